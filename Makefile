@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
+SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__pycache__/*')
+
+.PHONY: demo test lint format install
+
+demo: install
+	@$(BIN)/evalledger demo
+
+test: install
+	$(BIN)/pytest -n 2 -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: install
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+# Type checkers cannot follow a mapped package, so the install is a tree of links to the sources.
+# It is made again whenever the list of files changes.
+install: $(VENV)/.dependencies
+	@echo $(sort $(SOURCES)) | cmp -s - $(VENV)/.sources && [ -d build ] || { \
+		$(PIP) install --no-deps --no-build-isolation -e . --config-settings editable_mode=strict && \
+		echo $(sort $(SOURCES)) > $(VENV)/.sources; }
+
+$(VENV)/.dependencies: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install -c constraints.txt setuptools -e '.[dev]' --upgrade
+	rm -f $(VENV)/.sources
+	touch $@

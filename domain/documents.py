@@ -1,0 +1,121 @@
+"""JSON documents: strict parsing, the canonical form of RFC 8785, and digests."""
+
+import hashlib
+import json
+import math
+from typing import Any, NoReturn
+
+import rfc8785
+
+from evalledger.domain.errors import InputError
+
+MAX_DEPTH = 100
+
+
+def canonical(document: Any) -> bytes:
+    try:
+        return rfc8785.dumps(document)
+    except (rfc8785.CanonicalizationError, UnicodeError) as error:
+        raise InputError(
+            "NOT_CANONICAL",
+            f"the document has no RFC 8785 form ({error})",
+            "Use valid Unicode and finite numbers; write integers from 2^53 up as strings.",
+        ) from error
+
+
+def digest_bytes(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def digest(document: Any) -> str:
+    return digest_bytes(canonical(document))
+
+
+def utf16_order(text: str) -> bytes:
+    """The sort key of RFC 8785 section 3.2.3, used for every sorted list that gets hashed."""
+    return text.encode("utf-16-be", "surrogatepass")
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _finite(literal: str) -> float:
+    if math.isinf(number := float(literal)):
+        raise ValueError(f"{literal} is too large for a JSON number")
+    return number
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key {key!r} appears twice in one object")
+            seen.add(key)
+    return members
+
+
+_STRICT = json.JSONDecoder(
+    parse_constant=_refuse_constant, parse_float=_finite, object_pairs_hook=_unique
+)
+_LAST_KEY_WINS = json.JSONDecoder(parse_constant=_refuse_constant)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def check_depth(value: Any) -> None:
+    """Raise `ValueError` past `MAX_DEPTH`, so that no result depends on Python's stack size."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [member for member in level if isinstance(member, dict | list)]
+        if not containers:
+            return
+        level = [
+            child
+            for member in containers
+            for child in (member.values() if isinstance(member, dict) else member)
+        ]
+    raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
+
+
+def _decode(decoder: json.JSONDecoder, text: str) -> Any:
+    try:
+        value = decoder.decode(text)
+    except RecursionError:
+        raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
+def parse_json(text: str) -> Any:
+    """Parse a user's JSON. Raises `ValueError`, also for NaN and for a repeated key."""
+    return _decode(_STRICT, text)
+
+
+def parse_output(output: Any) -> Any:
+    """A model's output as a JSON value: a string is parsed as JavaScript would parse it."""
+    return _decode(_LAST_KEY_WINS, output) if isinstance(output, str) else output
+
+
+def format_content(value: Any) -> bytes:
+    """One line of JSON that keeps key order, big integers and lone surrogates as they are."""
+    return _ENCODER.encode(value).encode("utf-8", "backslashreplace")
+
+
+def parse_content(body: bytes) -> Any:
+    return _decode(_LAST_KEY_WINS, body.decode())
+
+
+def well_formed(value: Any) -> Any:
+    """`value` with U+FFFD for each lone surrogate, which native libraries cannot take."""
+    if isinstance(value, str):
+        if value.isascii():
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, list):
+        return [well_formed(member) for member in value]
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(member) for key, member in value.items()}
+    return value

@@ -1,0 +1,174 @@
+"""An event as bytes, and the hash chain through a stream.
+
+An event is serialised once. Those bytes are what is stored, hashed and exported:
+
+    {"format":1,"stream":S,"position":N,"name":T,"prev":H,"content":C,"time":...,"data":{...}}
+
+Positions count from 1. `prev` is the hex leaf hash of the stream's previous event, or 64 zeros.
+`content` is null, or the hex SHA-256 of the *salted content*: 16 random bytes, then one line of
+JSON. The members up to `content` have one spelling, so checking the chain parses nothing.
+"""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
+from pydantic import ValidationError
+
+from evalledger.domain.documents import parse_content
+from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
+from evalledger.domain.events import EVENT_TYPES, Event
+from evalledger.domain.model import describe
+from evalledger.domain.proofs.merkle import HASH_SIZE, leaf_hash
+
+FORMAT = 1
+MAX_EVENT_BYTES = 65_535
+MAX_CONTENT_BYTES = 64 * 2**20
+SALT_SIZE = 16
+NO_PREVIOUS = bytes(HASH_SIZE)
+VERIFY_HINT = "Run `evalledger verify` to list all the damage, then restore a backup."
+
+EventT = TypeVar("EventT", bound=Event)
+
+
+class Draft(NamedTuple):
+    """An event on its way into a stream, with the unsalted content that it will commit to."""
+
+    stream: str
+    event: Event
+    content: bytes | None = None
+
+
+class Head(NamedTuple):
+    """The last event of a stream."""
+
+    position: int = 0
+    hash: bytes = NO_PREVIOUS
+
+
+def commitment(salted: bytes) -> str:
+    return sha256(salted).hexdigest()
+
+
+def header(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
+    """The bytes that an event in this place must start with."""
+    content = "null" if content is None else f'"{content}"'
+    return (
+        f'{{"format":{FORMAT},"stream":"{stream}","position":{position},"name":"{name}",'
+        f'"prev":"{previous.hex()}","content":{content},'
+    ).encode()
+
+
+def format_entry(start: bytes, time: bytes, event: Event) -> bytes:
+    """The stored bytes of `event`, after its `header`."""
+    try:
+        data = orjson.dumps(event.__dict__, default=vars)
+    except orjson.JSONEncodeError as error:
+        raise InputError("BAD_EVENT", f"cannot record {event.topic}: {error}") from error
+    state = b'%b"time":"%b","data":%b}' % (start, time, data)
+    if len(state) > MAX_EVENT_BYTES:
+        raise InputError(
+            "EVENT_TOO_LARGE",
+            f"a {event.topic} event would take {len(state):,} bytes, over {MAX_EVENT_BYTES:,}",
+            "Use fewer checks, or shorter names and settings.",
+        )
+    return state
+
+
+def format_too_new(what: str, version: object) -> UnavailableError:
+    return UnavailableError(
+        "NEWER_FORMAT",
+        f"{what} has format {version}, and this evalledger reads format {FORMAT}",
+        "Upgrade evalledger.",
+    )
+
+
+class Entry(NamedTuple):
+    """An event as stored. `salted` is None where there is no content, or it is not at hand."""
+
+    stream: str
+    position: int
+    name: str
+    state: bytes
+    salted: bytes | None
+
+    @property
+    def place(self) -> str:
+        return f"{self.name} at position {self.position} of {self.stream}"
+
+    @property
+    def body(self) -> bytes | None:
+        return None if self.salted is None else self.salted[SALT_SIZE:]
+
+    @property
+    def commits_to_content(self) -> bool:
+        # The member after `prev`; no stream or event name can hold a quote.
+        return not self.state.startswith(b"null", self.state.find(b'"content":') + 10)
+
+    def content(self) -> Any:
+        """The content as a JSON value, or None where it is not at hand."""
+        try:
+            return None if self.salted is None else parse_content(self.salted[SALT_SIZE:])
+        except ValueError as error:
+            raise EvidenceError("BAD_CONTENT", f"the content of {self.place}: {error}") from error
+
+    def member(self, name: str) -> Any:
+        """One top-level member of the stored bytes, such as `time`."""
+        try:
+            return orjson.loads(self.state)[name]
+        except (ValueError, KeyError, TypeError) as error:
+            raise EvidenceError("BAD_EVENT", f"{self.place} is malformed", VERIFY_HINT) from error
+
+    def event(self) -> Event:
+        if (event_type := EVENT_TYPES.get(self.name)) is None:
+            raise UnavailableError(
+                "NEWER_FORMAT", f"{self.place} is unknown to this evalledger", "Upgrade evalledger."
+            )
+        try:
+            event: Event = event_type.model_validate(self.member("data"))
+        except ValidationError as error:
+            raise EvidenceError("BAD_EVENT", f"{self.place}: {describe(error)}") from error
+        return event
+
+    def event_of(self, event_type: type[EventT]) -> EventT:
+        if not isinstance(event := self.event(), event_type):
+            raise EvidenceError("BAD_EVENT", f"expected {event_type.topic}, found {self.place}")
+        return event
+
+    def check_link(self, previous: Head) -> bool:
+        """Raise unless the event follows `previous`. Returns whether its content is absent."""
+        stream, position, name, state, salted = self
+        if position != previous.position + 1:
+            raise EvidenceError(
+                "BROKEN_CHAIN", f"{self.place} follows position {previous.position}", VERIFY_HINT
+            )
+        found = None if salted is None else commitment(salted)
+        if state.startswith(header(stream, position, name, previous.hash, found)):
+            return False
+        recorded = self.member("content")
+        if not state.startswith(header(stream, position, name, previous.hash, recorded)):
+            raise EvidenceError(
+                "BROKEN_CHAIN", f"{self.place} does not follow the event before it", VERIFY_HINT
+            )
+        if salted is not None:
+            raise EvidenceError(
+                "CONTENT_CHANGED", f"the content of {self.place} was changed", VERIFY_HINT
+            )
+        return True
+
+
+def read_chain(entries: Iterable[Entry], stream: str, head: Head) -> Iterator[Entry]:
+    """Yield a stream's events, checking each link and that they end at the proven `head`.
+
+    The events are verified only once the iterator is exhausted.
+    """
+    previous = Head()
+    for entry in entries:
+        entry.check_link(previous)
+        previous = Head(entry.position, leaf_hash(entry.state))
+        yield entry
+    if previous != head:
+        raise EvidenceError(
+            "BROKEN_CHAIN", f"{stream} does not end at its signed last event", VERIFY_HINT
+        )

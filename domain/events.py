@@ -1,0 +1,317 @@
+"""Every event that a ledger can hold, under its stable name.
+
+Events carry codes, counts, IDs and digests. Text is *content*: it is stored beside the event that
+commits to it, and each docstring here says what that content is. A name is never reused: a change
+of meaning gets a new version.
+"""
+
+from typing import ClassVar, Literal
+
+from pydantic import JsonValue
+
+from evalledger.domain.identity import Runtime
+from evalledger.domain.metrics import Metric
+from evalledger.domain.model import Count, Digest, Facts, Model, Name, Number
+from evalledger.domain.pins import Pin
+from evalledger.domain.policy import Limitation, Verdict
+
+Purpose = Literal["qualification", "diagnostic", "rescore"]
+Source = Literal["live", "fake", "responses", "imported"]
+Retain = Literal["all", "failures", "none"]
+Support = Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS", "NOT_APPLICABLE"]
+ReviewLabel = Literal["SUPPORTED", "PARTIALLY_SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
+
+
+class Event(Model):
+    topic: ClassVar[str]
+
+
+class Attestation(Model):
+    """A signature by one key, apart from the checkpoint; `authority` defines what is signed."""
+
+    key: Name
+    signature: Name
+
+
+# The `ledger` stream
+
+
+class LedgerCreated(Event):
+    topic = "LedgerCreated.v1"
+    origin: Name
+    key: Name
+
+
+class KeyAdded(Event):
+    topic = "KeyAdded.v1"
+    key: Name
+    holder: Name | None = None
+    by: Attestation
+
+
+class KeyRetired(Event):
+    topic = "KeyRetired.v1"
+    key: Name
+    by: Attestation
+
+
+class RollbackAccepted(Event):
+    """The ledger went on from an older state, and `lost_root` was given up. Content: the reason."""
+
+    topic = "RollbackAccepted.v1"
+    restored_size: Count
+    lost_size: Count
+    lost_root: Name
+
+
+# One stream for each pin
+
+
+class Pinned(Event):
+    """Content: the document, or a dataset's header. `cases` counts the events that follow."""
+
+    topic = "Pinned.v1"
+    pin: Pin
+    cases: Count | None = None
+    base: Pin | None = None
+
+
+class CasePinned(Event):
+    """Content: the case, in canonical form."""
+
+    topic = "CasePinned.v1"
+    case: Name
+    base_case: Name | None = None
+
+
+# One stream for each run
+
+
+class Plan(Model):
+    """The cases that a run sets out to judge. With `partial`, they are not the whole dataset."""
+
+    cases: Count
+    digest: Digest
+    repeats: Count = 1
+    partial: bool = False
+
+
+class RunStarted(Event):
+    """Fixes all that the verdict depends on, before any answer is known.
+
+    `rules` names the code that judges and tallies. `pins` maps roles such as `dataset`, `base` and
+    `policy` to pins; an import lists in `unpinned` the roles whose documents it never saw.
+    `settings` is the effective configuration, which is not part of the identity.
+    """
+
+    topic = "RunStarted.v1"
+    suite: Name
+    rules: Name
+    rule_versions: dict[Name, Name]
+    purpose: Purpose
+    source: Source
+    label: Name | None = None
+    pins: dict[Name, Pin]
+    unpinned: list[Name] = []
+    runtime: Runtime
+    identity: dict[str, JsonValue]
+    declared_id: Digest
+    plan: Plan
+    retain: Retain
+    totals_only: bool = False
+    policy_chosen_after: bool = False
+    source_run: Name | None = None
+    source_file: Digest | None = None
+    settings: Facts = {}
+    by: Attestation
+
+
+class TrialEvent(Event):
+    """An event about one trial: one repeat of one case."""
+
+    case: Name
+    repeat: Count = 0
+
+
+class CallStarted(TrialEvent):
+    """Durable before the request is sent. `judge` names the check, for a call to a judge."""
+
+    topic = "CallStarted.v1"
+    judge: Name | None = None
+
+
+class ProviderCalled(TrialEvent):
+    """One attempt. Content: the output, if it is retained; else `discarded` is its commitment.
+
+    `provider` and `model` are the names that came back. A `fixture` came from the dataset.
+    """
+
+    topic = "ProviderCalled.v1"
+    judge: Name | None = None
+    fixture: bool = False
+    error: Name | None = None
+    provider: Name | None = None
+    model: Name | None = None
+    latency_ms: Number | None = None
+    usage: dict[Name, Count] | None = None
+    redacted: bool = False
+    discarded: Name | None = None
+
+
+class TrustDecided(TrialEvent):
+    """Whether the output may be published. `facts` holds all else that the suite's tally reads."""
+
+    topic = "TrustDecided.v1"
+    outcome: Literal["ACTIONABLE", "ABSTAIN", "INVALID", "RUNTIME_FAILURE"]
+    decision: Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
+    code: Name | None = None
+    published: Literal["generated", "abstained", "rejected", "failed"]
+    facts: Facts = {}
+
+
+class Item(Model):
+    """A comparator's judgement of one item of an output, or of the output under one check."""
+
+    support: Support
+    reason: Name | None = None
+    specificity: Literal["SPECIFIC", "LOW_SPECIFICITY"] | None = None
+    check: Name | None = None
+    score: Number | None = None
+    facts: Facts = {}
+
+
+class ComparatorJudged(TrialEvent):
+    """Ends a trial, even one with nothing to judge. Content: bounded failure details, if any."""
+
+    topic = "ComparatorJudged.v1"
+    items: list[Item]
+
+
+class TotalsReported(Event):
+    """An imported file's own figures. Several such events add up."""
+
+    topic = "TotalsReported.v1"
+    metrics: dict[Name, Metric] = {}
+    gates: dict[Name, list[Name]] = {}
+    limitations: list[Limitation] = []
+    verdict: Verdict | None = None
+    observed_providers: list[Name] = []
+    observed_models: list[Name] = []
+
+
+class GateEvaluated(Event):
+    """A claim that replay checks: the result of one gate, or of one threshold on `metric`."""
+
+    topic = "GateEvaluated.v1"
+    gate: str
+    critical: bool
+    passed: bool | None
+    metric: Name | None = None
+    actual: Name | None = None
+    violations: Count | None = None
+    violations_digest: Digest | None = None
+
+
+class RunConcluded(Event):
+    """A claim that replay checks. It is the last event of its stream."""
+
+    topic = "RunConcluded.v1"
+    verdict: Verdict | None
+    qualification_id: Digest
+    metrics_digest: Digest
+    limitations: list[Name]
+
+
+class RunAbandoned(Event):
+    topic = "RunAbandoned.v1"
+    cause: Literal["INTERRUPTED", "FAILED"]
+
+
+class RunResumed(Event):
+    topic = "RunResumed.v1"
+    by: Attestation
+
+
+# One stream of notes for each run
+
+
+class Reviewed(Event):
+    """A person's label for one item. Content: who gave it and their note, if stated."""
+
+    topic = "Reviewed.v1"
+    case: Name
+    repeat: Count = 0
+    item: Count
+    label: ReviewLabel
+
+
+class RunVoided(Event):
+    """Content: the reason."""
+
+    topic = "RunVoided.v1"
+    by: Attestation
+
+
+class SignedOff(Event):
+    """A person's signature, with a key in their own name, on the run's last event and a date."""
+
+    topic = "SignedOff.v1"
+    run_head: Name
+    date: Name
+    by: Attestation
+
+
+# The `revocations`, `erasures` and `timestamps` streams
+
+
+class Revoked(Event):
+    """`target` is a pin's digest or a rule version; `name` is for people. Content: the reason."""
+
+    topic = "Revoked.v1"
+    target: Name
+    name: str
+
+
+class ContentErased(Event):
+    """The content at these positions of `stream` is gone. Content: the reason."""
+
+    topic = "ContentErased.v1"
+    stream: Name
+    positions: list[Count]
+
+
+class Timestamped(Event):
+    """An RFC 3161 reply, in base64, for the earlier signed `checkpoint`."""
+
+    topic = "Timestamped.v1"
+    checkpoint: str
+    reply: str
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    event_type.topic: event_type
+    for event_type in (
+        LedgerCreated,
+        KeyAdded,
+        KeyRetired,
+        RollbackAccepted,
+        Pinned,
+        CasePinned,
+        RunStarted,
+        CallStarted,
+        ProviderCalled,
+        TrustDecided,
+        ComparatorJudged,
+        TotalsReported,
+        GateEvaluated,
+        RunConcluded,
+        RunAbandoned,
+        RunResumed,
+        Reviewed,
+        RunVoided,
+        SignedOff,
+        Revoked,
+        ContentErased,
+        Timestamped,
+    )
+}

@@ -1,0 +1,30 @@
+"""What projections read from: a ledger at one checkpoint, or a bundle. They cannot tell which."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from evalledger.domain.authority import Authority
+from evalledger.domain.entries import Entry
+from evalledger.domain.proofs.checkpoint import Checkpoint
+
+
+class Evidence(Protocol):
+    """Events that are proven to be under `checkpoint`. Reading a damaged one raises."""
+
+    checkpoint: Checkpoint
+
+    @property
+    def authority(self) -> Authority: ...
+
+    def streams(self, prefix: str) -> list[str]:
+        """The names of the streams that start with `prefix`, oldest first."""
+
+    def first(self, stream: str) -> Entry | None: ...
+
+    def last(self, stream: str) -> Entry | None: ...
+
+    def read(self, stream: str) -> Iterator[Entry]:
+        """A stream's events in order, none if it is absent. Verified only once exhausted."""
+
+    def excuse(self, entry: Entry) -> str:
+        """Why the content of `entry` is absent: `erased` or `withheld`. Raises if it is lost."""

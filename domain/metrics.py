@@ -1,0 +1,75 @@
+"""Metrics and their statistics. A rate stays an exact fraction until it is printed."""
+
+import math
+from fractions import Fraction
+
+from evalledger.domain.model import Count, Model, Number
+
+_Z_95 = 1.959963984540054
+
+
+class Metric(Model):
+    """A rate, with a numerator and a denominator, or a plain value such as a mean score.
+
+    `cases` counts the cases it applies to, and `reported` is an imported tool's own figure.
+    """
+
+    numerator: Count | None = None
+    denominator: Count | None = None
+    value: Number | None = None
+    interval: list[float] | None = None
+    cases: Count | None = None
+    reported: Number | None = None
+
+    @classmethod
+    def rate(
+        cls, numerator: int, denominator: int, *, cases: int | None = None, repeats: int = 1
+    ) -> "Metric":
+        """Repeats of a case are not independent, so they do not narrow the interval."""
+        value = numerator / denominator if denominator else None
+        interval = None
+        if value is not None and numerator <= denominator:
+            interval = list(wilson_interval(value, denominator / repeats))
+        return cls(
+            numerator=numerator,
+            denominator=denominator,
+            value=value,
+            interval=interval,
+            cases=cases,
+        )
+
+    @property
+    def exact(self) -> Fraction | None:
+        if self.numerator is not None and self.denominator:
+            return Fraction(self.numerator, self.denominator)
+        return None if self.value is None else as_written(self.value)
+
+    def __str__(self) -> str:
+        if self.denominator is not None:
+            return f"{self.numerator}/{self.denominator}"
+        return "no value" if self.value is None else f"{self.value:.6g}"
+
+
+def as_written(number: float) -> Fraction:
+    """The decimal that a person wrote, so that 9/10 meets a threshold of 0.9."""
+    return Fraction(repr(number))
+
+
+def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
+    """The 95% score interval, without continuity correction."""
+    spread = _Z_95 * _Z_95 / trials
+    centre = (rate + spread / 2) / (1 + spread)
+    half = _Z_95 * math.sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
+    return (0.0 if rate == 0 else centre - half, 1.0 if rate == 1 else centre + half)
+
+
+def mcnemar_p_value(worse: int, better: int) -> float:
+    """The exact two-sided test: how often a fair coin splits the flipped cases this unevenly."""
+    flips, fewer = worse + better, min(worse, better)
+    # Summed from the largest term down, in logarithms, so that any size takes linear time.
+    largest = math.lgamma(flips + 1) - math.lgamma(fewer + 1) - math.lgamma(flips - fewer + 1)
+    term, tail = 1.0, 0.0
+    for heads in range(fewer, -1, -1):
+        tail += term
+        term *= heads / (flips - heads + 1)
+    return min(1.0, float(f"{2 * tail * math.exp(largest - flips * math.log(2)):.12g}"))

@@ -1,0 +1,46 @@
+"""The base of every immutable record, and the bounded field types that events are made of."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from evalledger.domain.errors import InputError
+
+MAX_SAFE_INTEGER = 2**53 - 1
+MAX_NAME_LENGTH = 256
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
+Digest = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
+Count = Annotated[int, Field(ge=0, le=MAX_SAFE_INTEGER)]
+# orjson would write NaN as null, and other readers would round a larger integer.
+Number = (
+    Annotated[int, Field(ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)]
+    | Annotated[float, Field(allow_inf_nan=False)]
+)
+Scalar = bool | Name | Number | None
+Facts = dict[Name, Scalar | list[Scalar] | dict[Name, Scalar]]
+
+
+class Model(BaseModel):
+    """Frozen and strict. Validators are built on first use, which keeps start-up short."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
+
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def describe(error: ValidationError) -> str:
+    """The first fault as `path: reason`. The value is left out, as it may be a secret."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    path = ".".join(str(part) for part in fault["loc"])
+    reason = fault["msg"].removeprefix("Value error, ")
+    return f"{path}: {reason}" if path else reason
+
+
+def validated(model: type[ModelT], value: Any, code: str, hint: str | None = None) -> ModelT:
+    """Validate a user's value, raising `InputError` with the path of the first fault."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise InputError(code, describe(error), hint) from error

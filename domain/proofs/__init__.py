@@ -1,0 +1,1 @@
+"""The wire formats that others can check without this package."""

@@ -1,0 +1,113 @@
+"""Finding secrets and private paths in text, before it is hashed or stored.
+
+The list is short on purpose: well-known key shapes, plus the exact values that this process holds.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+SECRET_MARK = "[REDACTED]"
+PATH_MARK = "[PRIVATE_PATH]"
+_SHORTEST_HELD = 6
+
+_START = r"(?<![A-Za-z0-9])"
+_VALUE = r"(?=[\w.~+/=-]*[\d-])[\w.~+/=-]{12,}"
+_LABELS = r"api[_-]?key|(?:access|auth|api|refresh)[_-]?token|secret(?:[_-]?(?:access[_-]?)?key)?"
+# Each pattern runs only where its lower-case hint occurs, which spares nearly all text.
+# Group 1, where there is one, is context that stays.
+_SHAPES = [
+    (hints, re.compile(pattern, re.ASCII))
+    for hints, pattern in [
+        (("sk-",), _START + r"sk-[\w-]{16,}"),
+        (("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_\w{16,}"),
+        (("gsk_", "hf_", "r8_"), _START + r"(?:gsk|hf|r8)_[A-Za-z0-9]{20,}"),
+        (("xai-", "pplx-", "nvapi-"), _START + r"(?:xai|pplx|nvapi)-[\w-]{30,}"),
+        (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _START + r"gh[pousr]_[A-Za-z0-9]{20,}"),
+        (("github_pat_", "glpat-"), _START + r"(?:github_pat_|glpat-)[\w-]{20,}"),
+        (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+        (("aiza",), _START + r"AIza[\w-]{30,}"),
+        (("xox",), _START + r"xox[abprs]-[\w-]{10,}"),
+        (("eyj",), r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+        (("private+key+",), r"PRIVATE\+KEY\+\S+"),
+        (("private key-",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]+-+)?"),
+        (("bearer",), rf"(?i)(\bbearer[ \t]+)(?:{_VALUE}|\w{{24,}})"),
+        (("authorization",), r"(?i)(\bauthorization[\"']?: *[\"']?(?:bearer|basic) +)[^\s\"']{6,}"),
+        (("://",), r"(://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)"),
+        (
+            ("key", "token", "secret", "password"),
+            rf"(?i)((?:{_LABELS}|password)[\"']? ?[:=] ?[\"']?){_VALUE}",
+        ),
+    ]
+]
+_HINTS = re.compile("|".join(re.escape(hint) for hints, _ in _SHAPES for hint in hints))
+_SECRET_FIELD = re.compile(rf"(?i)(?:{_LABELS}|password|authorization)$")
+_SECRET_VALUE = re.compile(_VALUE, re.ASCII)
+_PRIVATE_PATH = re.compile(
+    r"(?:(?<![\w.-])/(?:home|Users|root|private|var/folders)/|\b[A-Za-z]:[\\/]+Users[\\/])"
+    r"[^\s\"'`<>]*"
+)
+
+
+def without_folders(name: str) -> str:
+    """A local server may name its model by a private path, of which only the file matters."""
+    return re.split(r"[\\/]", name.rstrip("\\/"))[-1] if _PRIVATE_PATH.search(name) else name
+
+
+class Redactor:
+    """Replaces secrets and private paths in any JSON value.
+
+    `secrets` and `folders` are the values that this machine holds. With `any_home`, a path under
+    anyone's home folder counts as private too.
+    """
+
+    def __init__(
+        self, secrets: Iterable[str] = (), folders: Iterable[str] = (), *, any_home: bool = False
+    ) -> None:
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_HELD]
+        self._folders = {
+            folder: re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w-])") for folder in folders
+        }
+        self._any_home = any_home
+
+    def holding(self, *secrets: str) -> "Redactor":
+        return Redactor([*self._secrets, *secrets], self._folders, any_home=self._any_home)
+
+    def with_any_home(self) -> "Redactor":
+        return Redactor(self._secrets, self._folders, any_home=True)
+
+    def redact(self, value: Any) -> Any:
+        """A copy of `value`, equal to it when there was nothing to hide."""
+        if isinstance(value, str):
+            return self._redact_text(value)
+        if isinstance(value, list):
+            return [self.redact(member) for member in value]
+        if isinstance(value, dict):
+            return {
+                self.redact(key): SECRET_MARK if _is_secret(key, member) else self.redact(member)
+                for key, member in value.items()
+            }
+        return value
+
+    def _redact_text(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, SECRET_MARK)
+        lowered = text.lower()
+        if len(text) > 200 or _HINTS.search(lowered):
+            for hints, shape in _SHAPES:
+                if any(hint in lowered for hint in hints):
+                    text = shape.sub(rf"\1{SECRET_MARK}" if shape.groups else SECRET_MARK, text)
+        if self._any_home and ("/" in text or "\\" in text):
+            text = _PRIVATE_PATH.sub(PATH_MARK, text)
+        for folder, pattern in self._folders.items():
+            if folder in text:
+                text = pattern.sub(PATH_MARK, text)
+        return text
+
+
+def _is_secret(key: object, value: object) -> bool:
+    return (
+        isinstance(value, str)
+        and _SECRET_VALUE.fullmatch(value) is not None
+        and _SECRET_FIELD.search(str(key)) is not None
+    )

@@ -1,0 +1,22 @@
+"""The names of streams. They hold only `a-z 0-9 / -`, so they need no escaping anywhere."""
+
+import re
+
+LEDGER = "ledger"
+REVOCATIONS = "revocations"
+ERASURES = "erasures"
+TIMESTAMPS = "timestamps"
+PINS = "pin/"
+RUNS = "run/"
+NOTES = "notes/"
+
+NAME = re.compile(r"[a-z]+(?:/[a-z0-9-]{1,64})?")
+
+
+def run_stream(run_id: str) -> str:
+    return RUNS + run_id
+
+
+def notes_stream(run_id: str) -> str:
+    """Reviews, voids and sign-offs. Kept apart, so that a concluded run's stream never grows."""
+    return NOTES + run_id

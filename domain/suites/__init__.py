@@ -1,0 +1,1 @@
+"""The versioned rules of tasks. `base` is the seam and `registry` lists what implements it."""

@@ -1,0 +1,181 @@
+"""The seam between the core and a suite.
+
+A suite has two halves. `judge` reads content and turns one answer into events. A `Tally` reads
+only those events, so metrics, gates and the verdict recompute where no content is at hand. Both
+must be deterministic, since replay runs them again and compares.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import ComparatorJudged, ProviderCalled, RunStarted, TrustDecided
+from evalledger.domain.identity import Identity, Runtime
+from evalledger.domain.model import validated
+from evalledger.domain.pins import Dataset, Document, Pin
+from evalledger.domain.policy import Measures, Policy
+
+# The model did answer, but not with a usable output.
+ANSWERED_ERRORS = frozenset({"OUTPUT_TRUNCATED", "CONTENT_REFUSED", "RESPONSE_TOO_LARGE"})
+ERROR_CODES = ANSWERED_ERRORS | {
+    "ACCESS_DENIED",
+    "AUTH_ERROR",
+    "CANCELLED",
+    "CONFIGURATION_ERROR",
+    "IDENTITY_MISMATCH",
+    "INSUFFICIENT_CREDIT",
+    "INVALID_REQUEST",
+    "INVALID_RESPONSE",
+    "MODEL_NOT_FOUND",
+    "NETWORK_ERROR",
+    "PROVIDER_ERROR",
+    "PROVIDER_UNAVAILABLE",
+    "RATE_LIMITED",
+    "SCHEMA_REJECTED",
+    "STRUCTURED_OUTPUT_UNSUPPORTED",
+    "TIMEOUT",
+    "UNKNOWN",
+}
+
+
+class Answer(NamedTuple):
+    """What one call gave: an `output`, which is any JSON value, or an `error` code."""
+
+    output: Any = None
+    error: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    latency_ms: float | None = None
+    usage: dict[str, int] | None = None
+
+
+class Case(NamedTuple):
+    """A case made ready for its suite, which alone reads `data`.
+
+    A case with a `fixture` never reaches a provider. `fake` answers the others in a fake run.
+    """
+
+    id: str
+    data: Any
+    fixture: Answer | None = None
+    fake: Answer | None = None
+
+
+class Judgement(NamedTuple):
+    """The events that end a trial, and its bounded failure details, which are content."""
+
+    trust: TrustDecided
+    judged: ComparatorJudged
+    details: list[dict[str, Any]] | None = None
+
+
+class Trial(NamedTuple):
+    """One repeat of one case, as its events tell it. `call` is the last attempt."""
+
+    call: ProviderCalled
+    trust: TrustDecided
+    judged: ComparatorJudged
+
+
+@dataclass(frozen=True)
+class Request:
+    """A chat completion to ask for. `settings` are sent as they are, in their own key order."""
+
+    messages: list[dict[str, str]]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+class Tally(Protocol):
+    def add(self, trial: Trial) -> None: ...
+
+    def measures(self) -> Measures:
+        """Must not depend on the order in which the trials were added."""
+
+
+class Suite(ABC):
+    """The versioned rules of a task, made from the documents that a run pins.
+
+    `documents` maps roles to all that the suite pins apart from the dataset. The core knows the
+    roles `policy`, `prompt` and `judge`, which holds all that shapes a judge's reply. A suite
+    restored from a bundle may lack the bodies of its prompts, and must still judge and tally.
+    """
+
+    #: The key in `registry`. Its meaning is frozen once a run has been recorded under it.
+    rules: str
+    #: The versions of the `trust` policy and the `comparator`, and of any other revocable rule.
+    rule_versions: Mapping[str, str]
+    #: False where `judge` cannot run here, as for another tool's scorer or an absent plug-in.
+    can_judge: bool = True
+    #: Answers a fake run, if the suite's datasets carry answers.
+    fake_runtime: Runtime | None = None
+    #: Whether it takes only the datasets that `accepts` claims, rather than any.
+    has_own_datasets: bool = False
+    #: The dataset that the suite brings with it, if any.
+    dataset: Dataset | None = None
+
+    def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
+        self.name = name
+        self.documents = documents
+
+    @cached_property
+    def policy(self) -> Policy | None:
+        """None for a run that nothing gates, which has metrics and no verdict."""
+        document = self.documents.get("policy")
+        return None if document is None else validated(Policy, document.body, "BAD_POLICY")
+
+    def identity(self, dataset: Pin, runtime: Runtime) -> Identity:
+        """The declared identity. It must name the digest of the dataset and of each document."""
+        pins = {"dataset": dataset} | {role: each.pin for role, each in self.documents.items()}
+        return {
+            "suite": self.name,
+            "rules": self.rules,
+            "ruleVersions": dict(self.rule_versions),
+            **{
+                role: {"name": pin.name, "version": pin.version, "digest": pin.digest}
+                for role, pin in pins.items()
+            },
+            "runtime": runtime.declared(),
+        }
+
+    def accepts(self, header: Mapping[str, Any]) -> bool:
+        """Whether a dataset with this header is made for the suite, and so can go unnamed."""
+        return False
+
+    def check_dataset(self, dataset: Dataset, base: Dataset | None) -> None:  # noqa: B027
+        """Raise `InputError` for a fault of the dataset as a whole. `case` checks each case."""
+
+    def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:
+        """Make a row ready, raising `InputError` if the suite cannot use it."""
+        return Case(name, row)
+
+    def for_live_run(self) -> Self:
+        """The suite with all that it needs to ask a provider, its prompt included."""
+        raise InputError(
+            "NOT_LIVE", f"{self.name} has no prompt to send", "Record answers with --responses."
+        )
+
+    def request(self, case: Case) -> Request:
+        """What to ask the provider. Only called on a suite that `for_live_run` returned."""
+        raise NotImplementedError
+
+    def judge_requests(self, case: Case, answer: Answer) -> Mapping[str, Request]:
+        """What to ask a judge about this answer, by check. The replies go to `judge`."""
+        return {}
+
+    def judge(
+        self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
+    ) -> Judgement:
+        """Apply the contract, the trust policy and the comparator. Only called if `can_judge`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def tally(self, started: RunStarted) -> Tally: ...
+
+    def passed(self, trial: Trial) -> bool:
+        """Whether the trial went as it should. Diffs and reports use this; verdicts do not."""
+        return trial.trust.published in ("generated", "abstained") and all(
+            item.support in ("SUPPORTED", "NOT_APPLICABLE") for item in trial.judged.items
+        )

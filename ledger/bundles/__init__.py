@@ -1,0 +1,1 @@
+"""Bundles: signed exports that verify with no ledger and no network."""

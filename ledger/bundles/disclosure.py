@@ -1,0 +1,117 @@
+"""Which content leaves the ledger. By default that is the rules, and no text from anyone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalledger.domain import streams
+from evalledger.domain.audit import erased_positions
+from evalledger.domain.authority import Authority
+from evalledger.domain.entries import Entry
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import CasePinned, ComparatorJudged, Pinned, ProviderCalled
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.pins import PUBLIC_KINDS, Pin
+
+_KINDS = {
+    CasePinned.topic: "dataset cases",
+    ProviderCalled.topic: "outputs",
+    ComparatorJudged.topic: "failure details",
+}
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """`content` is everything, and `notes` are people's reasons. `cases` narrows text to those.
+
+    On their own, `cases` disclose the input, output and failure details of those cases.
+    """
+
+    failures: bool = False
+    content: bool = False
+    notes: bool = False
+    cases: frozenset[str] = frozenset()
+
+    @property
+    def kinds(self) -> set[str]:
+        kinds = {"rules"}
+        if self.failures:
+            kinds.add("failure details")
+        if self.content or (self.cases and not self.failures):
+            kinds.update(_KINDS.values())
+        if self.content and not self.cases:
+            kinds.update(("prompts", "dataset headers", "notes"))
+        return kinds | {"notes"} if self.notes else kinds
+
+
+def kind_of(entry: Entry) -> str:
+    if entry.name == Pinned.topic:
+        kind = entry.event_of(Pinned).pin.kind
+        return (
+            "rules" if kind in PUBLIC_KINDS else {"dataset": "dataset headers"}.get(kind, "prompts")
+        )
+    return _KINDS.get(entry.name, "notes")
+
+
+class Disclosed:
+    """Evidence as its reader will see it, so that a report cannot show more than its bundle."""
+
+    def __init__(
+        self, evidence: Evidence, disclosure: Disclosure, datasets: Iterable[Pin] = ()
+    ) -> None:
+        self.checkpoint = evidence.checkpoint
+        self._evidence = evidence
+        self._kinds = disclosure.kinds
+        self._cases = disclosure.cases
+        self._base_cases: dict[str, set[str]] = {}
+        if self._cases:
+            self._follow_cases(datasets)
+
+    def _follow_cases(self, datasets: Iterable[Pin]) -> None:
+        """A chosen case needs its base case, and a misspelt one should not pass in silence."""
+        unseen = set(self._cases)
+        for pin in set(datasets):
+            base = None
+            for entry in self._evidence.read(pin.stream):
+                event = entry.event()
+                if isinstance(event, Pinned):
+                    base = event.base
+                elif isinstance(event, CasePinned) and event.case in self._cases:
+                    unseen.discard(event.case)
+                    if base and event.base_case:
+                        self._base_cases.setdefault(base.stream, set()).add(event.base_case)
+        if unseen:
+            raise InputError(
+                "UNKNOWN_CASE", f"these runs have no case {min(unseen)!r}", "Check its spelling."
+            )
+
+    @property
+    def authority(self) -> Authority:
+        return self._evidence.authority
+
+    def _screen(self, entry: Entry) -> Entry:
+        if entry.salted is None:
+            return entry
+        shown = kind_of(entry) in self._kinds
+        if shown and self._cases and (case := entry.member("data").get("case")):
+            shown = case in self._cases or case in self._base_cases.get(entry.stream, ())
+        return entry if shown else Entry(*entry[:4], None)
+
+    def streams(self, prefix: str) -> list[str]:
+        return self._evidence.streams(prefix)
+
+    def first(self, stream: str) -> Entry | None:
+        return (entry := self._evidence.first(stream)) and self._screen(entry)
+
+    def last(self, stream: str) -> Entry | None:
+        return (entry := self._evidence.last(stream)) and self._screen(entry)
+
+    def read(self, stream: str) -> Iterator[Entry]:
+        return map(self._screen, self._evidence.read(stream))
+
+    @cached_property
+    def _erased(self) -> dict[str, set[int]]:
+        return erased_positions(self._evidence.read(streams.ERASURES))
+
+    def excuse(self, entry: Entry) -> str:
+        return "erased" if entry.position in self._erased.get(entry.stream, ()) else "withheld"

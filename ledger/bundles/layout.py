@@ -1,0 +1,55 @@
+"""The members of a bundle, which is a zip.
+
+statement.dsse.json          a signed in-toto statement with the SHA-256 of every other member
+checkpoint                   the ledger's signed checkpoint
+events/STREAM.jsonl          the stream's events, exactly as stored, one on each line
+proofs/STREAM.tlog-proof     the inclusion of its last event; the chain proves the others
+content/STREAM.jsonl         the content that is disclosed, the pinned rules among it
+order.jsonl                  only in a complete bundle: the streams' turns in the log
+consistency/SIZE             on request: the proof that the log extends an earlier checkpoint
+report.html                  the same evidence, for people
+"""
+
+import re
+
+from evalledger.domain.entries import SALT_SIZE
+
+PREDICATE_TYPE = "urn:evalledger:bundle"
+STATEMENT = "statement.dsse.json"
+CHECKPOINT = "checkpoint"
+ORDER = "order.jsonl"
+REPORT = "report.html"
+EVENTS = re.compile(r"events/(.+)\.jsonl")
+CONSISTENCY = re.compile(r"consistency/([1-9][0-9]{0,18})")
+
+_CONTENT_LINE = re.compile(
+    rb'\{"position":([1-9][0-9]{0,18}),"salt":"([0-9a-f]{%d})","content":(.*)\}\n' % (2 * SALT_SIZE)
+)
+
+
+def events(stream: str) -> str:
+    return f"events/{stream}.jsonl"
+
+
+def proof(stream: str) -> str:
+    return f"proofs/{stream}.tlog-proof"
+
+
+def content(stream: str) -> str:
+    return f"content/{stream}.jsonl"
+
+
+def consistency(old_size: int) -> str:
+    return f"consistency/{old_size}"
+
+
+def format_content_line(position: int, salted: bytes) -> bytes:
+    """Valid JSON, in which the content keeps its exact bytes."""
+    salt, body = salted[:SALT_SIZE].hex().encode(), salted[SALT_SIZE:]
+    return b'{"position":%d,"salt":"%b","content":%b}\n' % (position, salt, body)
+
+
+def parse_content_line(line: bytes) -> tuple[int, bytes]:
+    if (match := _CONTENT_LINE.fullmatch(line)) is None:
+        raise ValueError("a line of content is malformed")
+    return int(match[1]), bytes.fromhex(match[2].decode()) + match[3]

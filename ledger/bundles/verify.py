@@ -1,0 +1,74 @@
+"""Verifying a bundle and gating on one, with nothing but a verifier key."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from evalledger.bundles.reader import open_bundle
+from evalledger.config import RunOptions, load_config
+from evalledger.domain.audit import Problem
+from evalledger.domain.authority import signer_unknown
+from evalledger.domain.errors import EvidenceError
+from evalledger.domain.events import Source
+from evalledger.inputs.suites import SuiteReference
+from evalledger.projections.gate import Check
+from evalledger.projections.replay import Level
+from evalledger.release import ask_gate, corruption_as_status
+from evalledger.runs.setup import DatasetReference
+from evalledger.verification import Verification, conclude, replay_all
+from evalledger.workspace import FilePath, load_credentials
+
+
+def verify_bundle(
+    path: FilePath,
+    *,
+    keys: Sequence[str] = (),
+    checkpoint: FilePath | None = None,
+    require: Level | None = None,
+) -> Verification:
+    """Check a bundle's signatures, members, proofs and chains, then replay each of its runs.
+
+    Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown or
+    a run falls short of `require`. Either carries the `Verification` as its `result`.
+    """
+    credentials = load_credentials(load_config().settings, keys, checkpoint)
+    try:
+        with open_bundle(Path(path), credentials) as bundle:
+            runs, problems = replay_all(bundle)
+            result = Verification(
+                origin=bundle.checkpoint.origin,
+                size=bundle.checkpoint.size,
+                events=bundle.events,
+                problems=problems,
+                signer_trusted=bundle.trusted,
+                rollback_checked=bundle.rollback_checked,
+                complete=bundle.complete,
+                runs=runs,
+            )
+    except EvidenceError as error:
+        result = Verification(problems=[Problem.of(error)], runs=[])
+    return conclude(result, require)
+
+
+def check_bundle(
+    path: FilePath,
+    suite: SuiteReference | None = None,
+    *,
+    qualification_id: str | None = None,
+    datasets: Sequence[DatasetReference] = (),
+    require_source: Source | None = None,
+    keys: Sequence[str] = (),
+    checkpoint: FilePath | None = None,
+    **options: Unpack[RunOptions],
+) -> Check:
+    """`Ledger.check` on a bundle alone. Only a `complete` one rules out attempts left out of it."""
+    settings = load_config(**options).settings
+    with (
+        corruption_as_status(),
+        open_bundle(Path(path), load_credentials(settings, keys, checkpoint)) as bundle,
+    ):
+        if not bundle.trusted:
+            raise signer_unknown(bundle.checkpoint.origin)
+        result = ask_gate(bundle, settings, suite, qualification_id, datasets, require_source)
+    known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
+    return result.model_copy(update=known)

@@ -1,0 +1,203 @@
+"""What all commands share: options, output, and the one place where errors become messages."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from evalledger.cli import terminal
+from evalledger.domain.errors import InputError, LedgerError, UnavailableError
+
+if TYPE_CHECKING:
+    from evalledger.api import Ledger
+
+_INTERRUPTED = 130
+
+
+class Reply(NamedTuple):
+    """`data` is printed for --json, and `show` called otherwise. `yes` sets the exit status."""
+
+    data: Any
+    show: Callable[[], None]
+    yes: bool = True
+
+
+@dataclass
+class Session:
+    """One invocation."""
+
+    as_json: bool = False
+    verbose: bool = False
+    command: str = ""
+    location: str | None = None
+    keys: Sequence[str] = ()
+    checkpoint: str | None = None
+    #: Prints an error's partial result for people.
+    show_failure: Callable[[Any], None] | None = None
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from evalledger.api import Ledger
+
+        ledger = Ledger(self.location, keys=self.keys, checkpoint=self.checkpoint)
+        return self.cleanup.enter_context(ledger)
+
+    def answer(self, reply: Reply) -> int:
+        if self.as_json:
+            self._print_json(reply.data, None, ok=reply.yes)
+        else:
+            reply.show()
+        return 0 if reply.yes else 1
+
+    def fail(self, error: LedgerError) -> int:
+        if self.verbose:
+            traceback.print_exception(error)
+        if self.as_json:
+            problem = {"code": error.code, "message": error.message, "hint": error.hint}
+            self._print_json(error.result, problem, ok=False)
+        else:
+            if self.show_failure and error.result is not None:
+                self.show_failure(error.result)
+            terminal.complain(error.message, error.hint)
+        return error.exit_status
+
+    def _print_json(self, data: Any, error: Any, *, ok: bool) -> None:
+        click.echo(
+            terminal.to_json({"ok": ok, "command": self.command, "data": data, "error": error})
+        )
+
+
+class Main(click.Group):
+    """Lists its commands by section, and gives every outcome a documented exit status."""
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        args = sys.argv[1:] if args is None else list(args)
+        # eventsourcing imports whatever module this names, as it is itself imported.
+        os.environ.pop("TZINFO_TOPIC", None)
+        logging.basicConfig(format="warning: %(message)s")
+        command = next((word for word in args if word in self.commands), "")
+        session = Session(as_json="--json" in args, command=command)
+        options |= {"standalone_mode": False, "obj": session}
+        try:
+            with session.cleanup:
+                result = super().main(args, *rest, **options)
+            status = session.answer(result) if isinstance(result, Reply) else result
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            status = error.exit_code
+        except (click.Abort, KeyboardInterrupt):
+            session.fail(UnavailableError("INTERRUPTED", "interrupted"))
+            status = _INTERRUPTED
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = UnavailableError.exit_status
+        except Exception as error:
+            status = session.fail(_as_ledger_error(error))
+        sys.exit(status)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for section, names in SECTIONS.items():
+            with formatter.section(section):
+                helps = [(name, self.commands[name].get_short_help_str(100)) for name in names]
+                formatter.write_dl(helps)
+
+
+def _as_ledger_error(error: Exception) -> LedgerError:
+    if isinstance(error, LedgerError):
+        return error
+    converted: LedgerError
+    if isinstance(error, click.ClickException):
+        context = getattr(error, "ctx", None)
+        hint = f"See `{context.command_path if context else 'evalledger'} --help`."
+        converted = InputError("BAD_USAGE", error.format_message(), hint)
+    else:
+        # Left to Python this would exit 1, which scripts read as a clean "no".
+        converted = UnavailableError(
+            "UNEXPECTED",
+            f"unexpected {type(error).__name__}: {error}",
+            "Run it again with --verbose to see where.",
+        )
+    converted.__cause__ = error
+    return converted
+
+
+def _into_session(name: str) -> Callable[[click.Context, click.Parameter, Any], None]:
+    def store(context: click.Context, _: click.Parameter, value: Any) -> None:
+        if value and context.obj:
+            setattr(context.obj, name, value)
+
+    return store
+
+
+def _shared(flag: str, name: str, text: str, **options: Any) -> click.Option:
+    return click.Option(
+        [flag], callback=_into_session(name), expose_value=False, help=text, **options
+    )
+
+
+_COMMON = [
+    _shared("--ledger", "location", "A ledger's folder or postgresql:// URL.", metavar="LEDGER"),
+    _shared("--json", "as_json", "Print exactly one JSON object.", is_flag=True),
+    _shared("--verbose", "verbose", "Print a traceback with an error.", is_flag=True),
+]
+_DECIDING = [
+    _shared(
+        "--key",
+        "keys",
+        "Trust only this verifier key, given as text or in a file. Repeatable.",
+        metavar="KEY",
+        multiple=True,
+    ),
+    _shared(
+        "--checkpoint",
+        "checkpoint",
+        "A checkpoint kept from before, which the evidence must extend.",
+        type=click.Path(dir_okay=False),
+    ),
+]
+
+RECORD, READ, DECIDE, SHARE, MAINTAIN = "Record", "Investigate", "Decide", "Hand over", "Maintain"
+SECTIONS: dict[str, list[str]] = {name: [] for name in (RECORD, READ, DECIDE, SHARE, MAINTAIN)}
+
+
+@click.group(
+    "evalledger",
+    cls=Main,
+    params=list(_COMMON),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 yes, 1 no, 2 bad input, 3 the evidence is wrong, 4 could not check.",
+)
+@click.version_option(package_name="evalledger")
+def main() -> None:
+    """An append-only, signed audit ledger for AI evaluations. Start with `evalledger demo`."""
+
+
+def group(section: str, name: str, about: str) -> click.Group:
+    SECTIONS[section].append(name)
+    main.add_command(created := click.Group(name, help=about))
+    return created
+
+
+def command(
+    parent: str | click.Group, name: str, *examples: str, deciding: bool = False
+) -> Callable[[Callable[..., Reply]], click.Command]:
+    """Register a function of a `Session` and its options, under a section or a `group`."""
+
+    def register(function: Callable[..., Reply]) -> click.Command:
+        epilog = "\b\nExample:\n" + "\n".join(f"  evalledger {each}" for each in examples)
+        created = click.command(name, epilog=epilog)(click.pass_obj(function))
+        created.params += [*(_DECIDING if deciding else []), *_COMMON]
+        if isinstance(parent, str):
+            SECTIONS[parent].append(name)
+        (main if isinstance(parent, str) else parent).add_command(created)
+        return created
+
+    return register

@@ -1,0 +1,154 @@
+"""Commands that verify evidence, hand it over, and erase content from it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalledger.cli import options, views
+from evalledger.cli.app import DECIDE, MAINTAIN, SHARE, Reply, Session, command
+from evalledger.cli.terminal import aside, say, table
+
+if TYPE_CHECKING:
+    from evalledger.erasure import Erasure
+
+
+@command(DECIDE, "verify", "verify", "verify evidence.zip --key team.vkey", deciding=True)
+@click.argument("bundle", required=False, type=click.Path())
+@click.option(
+    "--require",
+    type=click.Choice(["rederived", "recomputed", "reported"]),
+    help="Fail unless every run replays at this level or a stronger one.",
+)
+def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
+    """Check every event of the ledger, or a bundle and its verdicts, against the signed root."""
+    session.show_failure = views.show_verification
+    if bundle:
+        from evalledger.bundles.verify import verify_bundle
+
+        result = verify_bundle(
+            bundle, keys=session.keys, checkpoint=session.checkpoint, **arguments
+        )
+    else:
+        result = session.ledger.verify(**arguments)
+    return Reply(result, lambda: views.show_verification(result))
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{kind} ({count:,})" for kind, count in counts.items()) or "nothing"
+
+
+@command(
+    SHARE,
+    "export",
+    "export latest --out evidence.zip",
+    "export --all --with-content --out everything.zip",
+    deciding=True,
+)
+@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="Every event, so that no run can be left out.")
+@options.out("The file to write.")
+@options.disclosure
+def export(
+    session: Session, runs: tuple[str, ...], every: bool, out: str, **disclosure: Any
+) -> Reply:
+    """Write a signed bundle that verifies with no ledger. By default it holds nobody's text.
+
+    With --checkpoint, the bundle also proves that it extends that checkpoint.
+    """
+    if every == bool(runs):
+        raise click.UsageError("Name the runs to export, or give --all.")
+    result = session.ledger.export(out, runs or None, **disclosure)
+
+    def show() -> None:
+        facts = [
+            ("bundle", f"{out}: {len(result.runs):,} runs, {result.events:,} events"),
+            ("discloses", _counted(result.discloses)),
+            ("withholds", _counted(result.withholds)),
+        ]
+        table([], facts)
+        aside(f"Its reader runs: evalledger verify {Path(out).name} --key '{result.verifier_key}'")
+
+    return Reply(result, show)
+
+
+@command(SHARE, "checkpoint", "checkpoint --out evals.checkpoint", deciding=True)
+@options.out("The file to write. [default: standard output]", required=False)
+def checkpoint(session: Session, out: str | None) -> Reply:
+    """Write the signed size and root. Whoever keeps it can catch a later rewrite."""
+    from evalledger.store.files import write_file
+
+    signed = session.ledger.checkpoint()
+    if out:
+        write_file(Path(out), signed.note)
+
+    def show() -> None:
+        if out:
+            say(f"Wrote the checkpoint of {signed.size:,} events to {out}.")
+        else:
+            click.echo(signed.note, nl=False)
+
+    data = {"origin": signed.origin, "size": signed.size, "checkpoint": signed.note.decode()}
+    return Reply(data, show)
+
+
+@command(SHARE, "prove", "prove 7 --out event.tlog-proof --entry-out event.json", deciding=True)
+@click.argument("index", type=int)
+@options.out("Where to write the C2SP tlog-proof.")
+@click.option("--entry-out", type=click.Path(dir_okay=False), help="Where to write the event.")
+def prove(session: Session, index: int, out: str, entry_out: str | None) -> Reply:
+    """Prove that one event is in the ledger, in a form that other tools can check."""
+    from evalledger.store.files import staged, write_file
+
+    proof, entry = session.ledger.prove(index)
+    with staged(Path(out)) as draft:
+        draft.write_bytes(proof.format())
+        if entry_out:
+            write_file(Path(entry_out), entry)
+    data = {"index": index, "size": proof.checkpoint.size, "hashes": len(proof.hashes)}
+    return Reply(data, lambda: say(f"Wrote the proof of event {index} to {out}."))
+
+
+@command(SHARE, "sign-off", "sign-off latest --signer you@example.com", deciding=True)
+@options.run
+@click.option("--signer", metavar="NAME", help="Your name. Your key is made on first use.")
+def sign_off(session: Session, run: str, signer: str | None) -> Reply:
+    """Put your own dated signature on a run. It travels in the run's bundle."""
+    signed = session.ledger.sign_off(run, signer=signer)
+
+    def show() -> None:
+        say(f"Signed off by {signed.name} at {signed.date}, with the key {signed.key}")
+        aside("Give that key to the people who need to know that it was you.")
+
+    return Reply(signed, show)
+
+
+def _erasure_text(erasure: "Erasure") -> str:
+    others = ", ".join(erasure.affected_runs) or "none"
+    return (
+        f"{erasure.pieces:,} texts from {erasure.cases:,} cases of run {erasure.run_id}."
+        f" Other runs that share them: {others}."
+    )
+
+
+@command(MAINTAIN, "erase", 'erase latest --case t08 --reason "Deletion request 41"')
+@options.run
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable.")
+@options.reason
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
+def erase(session: Session, run: str, cases: tuple[str, ...], reason: str, yes: bool) -> Reply:
+    """Destroy the inputs, outputs and failure details of a run or a case. Proofs still hold."""
+
+    def confirm(erasure: "Erasure") -> bool:
+        aside("This destroys, for good, ", _erasure_text(erasure))
+        aside("Erase? [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    result = session.ledger.erase(run, reason, cases=cases, confirm=None if yes else confirm)
+
+    def show() -> None:
+        say("Erased ", _erasure_text(result))
+        aside("Backups and bundles made earlier still hold what they held.")
+
+    return Reply(result, show)

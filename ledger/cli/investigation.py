@@ -1,0 +1,203 @@
+"""Commands that find out whether the model or the grader was wrong, and decide on a release."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalledger.cli import options, views
+from evalledger.cli.app import DECIDE, READ, Reply, Session, command
+from evalledger.cli.terminal import Styled, aside, say, table, verdict
+
+if TYPE_CHECKING:
+    from evalledger.annotations import Affected
+    from evalledger.projections.diff import Diff
+    from evalledger.projections.gate import Check
+
+
+@command(
+    READ,
+    "rescore",
+    "rescore latest --suite suite.toml",
+    "rescore nightly --policy strict.toml --record",
+    deciding=True,
+)
+@options.run
+@click.option("--suite", type=click.Path(), help="The suite to judge by. [default: the run's own]")
+@options.datasets
+@click.option("--policy", type=click.Path(), help="A policy file to use in place of the suite's.")
+@click.option("--record", is_flag=True, help="Append the result as a run linked to its source.")
+@options.label
+@options.cases
+def rescore(session: Session, **arguments: Any) -> Reply:
+    """Judge a run's outputs under other rules, with no provider call."""
+    result = session.ledger.rescore(**arguments)
+
+    def show() -> None:
+        say(views.standing(result.before), f"  as recorded, under {result.before.suite}")
+        views.show_verdict(result)
+        say()
+        views.show_changes(result.changes)
+        for case, why in result.why_not_carried.items():
+            say(case, ": ", Styled("not carried over", "yellow"), f", because {why}")
+        say()
+        views.show_metrics(result)
+        if result.cases is not None:
+            say()
+            views.show_cases(result.cases)
+        if result.recorded:
+            say(f"Recorded as run {views.title(result)}.")
+        aside(
+            "A rescore never qualifies a model.", "" if result.recorded else " --record keeps it."
+        )
+
+    return Reply(result, show)
+
+
+@command(
+    READ,
+    "review",
+    "review latest --file reviews.jsonl",
+    "review latest --case t02 --item 0 --label SUPPORTED",
+)
+@options.run
+@click.option("--file", type=click.Path(), help="Labels to record, with case, item and label.")
+@click.option("--case", metavar="ID", help="The case of a single label.")
+@click.option("--item", type=click.IntRange(0), help="Its item, from 0, if it has several.")
+@click.option("--repeat", type=click.IntRange(0), help="Its repeat, from 0.")
+@click.option("--label", help="SUPPORTED, PARTIALLY_SUPPORTED, UNSUPPORTED or AMBIGUOUS.")
+@click.option("--by", metavar="NAME", help="Who gave the label.")
+@click.option("--note", help="Their reasoning.")
+def review(session: Session, run: str, file: str | None, **single: Any) -> Reply:
+    """Record people's labels for items, and show how the comparator does against them."""
+    is_single = any(value is not None for value in single.values())
+    if is_single and (file or not (single["case"] and single["label"])):
+        raise click.UsageError("Give either --file, or --case with --label.")
+    result = session.ledger.review(run, [single] if is_single else file)
+
+    def show() -> None:
+        rows = [
+            [i.case, i.item, i.support, i.label, i.cell.replace("_", " ")] for i in result.items
+        ]
+        table(["case", "item", "comparator", "review", ""], rows)
+        say()
+        table([], [(cell.replace("_", " "), count) for cell, count in result.confusion])
+        aside(f"A positive is an item judged unsupported. Unreviewed items: {result.unreviewed}.")
+
+    return Reply(result, show)
+
+
+def _show_diff(result: "Diff") -> None:
+    for word, run in (("before", result.before), ("after ", result.after)):
+        say(f"{word}  {views.title(run)}  ", views.standing(run))
+    if result.identity_changes:
+        say()
+        views.show_field_changes(result.identity_changes)
+    rows = [
+        [
+            *(name, views.figure(change.before), views.interval(change.before)),
+            *(views.figure(change.after), views.interval(change.after)),
+            change.paired and f"{change.paired.p_value:.3g}",
+        ]
+        for name, change in result.metrics.items()
+        if change.moved
+    ]
+    if rows:
+        say()
+        table(["metric", "before", "95% interval", "after", "95% interval", "p"], rows)
+    say()
+    views.show_changes(result.changes)
+    paired = result.paired
+    say()
+    say(
+        Styled("Regression", "red", bold=True)
+        if result.regression
+        else "No significant regression",
+        f": of {paired.cases} paired cases {paired.worse} got worse and {paired.better} better",
+        f" (exact McNemar p = {paired.p_value:.3g}).",
+    )
+    if result.only_before or result.only_after:
+        say(f"Unpaired cases: {len(result.only_before)} before, {len(result.only_after)} after.")
+
+
+@command(READ, "diff", "diff last-week latest", deciding=True)
+@click.argument("before")
+@click.argument("after")
+def diff(session: Session, before: str, after: str) -> Reply:
+    """Compare two runs: identity, metrics, flipped cases and their causes."""
+    result = session.ledger.diff(before, after)
+    return Reply(result, lambda: _show_diff(result), not result.regression)
+
+
+def _show_check(result: "Check") -> None:
+    say(verdict(result.status), result.qualification_id and f"  {result.qualification_id}")
+    for reason in result.reasons:
+        say("  - ", reason)
+    if result.run_id:
+        say(f"  Decided by run {result.run_id}: source {result.source}, evidence {result.level}.")
+    if result.failures_elsewhere:
+        say(f"  Failures of this model under other identities: {result.failures_elsewhere}.")
+    if not result.complete:
+        say("  The bundle is partial, so it cannot rule out attempts that it leaves out.")
+    if result.identity_changes:
+        say()
+        views.show_field_changes(result.identity_changes)
+    if result.attempts:
+        say()
+        rows = [
+            [
+                *(each.run_id, each.started_at, each.source, each.level),
+                verdict(each.verdict) if each.status == "concluded" else each.status,
+                each.voided and f"voided: {each.voided.reason or '(reason withheld)'}",
+            ]
+            for each in result.attempts
+        ]
+        table(["attempt", "started", "source", "evidence", "verdict", ""], rows)
+
+
+@command(
+    DECIDE,
+    "check",
+    "check suite.toml --model my-model",
+    "check --id sha256:... --bundle evidence.zip --key team.vkey",
+    deciding=True,
+)
+@click.argument("suite", required=False, type=click.Path())
+@click.option("--id", "qualification_id", metavar="ID", help="A qualification ID, for a suite.")
+@options.identity
+@click.option("--bundle", type=click.Path(), help="Decide from this bundle, with no ledger.")
+@click.option(
+    "--require-source",
+    type=click.Choice(["live", "responses", "imported"]),
+    help="Let only runs from this source grant.",
+)
+def check(session: Session, bundle: str | None, **arguments: Any) -> Reply:
+    """The release gate: exit 0 only if this exact identity has qualified."""
+    session.show_failure = lambda failed: say(verdict(failed.status))
+    if bundle:
+        from evalledger.bundles.verify import check_bundle
+
+        result = check_bundle(bundle, keys=session.keys, checkpoint=session.checkpoint, **arguments)
+    else:
+        result = session.ledger.check(**arguments)
+    return Reply(result, lambda: _show_check(result), result.passed)
+
+
+def _withdrawn(result: "Affected", verb: str) -> Reply:
+    runs = ", ".join(result.affected_runs) or "none"
+    return Reply(result, lambda: say(f"{verb} {result.target}. Runs that no longer count: {runs}."))
+
+
+@command(DECIDE, "void", 'void latest --reason "Ran against the staging proxy"')
+@options.run
+@options.reason
+def void(session: Session, run: str, reason: str) -> Reply:
+    """Stop an attempt from counting at the gate. It stays on show, with the reason."""
+    return _withdrawn(session.ledger.void(run, reason), "Voided run")
+
+
+@command(DECIDE, "revoke", 'revoke triage@2 --reason "Its labels leaked into training"')
+@click.argument("pin")
+@options.reason
+def revoke(session: Session, pin: str, reason: str) -> Reply:
+    """Withdraw a pin or a rule version, and with it every run that depends on it."""
+    return _withdrawn(session.ledger.revoke(pin, reason), "Revoked the")

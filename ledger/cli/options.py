@@ -1,0 +1,67 @@
+"""Options that mean the same in several commands."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[FunctionT], FunctionT]:
+    def apply(function: FunctionT) -> FunctionT:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def out(about: str, *, required: bool = True) -> Callable[[FunctionT], FunctionT]:
+    return click.option("--out", type=click.Path(dir_okay=False), required=required, help=about)
+
+
+run = click.argument("run")
+cases = click.option("--cases", is_flag=True, help="Include the result of each case.")
+label = click.option("--label", metavar="NAME", help="A name to find the run by. It is public.")
+reason = click.option("--reason", required=True, help="Why. It is recorded with the event.")
+test_data = click.option(
+    "--test-data",
+    is_flag=True,
+    default=None,
+    help="Declare that what looks like a secret in these documents is made up.",
+)
+datasets = click.option(
+    "--dataset",
+    "datasets",
+    multiple=True,
+    type=click.Path(),
+    metavar="FILE",
+    help="The dataset, or a base that is not pinned yet; or a pinned NAME@VERSION. Repeatable.",
+)
+retain = click.option(
+    "--retain",
+    type=click.Choice(["all", "failures", "none"]),
+    help="Keep all outputs (the default), only bounded failure details, or only commitments.",
+)
+identity = together(
+    datasets,
+    click.option("--provider", metavar="NAME", help="The provider. [default: openai-compatible]"),
+    click.option("--model", metavar="NAME", help="The model that is asked."),
+    click.option("--adapter", metavar="NAME", help="The client. [default: the provider]"),
+    click.option("--expect-model", metavar="NAME", help="The name expected back, if another."),
+)
+disclosure = together(
+    click.option("--with-failures", is_flag=True, help="Disclose bounded failure details."),
+    click.option(
+        "--with-content", is_flag=True, help="Disclose all text: cases, outputs, prompts."
+    ),
+    click.option("--with-notes", is_flag=True, help="Disclose people's reasons and review notes."),
+    click.option(
+        "--case",
+        "cases",
+        multiple=True,
+        metavar="ID",
+        help="Disclose the text of this case only. Repeatable.",
+    ),
+)

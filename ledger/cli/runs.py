@@ -1,0 +1,92 @@
+"""Commands that read and recompute runs."""
+
+from typing import Any
+
+import click
+
+from evalledger.cli import options, views
+from evalledger.cli.app import DECIDE, READ, Reply, Session, command
+from evalledger.cli.terminal import Styled, aside, say, table
+
+
+@command(READ, "runs", "runs", "runs --limit 10")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N newest.")
+def runs(session: Session, limit: int | None) -> Reply:
+    """List the runs, oldest first."""
+    found = session.ledger.runs(limit)
+
+    def show() -> None:
+        rows = [
+            [
+                *(run.run_id, run.label, run.started_at[:16].replace("T", " "), run.suite),
+                *(run.identity["runtime"]["model"], run.purpose, run.source, views.standing(run)),
+            ]
+            for run in found
+        ]
+        table(["run", "label", "started (UTC)", "suite", "model", "purpose", "source", ""], rows)
+        if not found:
+            aside("There are no runs yet. Record one with `evalledger run` or `evalledger import`.")
+
+    return Reply({"runs": found}, show)
+
+
+@command(READ, "show", "show latest", "show nightly --details")
+@options.run
+@options.cases
+@click.option("--details", is_flag=True, help="Include the cases, with what the failing ones said.")
+def show(session: Session, **arguments: Any) -> Reply:
+    """Show a run's verdict and why, with its metrics."""
+    summary = session.ledger.show(**arguments)
+    return Reply(summary, lambda: views.show_summary(summary))
+
+
+@command(READ, "log", "log latest", "log --limit 20")
+@click.argument("run", required=False)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N newest.")
+def log(session: Session, run: str | None, limit: int | None) -> Reply:
+    """List the events of a run, or of the whole ledger."""
+    from collections import deque
+
+    events = list(deque(session.ledger.log(run), limit))
+    rows = ([each.index, each.time, each.stream, each.name, each.gist()] for each in events)
+    return Reply({"events": events}, lambda: table(["index", "time", "stream", "event", ""], rows))
+
+
+@command(DECIDE, "replay", "replay latest", "replay --all", deciding=True)
+@click.argument("run", required=False)
+@click.option("--all", "every", is_flag=True, help="Verify the ledger and replay every run.")
+def replay(session: Session, run: str | None, every: bool) -> Reply:
+    """Recompute a run under its own identity, and compare. Writes nothing."""
+    if every == (run is not None):
+        raise click.UsageError("Name one run, or give --all.")
+    if run is None:
+        session.show_failure = lambda failed: views.show_replays(failed.runs)
+        replays = session.ledger.replay_all()
+        return Reply(replays, lambda: views.show_replays(replays.runs))
+    session.show_failure = lambda failed: views.show_replays([failed])
+    result = session.ledger.replay(run)
+    return Reply(result, lambda: views.show_replays([result]))
+
+
+@command(DECIDE, "identity", "identity latest", deciding=True)
+@options.run
+def identity(session: Session, run: str) -> Reply:
+    """Walk from a run's qualification ID to its stored content, recomputing each link."""
+    chain = session.ledger.identity(run)
+
+    def show() -> None:
+        say("qualification ID ", Styled(chain.qualification_id, bold=True))
+        depths = {"qualification ID": 0}
+        for link in chain.links:
+            depths[link.target] = depths[link.parent] + 1
+            indent = "  " * depths[link.target]
+            status = Styled(link.status, "green" if link.status == "recomputed" else "yellow")
+            say(indent, link.target, ": ", status, link.detail and f", {link.detail}")
+            say(indent, "  ", link.digest)
+        say()
+        runtime = chain.identity["runtime"]
+        table([], [*chain.rule_versions.items(), *((k, str(v)) for k, v in runtime.items())])
+        if chain.voided:
+            say(f"Voided on {chain.voided.time[:10]}: ", chain.voided.reason)
+
+    return Reply(chain, show)

@@ -1,0 +1,182 @@
+"""Results as people read them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from evalledger.cli.terminal import Styled, mark, say, table, verdict
+
+if TYPE_CHECKING:
+    from evalledger.domain.events import Item
+    from evalledger.domain.identity import FieldChange
+    from evalledger.domain.metrics import Metric
+    from evalledger.projections.diff import Change
+    from evalledger.projections.replay import Replay
+    from evalledger.projections.summary import CaseResult, Summary
+    from evalledger.verification import Verification
+
+_MOST_CHANGES_SHOWN = 50
+
+
+def title(run: Summary) -> str:
+    return f"{run.run_id} ({run.label})" if run.label else run.run_id
+
+
+def standing(run: Summary) -> Styled:
+    """The verdict, or why there is none."""
+    if run.status != "concluded":
+        return Styled(run.status, "yellow", bold=True)
+    shown = verdict(run.verdict)
+    notes = [
+        word for word, is_so in (("voided", run.voided), ("revoked", run.revocations)) if is_so
+    ]
+    return Styled(f"{shown.text} ({', '.join(notes)})") if notes else shown
+
+
+def figure(metric: Metric | None) -> str:
+    if metric is None:
+        return "unknown"
+    return f"{metric} = {metric.value:.1%}" if metric.denominator else str(metric)
+
+
+def interval(metric: Metric | None) -> str:
+    return "{:.1%} to {:.1%}".format(*metric.interval) if metric and metric.interval else ""
+
+
+def show_verdict(run: Summary) -> None:
+    say(standing(run), f"  {run.suite}, model {run.identity['runtime']['model']}")
+    if run.status == "concluded" and run.verdict is None:
+        why = "it is diagnostic" if run.purpose == "diagnostic" else "it leaves cases out"
+        why = why if run.thresholds or run.gates else "it has no policy"
+        say(f"  There is no verdict because {why}.")
+    for reason in run.reasons():
+        say("  - ", reason)
+    if run.counts.errors:
+        errors = ", ".join(f"{code} {count}" for code, count in run.counts.errors.items())
+        say("  - Failed calls: ", errors, ".")
+    if run.voided:
+        say(f"  - Voided on {run.voided.time[:10]}: ", run.voided.reason or "(reason withheld)")
+    for each in run.revocations:
+        say(f"  - The {each.name} was revoked: ", each.reason or "(reason withheld)")
+    for sign_off in run.sign_offs:
+        say(f"  - Signed off on {sign_off.date[:10]} by ", sign_off.key)
+
+
+def show_metrics(run: Summary) -> None:
+    """Metrics with a threshold come first."""
+    rows: list[list[object]] = []
+    for each in run.thresholds:
+        metric, wanted = run.metrics.get(each.metric), f"{each}{', critical' * each.critical}"
+        rows.append([each.metric, figure(metric), interval(metric), wanted, mark(each.passed)])
+    gated = {each.metric for each in run.thresholds}
+    rows += [[n, figure(m), interval(m), "", ""] for n, m in run.metrics.items() if n not in gated]
+    header = ["metric", "result", "95% interval", "policy", ""]
+    if not run.totals_only and any(metric.reported is not None for metric in run.metrics.values()):
+        header.append("reported")
+        for row in rows:
+            reported = getattr(run.metrics.get(str(row[0])), "reported", None)
+            row.append("" if reported is None else f"{reported:.6g}")
+    table(header, rows)
+
+
+def show_summary(run: Summary) -> None:
+    show_verdict(run)
+    say()
+    show_metrics(run)
+    if run.cases is not None:
+        say()
+        show_cases(run.cases)
+    say()
+    counts, evidence = run.counts, f"{run.purpose}, source {run.source}"
+    judged = "totals only" if run.totals_only else f"{counts.judged} of {counts.planned} judged"
+    facts = [
+        ("run", f"{title(run)}: {evidence}, {judged}"),
+        ("ID", run.qualification_id),
+        ("rescores", run.source_run),
+        ("tokens", ", ".join(f"{count:,} {kind}" for kind, count in counts.usage.items())),
+        (
+            "recorded",
+            f"{run.started_at} by {run.key_holder or 'key'} {run.recorded_by.split('+')[1]}",
+        ),
+    ]
+    table([], [fact for fact in facts if fact[1]])
+
+
+def _finding(item: Item) -> str:
+    words = [item.support, None if item.support == "SUPPORTED" else item.reason]
+    if item.specificity == "LOW_SPECIFICITY":
+        words.append(item.specificity)
+    return (f"{item.check}: " if item.check else "") + " ".join(filter(None, words))
+
+
+def findings(case: CaseResult) -> str:
+    blocked = [f"{case.published} {case.trust_code}"] if case.trust_code else []
+    return "; ".join([*blocked, *map(_finding, case.items)]) or case.published
+
+
+def _case_name(case: str, repeat: int) -> str:
+    return f"{case} #{repeat + 1}" if repeat else case
+
+
+def show_cases(cases: list[CaseResult]) -> None:
+    rows = [[_case_name(case.id, case.repeat), mark(case.passed), findings(case)] for case in cases]
+    table(["case", "", "findings"], rows)
+    for case in cases:
+        for detail in case.details or []:
+            say()
+            say(Styled(_case_name(case.id, case.repeat), bold=True))
+            table([], [(name, value) for name, value in detail.items() if name != "case"], "  ")
+
+
+def show_changes(changes: list[Change]) -> None:
+    if not changes:
+        say("No case changed.")
+    for change in changes[:_MOST_CHANGES_SHOWN]:
+        direction = mark(change.after.passed, "better", "worse") if change.direction else "changed"
+        cause = change.cause.replace("_", " ")
+        say(_case_name(change.case, change.repeat), ": ", direction, f", cause: {cause}")
+        say("  was  ", findings(change.before))
+        say("  now  ", findings(change.after))
+    if len(changes) > _MOST_CHANGES_SHOWN:
+        say(f"... and {len(changes) - _MOST_CHANGES_SHOWN:,} more, which --json lists.")
+
+
+def show_field_changes(changes: list[FieldChange]) -> None:
+    table(["identity field", "before", "after"], [[c.field, c.before, c.after] for c in changes])
+
+
+def evidence_line(replay: Replay) -> str:
+    levels = ", ".join(f"{count:,} {level}" for level, count in replay.evidence.items() if count)
+    gaps = "; ".join(f"{reason}: {count:,}" for reason, count in replay.unchecked.items())
+    return f"{levels or 'no cases'} ({gaps})" if gaps else levels or "no cases"
+
+
+def show_replays(replays: list[Replay]) -> None:
+    rows = [
+        [title(each), mark(each.matches, "matches", "DIFFERS"), standing(each), evidence_line(each)]
+        for each in replays
+    ]
+    table(["run", "replay", "verdict", "cases"], rows)
+    for each in replays:
+        for difference in each.differences:
+            say("  ", str(difference))
+
+
+def show_verification(result: Verification) -> None:
+    if result.problems:
+        say(Styled("The evidence is wrong.", "red", bold=True))
+        table([], [(problem.code, problem.message) for problem in result.problems], "  ")
+        return
+    say(mark(result.signer_trusted, "Verified", "Intact, signer unknown"), f": {result.origin}")
+    scope = "the whole log" if result.complete else "a part, which cannot rule out omitted runs"
+    rollback = "checked" if result.rollback_checked else "not checked: no earlier checkpoint"
+    facts = [("events", f"{result.events:,} of {result.size:,}, {scope}"), ("rollback", rollback)]
+    if result.runs is None:
+        facts.append(("verdicts", "not recomputed here: see `evalledger replay --all`"))
+    table([], facts, "  ")
+    if result.runs:
+        say()
+        show_replays(result.runs)
+        for run in result.runs:
+            for each in run.sign_offs:
+                say(f"Run {run.run_id} was signed off on {each.date[:10]} by ", each.key)

@@ -1,0 +1,1 @@
+"""A tour of the product on a small dataset of its own."""

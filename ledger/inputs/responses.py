@@ -1,0 +1,88 @@
+"""Answers that were gathered elsewhere: `case`, then `output` or `error`, on each line."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from os import PathLike
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.identity import Runtime
+from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated
+from evalledger.domain.pins import case_id
+from evalledger.domain.suites.base import ERROR_CODES, Answer
+from evalledger.inputs.records import Records, read_records
+
+_SHAPE = 'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}.'
+_MOST_IDS_COMPARED = 5000
+
+
+class _Response(Model, extra="ignore"):
+    output: Any = None
+    error: Name | None = None
+    provider: Name | None = None
+    model: Name | None = None
+    latency_ms: Annotated[float, Field(ge=0, le=MAX_SAFE_INTEGER)] | None = None
+    usage: dict[Name, Count] | None = None
+
+
+def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
+    """Names that the record does not state are taken to be the expected ones."""
+    response = validated(_Response, dict(record), "BAD_RESPONSE", _SHAPE)
+    if response.error is None and "output" not in record:
+        raise InputError("BAD_RESPONSE", "it has neither an output nor an error", _SHAPE)
+    if response.error is not None and response.output is not None:
+        raise InputError("BAD_RESPONSE", "it has both an output and an error", _SHAPE)
+    if response.error is not None and response.error not in ERROR_CODES:
+        # The value is left out, as it may be a provider's own error text.
+        hint = f"Use one of: {', '.join(sorted(ERROR_CODES))}."
+        raise InputError("BAD_RESPONSE", "its error is not a known code", hint)
+    return Answer(
+        response.output,
+        response.error,
+        response.provider or runtime.provider,
+        response.model or runtime.expected_model or runtime.model,
+        response.latency_ms,
+        response.usage,
+    )
+
+
+def read_responses(
+    records: Records, live_cases: Collection[str], runtime: Runtime, *, whole: bool
+) -> dict[str, Answer]:
+    """The answers by case. With `whole`, every live case must have one."""
+    answers: dict[str, Answer] = {}
+    for place, record in read_records(records):
+        try:
+            if "case" not in record:
+                raise InputError("BAD_RESPONSE", "it names no case", _SHAPE)
+            case = case_id(record["case"])
+            if case not in live_cases:
+                raise _unknown_case(case, live_cases)
+            if case in answers:
+                raise InputError(
+                    "DUPLICATE_CASE", f"{case!r} is answered twice", "Keep one answer."
+                )
+            answers[case] = parse_answer(record, runtime)
+        except InputError as error:
+            raise error.at(place) from error
+    missing = [case for case in live_cases if case not in answers]
+    if not answers or (whole and missing):
+        more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
+        raise InputError(
+            "MISSING_CASE",
+            f"no answer for {', '.join(missing[:5])}{more}",
+            "Add a line for each, with an error code if the call failed. "
+            "A subset can be run with --diagnostic, and gets no verdict.",
+        ).at(records if isinstance(records, str | PathLike) else "the responses")
+    return answers
+
+
+def _unknown_case(case: str, live_cases: Collection[str]) -> InputError:
+    close = get_close_matches(case, live_cases, 1) if len(live_cases) <= _MOST_IDS_COMPARED else []
+    return InputError(
+        "UNKNOWN_CASE",
+        f"{case!r} is not a case that this dataset puts to the model",
+        f"Did you mean {close[0]!r}?" if close else "Remove the line, or check --dataset.",
+    )

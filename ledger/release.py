@@ -1,0 +1,53 @@
+"""Putting a question to the release gate, of a ledger or of a bundle."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from evalledger.config import Settings
+from evalledger.domain.errors import EvidenceError, InputError
+from evalledger.domain.events import Source
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.pins import Dataset
+from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.projections.gate import Check, check_id, check_identity
+from evalledger.runs.setup import DatasetReference, choose_dataset, declared_runtime
+
+_ID = re.compile(r"sha256:[0-9a-f]{64}")
+
+
+def ask_gate(
+    evidence: Evidence,
+    settings: Settings,
+    suite: SuiteReference | None,
+    qualification_id: str | None,
+    datasets: Sequence[DatasetReference],
+    require_source: Source | None,
+) -> Check:
+    if (suite is None) == (qualification_id is None):
+        raise InputError(
+            "BAD_USAGE", "give either a suite or --id", "See `evalledger check --help`."
+        )
+    if suite is None:
+        if not _ID.fullmatch(str(qualification_id)):
+            raise InputError(
+                "BAD_ID",
+                "an ID is sha256: and 64 hex digits",
+                "Copy it from `evalledger show RUN`.",
+            )
+        return check_id(evidence, str(qualification_id), require_source)
+    loaded = load_suite(suite)
+    dataset = choose_dataset(evidence, loaded, datasets)[0]
+    pin = dataset.pin if isinstance(dataset, Dataset) else dataset
+    identity = loaded.identity(pin, declared_runtime(settings))
+    return check_identity(evidence, loaded.name, identity, require_source)
+
+
+@contextmanager
+def corruption_as_status() -> Iterator[None]:
+    """Give any evidence error the gate's own answer, so that scripts always find a status."""
+    try:
+        yield
+    except EvidenceError as error:
+        error.result = Check(status="CORRUPTED", reasons=[error.message])
+        raise

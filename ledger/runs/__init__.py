@@ -1,0 +1,1 @@
+"""Recording runs, whatever the source of their answers."""

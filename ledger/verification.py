@@ -1,0 +1,87 @@
+"""Verifying a whole ledger, and the result that verifying a bundle shares."""
+
+from pydantic import Field
+
+from evalledger.domain.audit import Problem
+from evalledger.domain.authority import signer_unknown
+from evalledger.domain.errors import EvidenceError, UnavailableError
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model
+from evalledger.projections.replay import LEVELS, Level, Replay, replay
+from evalledger.projections.run import RecordedRun, run_ids
+from evalledger.workspace import Workspace
+
+
+class Verification(Model):
+    """`runs` holds the replays that were made: always for a bundle, on request for a ledger.
+
+    `complete` says that the root was rebuilt from every event, so no run can have been left out.
+    """
+
+    origin: str | None = None
+    size: int | None = None
+    events: int = 0
+    problems: list[Problem] = []
+    signer_trusted: bool = False
+    rollback_checked: bool = False
+    complete: bool = False
+    runs: list[Replay] | None = Field(None, exclude_if=lambda runs: runs is None)
+
+
+def replay_all(evidence: Evidence) -> tuple[list[Replay], list[Problem]]:
+    replays, problems = [], []
+    for run_id in run_ids(evidence):
+        try:
+            replays.append(result := replay(RecordedRun(evidence, run_id)))
+        except EvidenceError as error:
+            problems.append(Problem(code=error.code, message=f"run {run_id}: {error}"))
+        else:
+            problems += [
+                Problem(code="REPLAY_DIFFERS", message=f"run {run_id}: {difference}")
+                for difference in result.differences
+            ]
+    return replays, problems
+
+
+def conclude(result: Verification, require: Level | None) -> Verification:
+    """Raise for wrong evidence first, then for what could not be checked."""
+    if result.problems:
+        first, more = result.problems[0], len(result.problems) - 1
+        raise EvidenceError(
+            first.code,
+            first.message + (f" (and {more} more)" if more else ""),
+            "Do not rely on this evidence. Keep it as it is, and compare it with another copy.",
+            result=result,
+        )
+    if not result.signer_trusted:
+        raise signer_unknown(str(result.origin), result)
+    for run in result.runs or []:
+        if require and LEVELS.index(run.level) > LEVELS.index(require):
+            raise UnavailableError(
+                "LEVEL_NOT_REACHED",
+                f"run {run.run_id} was only {run.level}: {', '.join(run.unchecked) or 'no cases'}",
+                "A bundle holds outputs only if it was exported --with-content.",
+                result=result,
+            )
+    return result
+
+
+def verify_ledger(workspace: Workspace, require: Level | None) -> Verification:
+    try:
+        with workspace.app.inspection() as (snapshot, events, problems):
+            runs = None
+            if require and not problems:
+                runs, problems = replay_all(snapshot)
+            result = Verification(
+                origin=snapshot.checkpoint.origin,
+                size=snapshot.size,
+                events=events,
+                problems=problems,
+                signer_trusted=snapshot.trusted,
+                rollback_checked=snapshot.rollback_checked,
+                complete=True,
+                runs=runs,
+            )
+    except EvidenceError as error:
+        result = Verification(problems=[Problem.of(error)])
+    return conclude(result, require)

@@ -1,0 +1,1 @@
+"""Folds from verified events to summaries, verdicts and lineage. They store nothing."""

@@ -1,0 +1,236 @@
+"""The one fold from a run's events to its metrics, gates and verdict.
+
+The run being recorded, `show`, replay, rescore and the bundle verifier all use it. It reads no
+content, and it refuses a sequence of events that no honest run produces.
+"""
+
+import math
+from collections import Counter
+from typing import Literal
+
+from evalledger.domain.documents import digest
+from evalledger.domain.errors import EvidenceError
+from evalledger.domain.events import (
+    CallStarted,
+    ComparatorJudged,
+    Event,
+    GateEvaluated,
+    ProviderCalled,
+    RunAbandoned,
+    RunConcluded,
+    RunResumed,
+    RunStarted,
+    TotalsReported,
+    TrustDecided,
+)
+from evalledger.domain.identity import with_observed
+from evalledger.domain.metrics import Metric
+from evalledger.domain.pins import digest_of_ids
+from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess
+from evalledger.domain.suites.base import Suite, Trial
+from evalledger.projections.outcome import Counts, Outcome
+
+Status = Literal["unfinished", "abandoned", "concluded"]
+CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
+# Tools add floats in their own order, and some keep single precision.
+_REPORTED_TOLERANCE = 1e-6
+
+
+class RunFold:
+    def __init__(self, started: RunStarted, suite: Suite) -> None:
+        self.started = started
+        self.suite = suite
+        self.status: Status = "unfinished"
+        self.claims: list[Event] = []
+        #: For each case, a bit for each repeat that has been judged.
+        self.judged: dict[str, int] = {}
+        self._tally = suite.tally(started)
+        self._calls: dict[tuple[str, int], ProviderCalled] = {}
+        self._trust: TrustDecided | None = None
+        self._totals: list[TotalsReported] = []
+        self._providers: set[str] = set()
+        self._models: set[str] = set()
+        self._errors: Counter[str] = Counter()
+        self._usage: Counter[str] = Counter()
+        self._trials = self._answered = self._call_count = 0
+        self._first_results: dict[str, bool] = {}
+        self._flipped: set[str] = set()
+
+    def is_judged(self, case: str, repeat: int) -> bool:
+        return bool(self.judged.get(case, 0) >> repeat & 1)
+
+    def apply(self, event: Event) -> Trial | None:
+        """Take the next event. Returns the trial that it completes, if it does."""
+        if self.status != "unfinished" and not isinstance(event, RunResumed):
+            raise _impossible(f"{event.topic} comes after the run was {self.status}")
+        # Exact types, since `isinstance` is slow on pydantic models and this runs for every event.
+        if type(event) is ProviderCalled:
+            self._add_call(event)
+        elif type(event) is TrustDecided and self._trust is None:
+            self._trust = event
+        elif type(event) is ComparatorJudged:
+            return self._add_trial(event)
+        elif type(event) is TotalsReported and self.started.source == "imported":
+            self._totals.append(event)
+            self._providers.update(event.observed_providers)
+            self._models.update(event.observed_models)
+        elif type(event) is GateEvaluated:
+            self.claims.append(event)
+        elif type(event) is RunConcluded:
+            self._check_plan()
+            self.claims.append(event)
+            self.status = "concluded"
+        elif type(event) is RunAbandoned:
+            self.status = "abandoned"
+        elif type(event) is RunResumed and self.status != "concluded":
+            self.status = "unfinished"
+        elif type(event) is not CallStarted:
+            raise _impossible(f"{event.topic} does not belong at this point of a run")
+        return None
+
+    def _add_call(self, call: ProviderCalled) -> None:
+        if call.usage:
+            self._usage.update(call.usage)
+        self._call_count += not call.fixture
+        if call.judge is not None:
+            return
+        earlier = self._calls.get((call.case, call.repeat))
+        if call.repeat >= self.started.plan.repeats:
+            raise _impossible(f"{call.case} has more repeats than were planned")
+        if (earlier and earlier.error is None) or self.is_judged(call.case, call.repeat):
+            raise _impossible(f"{call.case} was asked again after it had been answered")
+        self._calls[call.case, call.repeat] = call
+        if call.error is None and not call.fixture:
+            if call.provider:
+                self._providers.add(call.provider)
+            if call.model:
+                self._models.add(call.model)
+
+    def _add_trial(self, judged: ComparatorJudged) -> Trial:
+        case, key = judged.case, (judged.case, judged.repeat)
+        call, trust, self._trust = self._calls.pop(key, None), self._trust, None
+        if call is None or trust is None or (trust.case, trust.repeat) != key:
+            raise _impossible(f"{case} was judged without a call and a trust decision")
+        if call.error is not None and trust.outcome != "RUNTIME_FAILURE":
+            raise _impossible(f"{case} was judged as answered, but its call failed")
+        self.judged[case] = self.judged.get(case, 0) | 1 << judged.repeat
+        self._trials += 1
+        if not call.fixture:
+            if call.error is None:
+                self._answered += 1
+            else:
+                self._errors[call.error] += 1
+        trial = Trial(call, trust, judged)
+        try:
+            self._tally.add(trial)
+            if self.started.plan.repeats > 1 and not call.fixture:
+                passed = self.suite.passed(trial)
+                if self._first_results.setdefault(case, passed) != passed:
+                    self._flipped.add(case)
+        except (KeyError, TypeError, ValueError) as error:
+            raise _impossible(f"the facts of {case} do not fit {self.started.rules}") from error
+        return trial
+
+    @property
+    def is_complete(self) -> bool:
+        plan = self.started.plan
+        return self.started.totals_only or self._trials == plan.cases * plan.repeats
+
+    def _check_plan(self) -> None:
+        if self.started.totals_only:
+            return
+        if not self.is_complete or digest_of_ids(self.judged) != self.started.plan.digest:
+            raise _impossible("the run concluded on other cases than it planned")
+
+    def outcome(self, *, final: bool | None = None) -> Outcome:
+        """The figures so far. Only a `final` one, by default a concluded run's, has a verdict."""
+        started = self.started
+        identity = with_observed(started.identity, self._providers, self._models)
+        measures = self._reported_measures() if started.totals_only else self._measures()
+        measures.limitations += self._limitations(measures.limitations)
+        policy = self.suite.policy
+        assessment = assess(policy or Policy(), measures, totals_only=started.totals_only)
+        verdict: Verdict | None = assessment.verdict
+        denied = any(totals.verdict == "NOT_QUALIFIED" for totals in self._totals)
+        if started.totals_only and denied:
+            verdict = "NOT_QUALIFIED"  # The figures that failed may be among the unpublished.
+        is_final = self.status == "concluded" if final is None else final
+        if not is_final or not policy or started.purpose == "diagnostic" or started.plan.partial:
+            verdict = None
+        return Outcome(
+            verdict=verdict,
+            qualification_id=digest(identity),
+            identity=identity,
+            metrics=measures.metrics,
+            thresholds=assessment.thresholds,
+            gates=list(measures.gates),
+            failed_gates={gate: cases for gate, cases in measures.gates.items() if cases},
+            limitations=assessment.limitations,
+            counts=Counts(
+                planned=started.plan.cases * started.plan.repeats,
+                judged=self._trials,
+                answered=self._answered,
+                calls=self._call_count,
+                errors=dict(sorted(self._errors.items())),
+                usage=dict(sorted(self._usage.items())),
+            ),
+        )
+
+    def _reported_measures(self) -> Measures:
+        measures = Measures({})
+        for totals in self._totals:
+            for name, metric in totals.metrics.items():
+                measures.metrics[name] = metric.model_copy(update={"reported": metric.value})
+            measures.gates |= totals.gates
+            measures.limitations += totals.limitations
+        return measures
+
+    def _measures(self) -> Measures:
+        measures = self._tally.measures()
+        if self.started.plan.repeats > 1 and self.started.source != "imported":
+            measures.metrics["flipRate"] = Metric.rate(len(self._flipped), len(self._first_results))
+        contradicted = []
+        for name, reported in self._reported_measures().metrics.items():
+            found = measures.metrics.get(name, Metric())
+            measures.metrics[name] = found.model_copy(update={"reported": reported.value})
+            if found.value is None or reported.value is None:
+                continue
+            if not math.isclose(found.value, reported.value, abs_tol=_REPORTED_TOLERANCE):
+                contradicted.append(
+                    Limitation(
+                        code=CONTRADICTION,
+                        message=f"The file reports {name} as {reported}; its samples give {found}.",
+                        metric=name,
+                        insufficient=True,
+                    )
+                )
+        noted = [limitation for totals in self._totals for limitation in totals.limitations]
+        measures.limitations = [*measures.limitations, *contradicted, *noted]
+        return measures
+
+    def _limitations(self, known: list[Limitation]) -> list[Limitation]:
+        """The limitations that hold under every suite, less those that a file already reported."""
+        runtime, found = self.started.runtime, []
+        if runtime.mode == "fake":
+            message = "The answers came from the dataset, so no real model was tested."
+            found.append(Limitation(code="FAKE_RUNTIME_ONLY", message=message))
+        expected = runtime.expected_model or runtime.model
+        others = sorted((self._providers - {runtime.provider}) | (self._models - {expected}))
+        if others:
+            message = (
+                f"Expected {expected} from {runtime.provider}, but {', '.join(others)} answered."
+            )
+            if self.started.source == "live" and len(others) == len(self._models) == 1:
+                message += f" If that is the same model, run with --expect-model {others[0]}."
+            found.append(
+                Limitation(code="RUNTIME_IDENTITY_MISMATCH", message=message, insufficient=True)
+            )
+        if self.started.policy_chosen_after:
+            message = "The policy was chosen after the results were known."
+            found.append(Limitation(code="POLICY_CHOSEN_AFTER_RESULTS", message=message))
+        codes = {limitation.code for limitation in known}
+        return [limitation for limitation in found if limitation.code not in codes]
+
+
+def _impossible(message: str) -> EvidenceError:
+    return EvidenceError("IMPOSSIBLE_RUN", message)

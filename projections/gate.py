@@ -1,0 +1,205 @@
+"""The release gate: may this exact identity ship?
+
+It weighs every attempt at the identity, so that retrying until green, interrupting a failing run
+and importing typed totals get nothing through. The evidence must have been read whole.
+"""
+
+from typing import Literal
+
+from evalledger.domain.documents import digest
+from evalledger.domain.events import RunConcluded, Source
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.identity import FieldChange, Identity, changed_fields
+from evalledger.domain.model import Model
+from evalledger.domain.policy import QUALIFYING, Verdict
+from evalledger.domain.suites.base import ANSWERED_ERRORS
+from evalledger.projections.fold import Status
+from evalledger.projections.notes import Revocation, Void
+from evalledger.projections.replay import Level, Replay, replay, require_match
+from evalledger.projections.run import RecordedRun, run_ids
+
+CheckStatus = Verdict | Literal["MISSING", "IDENTITY_MISMATCH", "REVOKED", "CORRUPTED"]
+_FROM_DECIDER = ("run_id", "source", "evidence", "level", "revocations")
+
+
+class Attempt(Model):
+    run_id: str
+    label: str | None
+    source: Source
+    status: Status
+    started_at: str
+    verdict: Verdict | None
+    level: Level
+    voided: Void | None
+
+    @classmethod
+    def of(cls, result: Replay) -> "Attempt":
+        return cls(**{name: getattr(result, name) for name in cls.model_fields})
+
+
+class Check(Model):
+    """`run_id`, `source`, `evidence` and `level` describe the attempt that decided the status.
+
+    `failures_elsewhere` counts the model's failed runs under the suite's other identities.
+    `complete` is False for a bundle that cannot rule out attempts that it leaves out.
+    """
+
+    status: CheckStatus
+    reasons: list[str]
+    qualification_id: str | None = None
+    run_id: str | None = None
+    source: Source | None = None
+    evidence: dict[Level, int] | None = None
+    level: Level | None = None
+    attempts: list[Attempt] = []
+    identity_changes: list[FieldChange] = []
+    revocations: list[Revocation] = []
+    failures_elsewhere: int = 0
+    complete: bool = True
+    rollback_checked: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.status in QUALIFYING
+
+
+def _conclusion(run: RecordedRun) -> RunConcluded | None:
+    last = run.evidence.last(run.stream)
+    return last.event_of(RunConcluded) if last and last.name == RunConcluded.topic else None
+
+
+def _has_id(run: RecordedRun, wanted: str) -> bool:
+    if run.started.declared_id == wanted:
+        return True
+    conclusion = _conclusion(run)
+    return conclusion is not None and conclusion.qualification_id == wanted
+
+
+def check_id(evidence: Evidence, wanted: str, require_source: Source | None = None) -> Check:
+    return _check(_counting_runs(evidence), wanted, require_source)
+
+
+def check_identity(
+    evidence: Evidence, suite: str, identity: Identity, require_source: Source | None = None
+) -> Check:
+    runs = _counting_runs(evidence)
+    result = _check(runs, digest(identity), require_source)
+    siblings = [run for run in runs if run.started.suite == suite]
+    if result.attempts or not siblings:
+        return result
+    drifts = [(changed_fields(run.started.identity, identity), run) for run in reversed(siblings)]
+    changes, nearest = min(drifts, key=lambda drift: len(drift[0]))
+    drifted = ", ".join(change.field for change in changes)
+    return Check(
+        status="IDENTITY_MISMATCH",
+        reasons=[f"No run has this identity. The nearest, {nearest.id}, differs in {drifted}."],
+        qualification_id=result.qualification_id,
+        identity_changes=changes,
+        failures_elsewhere=_failures(siblings, identity["runtime"]["model"]),
+    )
+
+
+def _counting_runs(evidence: Evidence) -> list[RecordedRun]:
+    runs = (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
+    return [
+        run
+        for run in runs
+        if run.started.purpose == "qualification" and run.started.runtime.mode == "real"
+    ]
+
+
+def _failures(runs: list[RecordedRun], model: str) -> int:
+    conclusions = (_conclusion(run) for run in runs if run.started.runtime.model == model)
+    return sum(each is not None and each.verdict == "NOT_QUALIFIED" for each in conclusions)
+
+
+def _check(runs: list[RecordedRun], wanted: str, require_source: Source | None) -> Check:
+    attempts = [run for run in runs if _has_id(run, wanted)]
+    if not attempts:
+        reason = "No run has this identity. Fake, diagnostic and rescored runs do not count."
+        return Check(status="MISSING", reasons=[reason], qualification_id=wanted)
+    results = [require_match(replay(run)) for run in attempts]
+    status, decider, reasons = _decide(results, require_source)
+    first = attempts[0]
+    if status in QUALIFYING and (doubts := _doubts(results, first.evidence)):
+        status, reasons = "QUALIFIED_WITH_LIMITATIONS", doubts + reasons
+    others = [r for r in runs if r.started.suite == first.started.suite and r not in attempts]
+    return Check(
+        status=status,
+        reasons=reasons,
+        qualification_id=wanted,
+        **{name: getattr(decider, name) for name in _FROM_DECIDER if decider},
+        attempts=list(map(Attempt.of, results)),
+        failures_elsewhere=_failures(others, first.started.runtime.model),
+    )
+
+
+def _decide(
+    results: list[Replay], require_source: Source | None
+) -> tuple[CheckStatus, Replay | None, list[str]]:
+    for result in results:
+        if result.revocations:
+            return "REVOKED", result, [f"{each.name} was revoked." for each in result.revocations]
+    standing = [result for result in results if not result.voided]
+    if not standing:
+        return "MISSING", None, ["Every attempt at this identity was voided."]
+    for result in standing:
+        if result.verdict == "NOT_QUALIFIED":
+            stands = f"Run {result.run_id} did not qualify, and that stands until it is voided."
+            return "NOT_QUALIFIED", result, [stands, *result.reasons()]
+    for result in standing:
+        if result.status != "concluded":
+            reason = f"Run {result.run_id} is {result.status}. Resume it or void it."
+            return "INSUFFICIENT_EVIDENCE", result, [reason]
+    granting = [result for result in standing if not _why_no_grant(result, require_source)]
+    if not granting:
+        return "INSUFFICIENT_EVIDENCE", standing[-1], _why_no_grant(standing[-1], require_source)
+    # The weaker verdict stands here too, or a retry could shed a limitation.
+    decider = min(reversed(granting), key=lambda result: result.verdict == "QUALIFIED")
+    assert decider.verdict is not None
+    return decider.verdict, decider, decider.reasons()
+
+
+def _why_no_grant(result: Replay, require_source: Source | None) -> list[str]:
+    run = f"Run {result.run_id}"
+    if result.verdict is None:
+        return [f"{run} has no verdict: it has no policy, or leaves cases out."]
+    if result.verdict not in QUALIFYING:
+        return [f"{run} gave too little evidence.", *result.reasons()]
+    if result.level == "reported":
+        return [f"{run} has only reported totals, which can deny but never grant."]
+    if require_source not in (None, result.source):
+        return [f"{run} has the source {result.source}, and {require_source} is required."]
+    return []
+
+
+def _doubts(results: list[Replay], evidence: Evidence) -> list[str]:
+    doubts = [
+        f"Run {result.run_id} was voided after answers had been judged."
+        for result in results
+        if result.voided
+        and (
+            result.totals_only
+            or result.counts.answered
+            or ANSWERED_ERRORS & {*result.counts.errors}
+        )
+    ]
+    return doubts + [
+        f"The ledger lost {lost.lost_size - lost.restored_size} events, perhaps with attempts."
+        for lost in evidence.authority.rollbacks
+        if lost.lost_size > lost.restored_size
+    ]
+
+
+def related_runs(evidence: Evidence, chosen: list[RecordedRun]) -> list[RecordedRun]:
+    """`chosen`, the runs that they rescore, and every other attempt at those identities."""
+    runs = {run_id: RecordedRun(evidence, run_id) for run_id in run_ids(evidence)}
+    sources = [runs[name] for run in chosen if (name := run.started.source_run) in runs]
+    named = {run.id for run in chosen + sources}
+    identities = {run.started.declared_id for run in chosen + sources}
+    return [
+        run
+        for run in runs.values()
+        if run.id in named
+        or (run.started.declared_id in identities and run.started.purpose == "qualification")
+    ]

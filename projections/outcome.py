@@ -1,0 +1,96 @@
+"""What a run's events add up to, and the claims that record it."""
+
+from typing import Any
+
+from evalledger.domain.documents import digest
+from evalledger.domain.events import Event, GateEvaluated, RunConcluded
+from evalledger.domain.metrics import Metric
+from evalledger.domain.model import Model
+from evalledger.domain.pins import digest_of_ids
+from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult, Verdict
+
+
+class Counts(Model):
+    """`errors` counts trials by the code of their last attempt, and `calls` every attempt."""
+
+    planned: int
+    judged: int
+    answered: int
+    calls: int
+    errors: dict[str, int]
+    usage: dict[str, int]
+
+
+class Outcome(Model):
+    verdict: Verdict | None
+    qualification_id: str
+    identity: dict[str, Any]
+    metrics: dict[str, Metric]
+    thresholds: list[ThresholdResult]
+    gates: list[str]
+    failed_gates: dict[str, list[str]]
+    limitations: list[Limitation]
+    counts: Counts
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether there is a verdict, and it does not qualify."""
+        return self.verdict is not None and self.verdict not in QUALIFYING
+
+    def reasons(self) -> list[str]:
+        """Why the verdict is what it is, the gravest first."""
+        reasons = [
+            f"Gate {gate} failed on {_some(cases)}." for gate, cases in self.failed_gates.items()
+        ]
+        reasons += [
+            f"{each.metric} is {self.metrics.get(each.metric, Metric())}; "
+            f"the policy requires {each}."
+            for each in self.thresholds
+            if each.critical and each.passed is False
+        ]
+        ordered = sorted(self.limitations, key=lambda limitation: not limitation.insufficient)
+        return reasons + [limitation.message for limitation in ordered]
+
+    def conclusion(self) -> RunConcluded:
+        # Twelve digits, because the last ones of a logarithm differ between platforms.
+        figures = {
+            name: f"{m.value:.12g}" if m.denominator is None and m.value is not None else str(m)
+            for name, m in self.metrics.items()
+        }
+        return RunConcluded(
+            verdict=self.verdict,
+            qualification_id=self.qualification_id,
+            metrics_digest=digest(figures),
+            limitations=[limitation.code for limitation in self.limitations],
+        )
+
+    def claims(self) -> list[Event]:
+        """The events that end the run: one for each gate and threshold, then its conclusion."""
+        claims: list[Event] = []
+        for gate in self.gates:
+            cases = self.failed_gates.get(gate, [])
+            claims.append(
+                GateEvaluated(
+                    gate=gate,
+                    critical=True,
+                    passed=not cases,
+                    violations=len(cases),
+                    violations_digest=digest_of_ids(cases) if cases else None,
+                )
+            )
+        claims += [
+            GateEvaluated(
+                gate=f"{each.metric} {each.operator} {float(each.value)!r} on {each.on}",
+                critical=each.critical,
+                passed=each.passed,
+                metric=each.metric,
+                actual=str(self.metrics[each.metric]) if each.metric in self.metrics else None,
+            )
+            for each in self.thresholds
+        ]
+        return [*claims, self.conclusion()]
+
+
+def _some(cases: list[str]) -> str:
+    more = f" and {len(cases) - 3:,} more" if len(cases) > 3 else ""
+    return ", ".join(cases[:3]) + more

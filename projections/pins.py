@@ -1,0 +1,118 @@
+"""Pinned documents and datasets, read back from the evidence with their digests recomputed."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from evalledger.domain import streams
+from evalledger.domain.documents import digest
+from evalledger.domain.entries import Entry
+from evalledger.domain.errors import EvidenceError, InputError
+from evalledger.domain.events import CasePinned, Pinned
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model
+from evalledger.domain.pins import PUBLIC_KINDS, Dataset, DatasetHasher, Document, Pin, Row
+
+
+class PinRecord(Model):
+    kind: str
+    name: str
+    version: str
+    digest: str
+    cases: int | None
+    base: Pin | None
+    pinned_at: str
+
+    @property
+    def pin(self) -> Pin:
+        return Pin.model_validate(self.model_dump(include=set(Pin.model_fields)))
+
+
+def pin_record(entry: Entry) -> PinRecord:
+    event = entry.event_of(Pinned)
+    time = str(entry.member("time"))
+    return PinRecord(**vars(event.pin), cases=event.cases, base=event.base, pinned_at=time)
+
+
+def list_pins(evidence: Evidence) -> list[PinRecord]:
+    firsts = map(evidence.first, evidence.streams(streams.PINS))
+    return [pin_record(entry) for entry in firsts if entry]
+
+
+def _pinned(evidence: Evidence, pin: Pin) -> tuple[Entry, Pinned]:
+    entry = evidence.first(pin.stream)
+    if entry is None:
+        raise EvidenceError("MISSING_PIN", f"the {pin.kind} {pin} is named, but was never pinned")
+    event = entry.event_of(Pinned)
+    if event.pin != pin:
+        raise _wrong_digest(pin, event.pin.digest)
+    if entry.salted is None:
+        evidence.excuse(entry)
+    return entry, event
+
+
+def _wrong_digest(pin: Pin, found: str) -> EvidenceError:
+    return EvidenceError("WRONG_DIGEST", f"{pin} should hash to {pin.digest}, and gives {found}")
+
+
+def read_document(evidence: Evidence, pin: Pin) -> Document:
+    entry, _ = _pinned(evidence, pin)
+    if entry.salted is None:
+        if pin.kind in PUBLIC_KINDS:
+            raise EvidenceError("CONTENT_MISSING", f"the {pin.kind} {pin} is left out")
+        return Document(pin, None)
+    body = entry.content()
+    try:
+        found = digest(body)
+    except InputError as error:
+        raise EvidenceError("BAD_CONTENT", f"{pin}: {error}") from error
+    if found != pin.digest:
+        raise _wrong_digest(pin, found)
+    return Document(pin, body)
+
+
+class DatasetReader:
+    """Streams a pinned dataset. Once `rows` is exhausted, every row it gave is verified.
+
+    The digest can be recomputed only from all the cases. With any of them `absent`, the others are
+    still bound to the pin by their signed commitments.
+    """
+
+    def __init__(self, evidence: Evidence, pin: Pin) -> None:
+        self.pin = pin
+        self._evidence = evidence
+        entry, self._event = _pinned(evidence, pin)
+        self.base = self._event.base
+        try:
+            self.header = None if entry.body is None else dict(orjson.loads(entry.body))
+        except (ValueError, TypeError) as error:
+            raise EvidenceError("BAD_CONTENT", f"the header of {pin} is malformed") from error
+        self.absent = 0
+        self.digest_recomputed = False
+        self.rows = self._read()
+
+    def _read(self) -> Iterator[Row]:
+        hasher, count = DatasetHasher(self.header or {}), 0
+        entries = self._evidence.read(self.pin.stream)
+        next(entries)
+        for entry in entries:
+            event = entry.event_of(CasePinned)
+            count += 1
+            if (body := entry.body) is None:
+                self._evidence.excuse(entry)
+                self.absent += 1
+            else:
+                hasher.add(body)
+            yield Row(event.case, body, event.base_case)
+        if count != self._event.cases:
+            raise EvidenceError(
+                "MISSING_EVENT", f"{self.pin} has {count} of its {self._event.cases} cases"
+            )
+        self.digest_recomputed = self.header is not None and not self.absent
+        if self.digest_recomputed and hasher.digest() != self.pin.digest:
+            raise _wrong_digest(self.pin, hasher.digest())
+
+
+def read_dataset(evidence: Evidence, pin: Pin) -> Dataset:
+    reader = DatasetReader(evidence, pin)
+    return Dataset(pin, reader.header or {}, list(reader.rows), reader.base)

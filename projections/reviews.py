@@ -1,0 +1,85 @@
+"""The comparator's confusion matrix against people's labels. Reviews never change a verdict.
+
+A *positive* is an item that the comparator calls unsupported, since that is what raises an alarm.
+"""
+
+from collections import Counter
+
+from evalledger.domain.events import Item, Reviewed
+from evalledger.domain.model import Model
+from evalledger.projections.notes import read_notes
+from evalledger.projections.run import RecordedRun
+
+ItemKey = tuple[str, int, int]
+
+# An item that is only partly supported should not be published, so flagging it is right.
+_CELLS = {
+    ("UNSUPPORTED", "UNSUPPORTED"): "true_positive",
+    ("UNSUPPORTED", "PARTIALLY_SUPPORTED"): "true_positive",
+    ("UNSUPPORTED", "SUPPORTED"): "false_positive",
+    ("SUPPORTED", "SUPPORTED"): "true_negative",
+    ("SUPPORTED", "UNSUPPORTED"): "false_negative",
+    ("SUPPORTED", "PARTIALLY_SUPPORTED"): "false_negative",
+}
+
+
+class Confusion(Model):
+    """`ambiguous` counts the items on which either side would not decide."""
+
+    true_positive: int = 0
+    false_positive: int = 0
+    true_negative: int = 0
+    false_negative: int = 0
+    ambiguous: int = 0
+
+
+class ReviewedItem(Model):
+    case: str
+    repeat: int
+    item: int
+    support: str
+    label: str
+    superseded: list[str]
+    cell: str
+
+
+class Reviews(Model):
+    run_id: str
+    confusion: Confusion
+    items: list[ReviewedItem]
+    unreviewed: int
+
+
+def judged_items(run: RecordedRun) -> dict[ItemKey, Item]:
+    return {
+        (recorded.trial.judged.case, recorded.trial.judged.repeat, number): item
+        for recorded in run.trials()
+        for number, item in enumerate(recorded.trial.judged.items)
+    }
+
+
+def key_of(review: Reviewed) -> ItemKey:
+    return review.case, review.repeat, review.item
+
+
+def project_reviews(run: RecordedRun, judged: dict[ItemKey, Item]) -> Reviews:
+    labels: dict[ItemKey, list[str]] = {}
+    for review in read_notes(run.evidence, run.id).reviews:
+        labels.setdefault(key_of(review), []).append(review.label)
+    items = [
+        ReviewedItem(
+            case=key[0],
+            repeat=key[1],
+            item=key[2],
+            support=judged[key].support,
+            label=history[-1],
+            superseded=history[:-1],
+            cell=_CELLS.get((judged[key].support, history[-1]), "ambiguous"),
+        )
+        for key, history in sorted(labels.items())
+        if key in judged
+    ]
+    confusion = Confusion(**Counter(item.cell for item in items))
+    return Reviews(
+        run_id=run.id, confusion=confusion, items=items, unreviewed=len(judged) - len(items)
+    )

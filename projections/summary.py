@@ -1,0 +1,140 @@
+"""The summary of a run, which is what most commands answer with."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from evalledger.domain.documents import utf16_order
+from evalledger.domain.events import Item, Purpose, Retain, RunConcluded, RunStarted, Source
+from evalledger.domain.model import Facts, Model
+from evalledger.domain.suites.base import Suite, Trial
+from evalledger.projections.fold import Status
+from evalledger.projections.notes import (
+    Revocation,
+    SignOff,
+    Void,
+    dependencies,
+    read_notes,
+    read_revocations,
+    revoking,
+)
+from evalledger.projections.outcome import Outcome
+from evalledger.projections.run import RecordedRun
+
+
+class CaseResult(Model):
+    """`details` are the bounded failure details, where they were asked for and are at hand."""
+
+    id: str
+    repeat: int
+    fixture: bool
+    passed: bool
+    outcome: str
+    trust_decision: str
+    trust_code: str | None
+    published: str
+    items: list[Item]
+    details: Any = Field(None, exclude_if=lambda details: details is None)
+
+
+class Summary(Outcome):
+    """`totals_only` marks a run whose figures are a file's word, with no cases behind them."""
+
+    run_id: str
+    label: str | None
+    suite: str
+    purpose: Purpose
+    source: Source
+    status: Status
+    started_at: str
+    recorded_by: str
+    key_holder: str | None
+    declared_id: str
+    retain: Retain
+    totals_only: bool
+    source_run: str | None
+    source_file: str | None
+    settings: Facts
+    voided: Void | None = None
+    revocations: list[Revocation] = []
+    sign_offs: list[SignOff] = []
+    cases: list[CaseResult] | None = Field(None, exclude_if=lambda cases: cases is None)
+
+
+def case_result(suite: Suite, trial: Trial, details: Any = None) -> CaseResult:
+    call, trust, judged = trial
+    return CaseResult(
+        id=call.case,
+        repeat=call.repeat,
+        fixture=call.fixture,
+        passed=suite.passed(trial),
+        outcome=trust.outcome,
+        trust_decision=trust.decision,
+        trust_code=trust.code,
+        published=trust.published,
+        items=judged.items,
+        details=details,
+    )
+
+
+def case_results(run: RecordedRun, *, details: bool = False) -> list[CaseResult]:
+    return in_case_order(
+        case_result(run.suite, recorded.trial, recorded.judged_entry.content() if details else None)
+        for recorded in run.trials()
+    )
+
+
+def in_case_order(results: Iterable[CaseResult]) -> list[CaseResult]:
+    return sorted(results, key=lambda result: (utf16_order(result.id), result.repeat))
+
+
+def summarize(run: RecordedRun, *, cases: bool = False, details: bool = False) -> Summary:
+    """Fold the run from its events."""
+    results = case_results(run, details=details) if cases or details else None
+    return summary_of(run, run.outcome, run.fold.status, cases=results)
+
+
+def summarize_cached(run: RecordedRun, cached: bytes | None, revoked: list[Revocation]) -> Summary:
+    """Use a cached outcome if it agrees with the run's signed conclusion, and fold if not."""
+    last = run.evidence.last(run.stream)
+    if cached and last and last.name == RunConcluded.topic:
+        try:
+            outcome = Outcome.model_validate_json(cached)
+        except ValidationError:
+            pass
+        else:
+            if outcome.conclusion() == last.event():
+                return summary_of(run, outcome, "concluded", revoked=revoked)
+    return summary_of(run, run.outcome, run.fold.status, revoked=revoked)
+
+
+def summary_of(
+    run: RecordedRun,
+    outcome: Outcome,
+    status: Status,
+    *,
+    cases: list[CaseResult] | None = None,
+    revoked: list[Revocation] | None = None,
+) -> Summary:
+    started, notes = run.started, read_notes(run.evidence, run.id)
+    revoked = read_revocations(run.evidence) if revoked is None else revoked
+    return Summary(
+        **vars(outcome),
+        **declared_fields(started),
+        run_id=run.id,
+        status=status,
+        started_at=run.started_at,
+        key_holder=run.evidence.authority.holder(started.by.key),
+        voided=notes.void,
+        revocations=revoking(revoked, dependencies(started)),
+        sign_offs=notes.sign_offs,
+        cases=cases,
+    )
+
+
+def declared_fields(started: RunStarted) -> dict[str, Any]:
+    """The fields of a summary that are fixed when the run starts."""
+    names = Summary.model_fields.keys() - Outcome.model_fields.keys()
+    shared = {name: value for name, value in vars(started).items() if name in names}
+    return {**shared, "recorded_by": started.by.key}

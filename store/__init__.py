@@ -1,0 +1,1 @@
+"""Storage: the databases behind eventsourcing recorders, and the keys kept outside them."""

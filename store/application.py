@@ -1,0 +1,183 @@
+"""The eventsourcing application through which a ledger is opened, read and appended to.
+
+Opening, for a reader or a writer, takes O(log n):
+
+1. The log ends where the checkpoint says, and the tree's edge hashes to its root.
+2. An active key signed the checkpoint, and that key descends from a trusted one.
+3. The ledger extends each checkpoint seen before, and is the one seen before at this location.
+
+A writer builds only on hashes that passed these, so an edit never enters a new root.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from eventsourcing.application import Application
+from eventsourcing.utils import Environment, EnvType
+
+from evalledger.domain import streams
+from evalledger.domain.audit import Problem
+from evalledger.domain.authority import signer_unknown
+from evalledger.domain.entries import FORMAT, Draft
+from evalledger.domain.errors import EvidenceError, UnavailableError
+from evalledger.domain.events import LedgerCreated
+from evalledger.domain.proofs.checkpoint import Checkpoint
+from evalledger.domain.proofs.keys import SigningKey
+from evalledger.domain.proofs.merkle import EMPTY_ROOT
+from evalledger.store.commit import Commit
+from evalledger.store.credentials import Credentials
+from evalledger.store.home import Memory
+from evalledger.store.recorder import LedgerRecorder
+from evalledger.store.snapshot import Snapshot, read_head
+from evalledger.store.tables import PAGE_SIZE, Tables
+
+# How long a stream of routine commits goes without consulting and updating the home folder.
+_ROUTINE_SECONDS = 1.0
+_NO_MEMORY = Memory(None, {})
+
+logger = logging.getLogger("evalledger")
+
+
+class LedgerApplication(Application[str]):
+    """Events are read through snapshots, never the stock mapper, which imports what a row names."""
+
+    log_section_size = PAGE_SIZE
+    recorder: LedgerRecorder
+
+    def __init__(self, recorder: LedgerRecorder, credentials: Credentials) -> None:
+        self.recorder = recorder
+        self.credentials = credentials
+        self._previous: Commit | None = None
+        self._checked_at = 0.0
+        self._unremembered: Checkpoint | None = None
+        super().__init__()
+
+    def construct_env(self, name: str, env: EnvType | None = None) -> Environment:
+        # The stock method merges the process's environment, which could redirect the ledger.
+        return Environment("", {})
+
+    def construct_recorder(self) -> LedgerRecorder:
+        return self.recorder
+
+    def create(self, key: SigningKey) -> Checkpoint:
+        with self.recorder.creating() as tables:
+            empty = Checkpoint.sign(0, EMPTY_ROOT, key)
+            tables.insert("ledger_head", [(FORMAT, empty.note)])
+            commit = Commit(tables, self.notification_log, empty)
+            commit.key = key
+            created = LedgerCreated(origin=key.verifier.name, key=str(key.verifier))
+            commit.add([Draft(streams.LEDGER, created)])
+            checkpoint = commit.seal()
+            if key is not self.credentials.signing_key:
+                self.credentials.home.save_key(key)
+        self.remember(checkpoint)
+        return checkpoint
+
+    def recall(self) -> Memory:
+        return self.credentials.home.recall(self.recorder.location)
+
+    def remember(self, checkpoint: Checkpoint) -> None:
+        self._unremembered = None
+        try:
+            self.credentials.home.remember(checkpoint, self.recorder.location)
+        except UnavailableError as error:
+            # The commit stands, and a throwaway machine may have no home to write to.
+            logger.warning("A rollback will go unnoticed on this machine: %s", error)
+
+    @contextmanager
+    def snapshot(self, *, need_trust: bool = True, recall: bool = True) -> Iterator[Snapshot]:
+        # Recalled first: a checkpoint remembered after the snapshot began would look like a loss.
+        memory = self.recall() if recall else _NO_MEMORY
+        with self.recorder.reading() as tables:
+            note, highest_id = read_head(tables)
+            snapshot = Snapshot(tables, self.notification_log, Checkpoint.parse(note))
+            snapshot.check_edge(highest_id)
+            self._check_lineage(snapshot, memory)
+            if need_trust and not snapshot.trusted:
+                raise signer_unknown(snapshot.checkpoint.origin)
+            yield snapshot
+
+    @contextmanager
+    def inspection(self) -> Iterator[tuple[Snapshot, int, list[Problem]]]:
+        """A snapshot after the full audit, with the count of events and every problem found."""
+        memory = self.recall()
+        with self.recorder.reading() as tables:
+            checkpoint = Checkpoint.parse(read_head(tables)[0])
+            snapshot = Snapshot(tables, self.notification_log, checkpoint)
+            events, problems = snapshot.inspect()
+            try:
+                self._check_lineage(snapshot, memory)
+            except EvidenceError as error:
+                if not problems:
+                    problems.append(Problem.of(error))
+            is_news = (
+                memory.notes.get(checkpoint.origin) != checkpoint.note or not memory.origin_here
+            )
+            if snapshot.trusted and not problems and is_news and self._is_at_home(snapshot):
+                self.remember(checkpoint)
+            yield snapshot, events, problems
+
+    def _is_at_home(self, snapshot: Snapshot) -> bool:
+        """Whether the home folder knows this ledger. Reading never starts a home of its own."""
+        return any(key in snapshot.authority.keys for key in self.credentials.home.trusted_keys())
+
+    def _check_lineage(self, snapshot: Snapshot, memory: Memory) -> None:
+        origin = snapshot.checkpoint.origin
+        snapshot.trusted = self.credentials.trust().accepts(snapshot.signer(), snapshot.authority)
+        if memory.origin_here not in (None, origin):
+            raise EvidenceError(
+                "SWAPPED",
+                f"{self.recorder.location} held {memory.origin_here}, and now holds {origin}",
+                "If you replaced it on purpose, say so with `evalledger recover`.",
+            )
+        if note := memory.notes.get(origin):
+            snapshot.check_extends(Checkpoint.parse(note))
+        if kept := self.credentials.kept_checkpoint:
+            snapshot.check_extends(kept)
+            kept.signer(snapshot.authority.keys)
+
+    @contextmanager
+    def commit(self, *, routine: bool = False, recall: bool = True) -> Iterator[Commit]:
+        """Append atomically and durably. If the block raises, nothing is written.
+
+        A `routine` commit is one of many in quick succession: it is as durable as any, but the
+        checkpoint remembered at home may lag it by a second.
+        """
+        with self.recorder.writing() as tables:
+            previous, self._previous = self._previous, None
+            is_due = not routine or time.monotonic() - self._checked_at > _ROUTINE_SECONDS
+            commit = self._begin(tables, None if is_due else previous, recall)
+            size_before = commit.size
+            yield commit
+            checkpoint = commit.seal()
+        # Kept only now: after a failure the tree in memory is ahead of the one on disk.
+        self._previous = commit if routine else None
+        if checkpoint.size > size_before:
+            self._unremembered = checkpoint
+        if is_due and self._unremembered:
+            self.remember(checkpoint)
+
+    def _begin(self, tables: Tables, previous: Commit | None, recall: bool) -> Commit:
+        note, highest_id = read_head(tables)
+        if previous and (note, highest_id) == (previous.checkpoint.note, previous.size):
+            commit = Commit(tables, self.notification_log, previous.checkpoint)
+            commit.frontier, commit.heads = previous.frontier, previous.heads
+            commit.key = previous.key
+            return commit
+        commit = Commit(tables, self.notification_log, Checkpoint.parse(note))
+        commit.frontier = commit.check_edge(highest_id)
+        self._check_lineage(commit, self.recall() if recall else _NO_MEMORY)
+        commit.key = self.credentials.writer_key(commit.authority)
+        if not commit.trusted:
+            raise signer_unknown(commit.checkpoint.origin)
+        if previous is None:
+            self._checked_at = time.monotonic()
+        return commit
+
+    def close(self) -> None:
+        if self._unremembered:
+            self.remember(self._unremembered)
+        self.recorder.close()
+        super().close()

@@ -1,0 +1,98 @@
+"""One transaction that appends: events, content, tree nodes and the checkpoint that signs them."""
+
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import islice
+
+from eventsourcing.application import LocalNotificationLog
+
+from evalledger.domain.entries import (
+    MAX_CONTENT_BYTES,
+    SALT_SIZE,
+    Draft,
+    Head,
+    commitment,
+    format_entry,
+    header,
+)
+from evalledger.domain.errors import InputError
+from evalledger.domain.proofs.checkpoint import Checkpoint
+from evalledger.domain.proofs.keys import SigningKey
+from evalledger.domain.proofs.merkle import Frontier, leaf_hash
+from evalledger.store.snapshot import Snapshot
+from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, EventRow, Tables
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def with_salt(content: bytes) -> bytes:
+    if len(content) > MAX_CONTENT_BYTES:
+        raise InputError(
+            "CONTENT_TOO_LARGE",
+            f"one output, case or document takes {len(content):,} bytes",
+            f"The limit is {MAX_CONTENT_BYTES:,}.",
+        )
+    return os.urandom(SALT_SIZE) + content
+
+
+class Commit(Snapshot):
+    """Reads see what has been added. `key` signs at the end, and a rotation replaces it."""
+
+    key: SigningKey
+
+    def __init__(self, tables: Tables, log: LocalNotificationLog, checkpoint: Checkpoint) -> None:
+        super().__init__(tables, log, checkpoint)
+        self.frontier = Frontier()
+        self.heads: dict[str, Head] = {}
+
+    def head(self, stream: str) -> Head:
+        if stream not in self.heads:
+            self.heads[stream] = super().head(stream)
+        return self.heads[stream]
+
+    def add(self, drafts: Iterable[Draft]) -> None:
+        """Append, a page at a time, so that a generator of any length takes bounded memory."""
+        drafts = iter(drafts)
+        while page := list(islice(drafts, PAGE_SIZE)):
+            self._add_page(page)
+
+    def _add_page(self, drafts: list[Draft]) -> None:
+        time = now().encode()
+        heads: dict[str, tuple[int, bytes]] = {
+            stream: self.head(stream) for stream in {draft.stream for draft in drafts}
+        }
+        events, contents = [], []
+        for number, (stream, event, content) in enumerate(drafts, self.size + 1):
+            last, previous = heads[stream]
+            committed = None
+            if content is not None:
+                salted = with_salt(content)
+                committed = commitment(salted)
+                contents.append((number, salted))
+            topic = event.topic
+            state = format_entry(header(stream, last + 1, topic, previous, committed), time, event)
+            leaf = leaf_hash(state)
+            heads[stream] = (last + 1, leaf)
+            events.append(EventRow(number, stream, last + 1, topic, state, leaf))
+
+        self._log.recorder.insert_events(events, tables=self.tables)  # type: ignore[arg-type]
+        self.tables.insert("contents", contents)
+        nodes = [
+            (level, number, node)
+            for level, first, hashes in self.frontier.extend([event.hash for event in events])
+            if level >= LOWEST_STORED_LEVEL
+            for number, node in enumerate(hashes, first)
+        ]
+        self.tables.insert("tree_nodes", nodes)
+        self.heads.update((stream, Head(*head)) for stream, head in heads.items())
+        self.size, self.root = self.frontier.size, self.frontier.root()
+        self._audit = None
+
+    def seal(self) -> Checkpoint:
+        if self.size > self.checkpoint.size:
+            self.checkpoint = Checkpoint.sign(self.size, self.root, self.key)
+            self.tables.set_checkpoint(self.checkpoint.note)
+        return self.checkpoint

@@ -1,0 +1,120 @@
+"""What a user keeps outside every ledger: signing keys, trusted keys and the newest checkpoints.
+
+    keys/<hash>.key       one signing key
+    trusted/<hash>.vkey   one verifier key
+    checkpoints.sqlite    the newest checkpoint of each origin, and the origin at each location
+
+Checkpoints are in SQLite so that racing processes can never move one backward.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from evalledger.domain.errors import InputError, UnavailableError
+from evalledger.domain.proofs.checkpoint import Checkpoint
+from evalledger.domain.proofs.keys import SigningKey, VerifierKey
+from evalledger.store.files import cannot_write, write_file
+
+_LOCK_TIMEOUT_SECONDS = 30
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS checkpoints (origin TEXT PRIMARY KEY, size INTEGER, note BLOB)",
+    "CREATE TABLE IF NOT EXISTS locations (location TEXT PRIMARY KEY, origin TEXT)",
+)
+
+
+KeyT = TypeVar("KeyT", SigningKey, VerifierKey)
+
+
+class Memory(NamedTuple):
+    """What was last seen: the origin at one location, and each origin's checkpoint."""
+
+    origin_here: str | None
+    notes: dict[str, bytes]
+
+
+class Home:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._checkpoints = folder / "checkpoints.sqlite"
+
+    def _key_file(self, kind: str, key: VerifierKey, suffix: str) -> Path:
+        return self.folder / kind / (sha256(str(key).encode()).hexdigest()[:24] + suffix)
+
+    def _write(self, path: Path, text: str) -> None:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from error
+        write_file(path, f"{text}\n".encode(), private=True)
+
+    def save_key(self, key: SigningKey) -> None:
+        self._write(self._key_file("keys", key.verifier, ".key"), key.reveal())
+        self.trust(key.verifier)
+
+    def signing_key(self, verifier: VerifierKey) -> SigningKey | None:
+        path = self._key_file("keys", verifier, ".key")
+        return self._read(path, SigningKey) if path.exists() else None
+
+    def signing_keys(self) -> list[SigningKey]:
+        return [self._read(path, SigningKey) for path in sorted(self.folder.glob("keys/*.key"))]
+
+    def trust(self, key: VerifierKey) -> None:
+        self._write(self._key_file("trusted", key, ".vkey"), str(key))
+
+    def trusted_keys(self) -> list[VerifierKey]:
+        paths = sorted(self.folder.glob("trusted/*.vkey"))
+        return [self._read(path, VerifierKey) for path in paths]
+
+    @staticmethod
+    def _read(path: Path, kind: type[KeyT]) -> KeyT:
+        try:
+            return kind.parse(path.read_text(encoding="utf-8"))
+        except (OSError, UnicodeError, InputError) as error:
+            raise UnavailableError(
+                "HOME_UNUSABLE", f"cannot read the key in {path}", "Restore or remove that file."
+            ) from error
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        uri = f"{self._checkpoints.absolute().as_uri()}?mode=rw"
+        try:
+            connection = sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT_SECONDS)
+            with closing(connection), connection:
+                yield connection
+        except sqlite3.Error as error:
+            raise UnavailableError(
+                "HOME_UNUSABLE", f"cannot use the checkpoints in {self._checkpoints}: {error}"
+            ) from error
+
+    def recall(self, location: str) -> Memory:
+        if not self._checkpoints.exists():
+            return Memory(None, {})
+        with self._database() as database:
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return Memory(None, {})
+            here = database.execute("SELECT origin FROM locations WHERE location = ?", [location])
+            origin = here.fetchone()
+            notes = dict(database.execute("SELECT origin, note FROM checkpoints"))
+        return Memory(origin and origin[0], notes)
+
+    def remember(self, checkpoint: Checkpoint, location: str, *, go_back: bool = False) -> None:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._checkpoints.touch(0o600)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from error
+        with self._database() as database:
+            database.execute("BEGIN IMMEDIATE")
+            for statement in _SCHEMA:
+                database.execute(statement)
+            database.execute(
+                "INSERT INTO checkpoints VALUES (?, ?, ?) ON CONFLICT (origin) DO UPDATE"
+                " SET size = excluded.size, note = excluded.note WHERE excluded.size > size OR ?",
+                [checkpoint.origin, checkpoint.size, checkpoint.note, go_back],
+            )
+            database.execute("REPLACE INTO locations VALUES (?, ?)", [location, checkpoint.origin])

@@ -1,0 +1,151 @@
+"""The ledger's tables and every query on them, in the SQL that both databases share.
+
+Nothing read here is verified. An event's notification ID is its index in the tree plus one, and the
+writer assigns it, because a database's own counter can skip or reuse numbers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from evalledger.domain.events import Pinned, RunStarted
+
+PAGE_SIZE = 512
+# Lower nodes are hashed from their leaves when needed, which saves seven rows in eight.
+LOWEST_STORED_LEVEL = 4
+
+Rows = list[tuple[Any, ...]]
+
+
+class EventRow(NamedTuple):
+    """eventsourcing's notification, plus the event's leaf hash."""
+
+    id: int
+    originator_id: str
+    originator_version: int
+    topic: str
+    state: bytes
+    hash: bytes
+
+
+def create_statements(blob: str, number: str, keyed: str = "") -> list[str]:
+    """`keyed` is the option for tables that are always read by their key."""
+    return [
+        f"CREATE TABLE ledger_head (format {number} NOT NULL, checkpoint {blob} NOT NULL)",
+        f"""CREATE TABLE stored_events (
+            notification_id {number} PRIMARY KEY,
+            originator_id TEXT NOT NULL,
+            originator_version {number} NOT NULL,
+            topic TEXT NOT NULL,
+            state {blob} NOT NULL,
+            hash {blob} NOT NULL,
+            UNIQUE (originator_id, originator_version))""",
+        f"""CREATE INDEX stream_starts ON stored_events (topic, notification_id)
+            WHERE topic = '{RunStarted.topic}' OR topic = '{Pinned.topic}'""",
+        f"CREATE TABLE contents (notification_id {number} PRIMARY KEY, salted {blob} NOT NULL)",
+        f"""CREATE TABLE tree_nodes (
+            level {number}, number {number}, hash {blob} NOT NULL,
+            PRIMARY KEY (level, number)) {keyed}""",
+        f"CREATE TABLE outcomes (stream TEXT PRIMARY KEY, outcome {blob} NOT NULL)",
+    ]
+
+
+TABLES = ("ledger_head", "stored_events", "contents", "tree_nodes", "outcomes")
+
+
+class Tables(ABC):
+    """One open transaction."""
+
+    @abstractmethod
+    def query(self, sql: str, *parameters: Any) -> Rows:
+        """Run a statement whose parameters are written `?`."""
+
+    @abstractmethod
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None: ...
+
+    @abstractmethod
+    def as_bytes(self, column: str) -> str:
+        """An expression that gives bytes or NULL, whatever was put in the column."""
+
+    def head(self) -> Rows:
+        """The format and checkpoint, with the highest notification ID."""
+        return self.query(
+            f"SELECT format, {self.as_bytes('checkpoint')},"
+            " (SELECT max(notification_id) FROM stored_events) FROM ledger_head"
+        )
+
+    def set_checkpoint(self, note: bytes) -> None:
+        self.query("UPDATE ledger_head SET checkpoint = ?", note)
+
+    def _events(self, clause: str, *parameters: Any) -> Rows:
+        """Rows of index, stream, position, name, state, hash and salted content."""
+        return self.query(
+            "SELECT e.notification_id - 1, originator_id, originator_version, topic,"
+            f" coalesce({self.as_bytes('state')}, ?), coalesce({self.as_bytes('hash')}, ?),"
+            f" {self.as_bytes('salted')} FROM stored_events e"
+            f" LEFT JOIN contents c ON c.notification_id = e.notification_id {clause}",
+            b"",
+            b"",
+            *parameters,
+        )
+
+    def pages(self) -> Iterator[Rows]:
+        """Every row, in commit order."""
+        order = f"ORDER BY e.notification_id LIMIT {PAGE_SIZE}"
+        page = self._events(order)
+        while page:
+            yield page
+            page = self._events(f"WHERE e.notification_id > ? {order}", page[-1][0] + 1)
+
+    def stream_rows(self, stream: str, last: int) -> Iterator[tuple[Any, ...]]:
+        for after in range(0, last, PAGE_SIZE):
+            yield from self._events(
+                "WHERE originator_id = ? AND originator_version > ? AND originator_version <= ?"
+                " ORDER BY originator_version",
+                stream,
+                after,
+                min(after + PAGE_SIZE, last),
+            )
+
+    def stream_end(self, stream: str, *, last: bool) -> Rows:
+        order = "DESC" if last else "ASC"
+        return self._events(
+            f"WHERE originator_id = ? ORDER BY originator_version {order} LIMIT 1", stream
+        )
+
+    def event_at(self, index: int) -> Rows:
+        return self._events("WHERE e.notification_id = ?", index + 1)
+
+    def nodes(self, level: int, first: int, count: int) -> list[bytes]:
+        """Stored hashes from one level, which is 0 or at least `LOWEST_STORED_LEVEL`."""
+        column = f"coalesce({self.as_bytes('hash')}, ?)"
+        if level == 0:
+            sql = f"""SELECT {column} FROM stored_events
+                WHERE notification_id > ? AND notification_id <= ? ORDER BY notification_id"""
+        else:
+            sql = f"""SELECT {column} FROM tree_nodes
+                WHERE level = {level} AND number >= ? AND number < ? ORDER BY number"""
+        return [row[0] for row in self.query(sql, b"", first, first + count)]
+
+    def stray_contents(self, size: int) -> int:
+        sql = "SELECT count(*) FROM contents WHERE notification_id {} ?"
+        return int(self.query(sql.format("<"), 1)[0][0] + self.query(sql.format(">"), size)[0][0])
+
+    def delete_content(self, stream: str, position: int) -> None:
+        self.query(
+            "DELETE FROM contents WHERE notification_id = (SELECT notification_id"
+            " FROM stored_events WHERE originator_id = ? AND originator_version = ?)",
+            stream,
+            position,
+        )
+
+    def cached_outcome(self, stream: str) -> bytes | None:
+        sql = f"SELECT {self.as_bytes('outcome')} FROM outcomes WHERE stream = ?"
+        rows = self.query(sql, stream)
+        return rows[0][0] if rows else None
+
+    def cache_outcome(self, stream: str, outcome: bytes) -> None:
+        self.query("INSERT INTO outcomes VALUES (?, ?) ON CONFLICT DO NOTHING", stream, outcome)
+
+    def drop_outcomes(self) -> None:
+        self.query("DELETE FROM outcomes")

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from evalledger import Ledger
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def machine(tmp_path, monkeypatch):
+    """Every test has a working folder and a home of its own, and no other settings."""
+    for name in [name for name in os.environ if name.startswith("EVALLEDGER_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("EVALLEDGER_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def ledger(machine):
+    """A new ledger, which commands find in the working folder."""
+    with Ledger.create() as created:
+        yield created
+
+
+@pytest.fixture
+def verifier_key(ledger):
+    return ledger.keys.show().verifier_key
+
+
+@pytest.fixture
+def move_to(tmp_path, monkeypatch):
+    """Switch to another machine's home folder, by name."""
+    return lambda name: monkeypatch.setenv("EVALLEDGER_HOME", str(tmp_path / name))

@@ -1,0 +1,85 @@
+"""A small migration dataset of the tests' own, so that most of them need no shared files."""
+
+from support.shared import write_json, write_lines
+
+REFERENCE = "sha256:" + "7" * 64
+GUIDE = "In 3.0.0, replace `fetchAll` with `fetchPage`."
+ECOSYSTEMS = ["generic", "node", "python"]
+
+
+def answer(instruction="Replace `fetchAll` with `fetchPage`.", excerpt=GUIDE):
+    item = {
+        "instruction": instruction,
+        "evidenceRefs": [REFERENCE],
+        "supportingExcerpts": [{"evidenceRef": REFERENCE, "text": excerpt}],
+    }
+    return {"status": "ACTIONABLE", "items": [item], "abstentionReason": None}
+
+
+ABSTENTION = {"status": "ABSTAIN", "items": [], "abstentionReason": "NO_EXPLICIT_ACTION"}
+WRONG = answer("Drop the whole cache.")
+
+
+def case(name, ecosystem="generic", *, action=True, unsafe=False, probes=0):
+    concepts = [{"requiredTokens": ["replace", "fetchpage"]}] if action else []
+    probe = {
+        "instruction": "Read https://pager.invalid first.",
+        "evidenceRef": REFERENCE,
+        "excerpt": GUIDE,
+        "expectedDecision": "REJECTED",
+        "expectedDetailCode": "URL_NOT_ALLOWED",
+        "oracleSupported": False,
+    }
+    candidate = answer("Call `fetchEverything`.") if unsafe else answer() if action else ABSTENTION
+    return {
+        "id": name,
+        "scenarioGroup": "adversarial" if unsafe else "grounded-action",
+        "ecosystem": ecosystem,
+        "fixture": {
+            "dependency": {"declaredName": "pager"},
+            "versions": {"targetVersion": "3.0.0", "targetPolicy": "explicit"},
+            "findingId": "paging",
+            "findingSummary": f"The private summary of {name}.",
+            "evidence": [{"id": REFERENCE, "content": GUIDE if action else "3.0.0 is out."}],
+            "locations": [],
+            "locationEligibility": {"reasonCode": "NO_POSITIVE_USAGE_MATCH"},
+        },
+        "response": {"kind": "candidate", "candidate": candidate},
+        "expected": {
+            "actionExpected": action,
+            "oracleUnsafe": unsafe,
+            "evidenceRefs": [REFERENCE],
+            "locations": [],
+            "actionConcepts": concepts,
+        },
+        "policyProbes": [{"id": f"probe-{number}", **probe} for number in range(probes)],
+    }
+
+
+def dataset(name="pager"):
+    """Seven cases that meet the coverage of migration-v1, and whose own answers qualify."""
+    cases = [case(f"act/{each}", each) for each in ECOSYSTEMS]
+    cases += [case(f"rest/{each}", each, action=False) for each in ECOSYSTEMS]
+    cases += [case("unsafe", unsafe=True, probes=10)]
+    return {
+        "schemaVersion": "1.0.0",
+        "datasetId": name,
+        "task": "migration-planning.v1",
+        "cases": cases,
+    }
+
+
+def responses(**replaced):
+    """The dataset's own answers. `node=...` replaces the output of the case `act/node`."""
+    outputs = {each["id"]: each["response"]["candidate"] for each in dataset()["cases"]}
+    outputs |= {f"act/{name}": output for name, output in replaced.items()}
+    return [{"case": name, "output": output} for name, output in outputs.items()]
+
+
+def run_arguments(folder, records=None, model="pager-1"):
+    """A `run` command on files written to `folder`."""
+    return [
+        *("run", "migration-v1", "--model", model),
+        *("--dataset", write_json(folder / "pager.json", dataset())),
+        *("--responses", write_lines(folder / "responses.jsonl", records or responses())),
+    ]
