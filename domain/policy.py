@@ -1,7 +1,8 @@
 """Policies, and the one rule that turns a run's measures into a verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -12,6 +13,10 @@ Verdict = Literal[
     "QUALIFIED", "QUALIFIED_WITH_LIMITATIONS", "INSUFFICIENT_EVIDENCE", "NOT_QUALIFIED"
 ]
 QUALIFYING = ("QUALIFIED", "QUALIFIED_WITH_LIMITATIONS")
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=get_args(Verdict).index)
 
 
 class Threshold(Model):

@@ -26,7 +26,7 @@ from evalledger.domain.events import (
 from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
-from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess
+from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess, worst
 from evalledger.domain.suites.base import Suite, Trial
 from evalledger.projections.outcome import Counts, Outcome
 
@@ -151,9 +151,9 @@ class RunFold:
         policy = self.suite.policy
         assessment = assess(policy or Policy(), measures, totals_only=started.totals_only)
         verdict: Verdict | None = assessment.verdict
-        denied = any(totals.verdict == "NOT_QUALIFIED" for totals in self._totals)
-        if started.totals_only and denied:
-            verdict = "NOT_QUALIFIED"  # The figures that failed may be among the unpublished.
+        if started.totals_only:
+            # What made a published verdict worse may be among the figures that it left out.
+            verdict = worst([assessment.verdict, *(t.verdict for t in self._totals if t.verdict)])
         is_final = self.status == "concluded" if final is None else final
         if not is_final or not policy or started.purpose == "diagnostic" or started.plan.partial:
             verdict = None

@@ -39,6 +39,8 @@ class Outcome(Model):
 
     def reasons(self) -> list[str]:
         """Why the verdict is what it is, the gravest first."""
+        # A run with no verdict may cover a few cases only, and is not short of the others.
+        unmeasured = {n for n, m in self.metrics.items() if m.value is None and not self.verdict}
         reasons = [
             f"Gate {gate} failed on {_some(cases)}." for gate, cases in self.failed_gates.items()
         ]
@@ -46,9 +48,10 @@ class Outcome(Model):
             f"{each.metric} is {self.metrics.get(each.metric, Metric())}; "
             f"the policy requires {each}."
             for each in self.thresholds
-            if each.critical and each.passed is False
+            if each.critical and each.passed is False and each.metric not in unmeasured
         ]
         ordered = sorted(self.limitations, key=lambda limitation: not limitation.insufficient)
+        ordered = [each for each in ordered if each.metric not in unmeasured]
         return reasons + [limitation.message for limitation in ordered]
 
     def conclusion(self) -> RunConcluded:

@@ -24,8 +24,12 @@ from evalledger.store.snapshot import Snapshot
 from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, EventRow, Tables
 
 
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return format_time(datetime.now(UTC))
 
 
 def with_salt(content: bytes) -> bytes:

@@ -33,6 +33,8 @@ _FAMILIES = [
             "migration-extractive": "Migration steps chosen as exact spans of the evidence",
         },
     ),
+    Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1")),
+    Family("routing", rules=("routing.v1",)),
 ]
 
 BUILT_IN = {name: about for family in _FAMILIES for name, about in family.built_in.items()}

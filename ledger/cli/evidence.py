@@ -49,9 +49,23 @@ def _counted(counts: dict[str, int]) -> str:
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Every event, so that no run can be left out.")
 @options.out("The file to write.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["bundle", "depverdict-record"]),
+    default="bundle",
+    help="A bundle, or the record that DepVerdict's release guard reads.",
+)
+@click.option("--generated-at", metavar="TIME", help="The record's time. [default: the run's]")
 @options.disclosure
 def export(
-    session: Session, runs: tuple[str, ...], every: bool, out: str, **disclosure: Any
+    session: Session,
+    runs: tuple[str, ...],
+    every: bool,
+    out: str,
+    kind: str,
+    generated_at: str | None,
+    **disclosure: Any,
 ) -> Reply:
     """Write a signed bundle that verifies with no ledger. By default it holds nobody's text.
 
@@ -59,6 +73,13 @@ def export(
     """
     if every == bool(runs):
         raise click.UsageError("Name the runs to export, or give --all.")
+    if kind == "depverdict-record":
+        if len(runs) != 1 or any(disclosure.values()):
+            raise click.UsageError("A record describes one run, and discloses no text.")
+        digest = session.ledger.export_record(out, runs[0], generated_at=generated_at)
+        return Reply({"digest": digest, "discloses": {}}, lambda: say(f"{out}  {digest}"))
+    if generated_at:
+        raise click.UsageError("--generated-at goes with --format depverdict-record.")
     result = session.ledger.export(out, runs or None, **disclosure)
 
     def show() -> None:

@@ -53,6 +53,9 @@ _VARIANTS = {
 }
 
 
+NAMES = tuple(_VARIANTS)
+
+
 class MigrationSuite(Suite):
     has_own_datasets = True
 

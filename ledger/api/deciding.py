@@ -1,0 +1,75 @@
+"""Decisions. Each works from verified events, under a trusted key."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from evalledger import annotations
+from evalledger.api.base import OpenLedger
+from evalledger.config import RunOptions
+from evalledger.domain.events import Source
+from evalledger.inputs.suites import SuiteReference
+from evalledger.projections.gate import Check
+from evalledger.projections.identity import IdentityChain, identity_chain
+from evalledger.projections.replay import (
+    Level,
+    Replay,
+    Replays,
+    replay,
+    replay_every_run,
+    require_match,
+)
+from evalledger.projections.run import find_run
+from evalledger.release import ask_gate, corruption_as_status
+from evalledger.runs.setup import DatasetReference
+from evalledger.verification import Verification, verify_ledger
+
+
+class Deciding(OpenLedger):
+    def replay(self, run: str) -> Replay:
+        """Recompute a run and compare. If it differs, the error's `result` is the `Replay`."""
+        with self._app.snapshot() as snapshot:
+            result = replay(find_run(snapshot, run))
+            if result.status != "concluded":
+                snapshot.audit()  # Only the whole log shows that the run's end was not cut off.
+            return require_match(result)
+
+    def replay_all(self) -> Replays:
+        """Read the whole log against its root, and replay every run."""
+        with self._app.snapshot() as snapshot:
+            snapshot.audit()
+            return replay_every_run(snapshot)
+
+    def identity(self, run: str) -> IdentityChain:
+        with self._app.snapshot() as snapshot:
+            return identity_chain(find_run(snapshot, run))
+
+    def check(
+        self,
+        suite: SuiteReference | None = None,
+        *,
+        qualification_id: str | None = None,
+        datasets: Sequence[DatasetReference] = (),
+        require_source: Source | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Check:
+        """The release gate, for an ID or for the identity that `run` would give these arguments."""
+        settings = self._workspace.with_flags(options).settings
+        with corruption_as_status(), self._app.snapshot() as snapshot:
+            snapshot.audit()
+            result = ask_gate(snapshot, settings, suite, qualification_id, datasets, require_source)
+        return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
+
+    def verify(self, *, require: Level | None = None) -> Verification:
+        """Read every event against the signed root. With `require`, also replay every run.
+
+        A failure's `result` is the `Verification`, which lists the problems.
+        """
+        return verify_ledger(self._workspace, require)
+
+    def void(self, run: str, reason: str) -> annotations.Affected:
+        """Stop an attempt from counting at the release gate. It stays on show."""
+        return annotations.void(self._workspace, run, reason)
+
+    def revoke(self, pin: str, reason: str) -> annotations.Affected:
+        """Withdraw a pin, by `name@version` or digest, or a rule version."""
+        return annotations.revoke(self._workspace, pin, reason)

@@ -1,0 +1,31 @@
+"""Turning the files of other tools into recorded runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalledger.api.base import OpenLedger
+from evalledger.workspace import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.importers.pipeline import Imported
+
+
+class Importing(OpenLedger):
+    def import_files(
+        self,
+        *paths: FilePath,
+        label: str | None = None,
+        datasets: Sequence[FilePath] = (),
+        policy: FilePath | None = None,
+    ) -> "Imported":
+        """Record the runs in these files and folders. Those recorded before are left alone."""
+        from evalledger.importers.pipeline import import_files
+
+        return import_files(
+            self._workspace,
+            list(map(Path, paths)),
+            label=label,
+            datasets=list(map(Path, datasets)),
+            policy=None if policy is None else Path(policy),
+        )

@@ -1,0 +1,77 @@
+"""Reading runs, and finding out what went wrong in them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evalledger import annotations
+from evalledger.api.base import OpenLedger
+from evalledger.inputs.records import Records
+from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.projections.diff import Diff, diff
+from evalledger.projections.log import LoggedEvent
+from evalledger.projections.notes import read_revocations
+from evalledger.projections.pins import PinRecord, list_pins
+from evalledger.projections.reviews import Reviews
+from evalledger.projections.run import RecordedRun, find_run, run_ids
+from evalledger.projections.summary import Summary, summarize, summarize_cached
+from evalledger.runs.rescore import Rescore, rescore
+from evalledger.runs.setup import DatasetReference
+from evalledger.workspace import FilePath
+
+
+class Investigating(OpenLedger):
+    """`pins`, `runs`, `show` and `log` decide nothing, and so need no trusted key."""
+
+    def pins(self) -> list[PinRecord]:
+        with self._app.snapshot(need_trust=False) as snapshot:
+            return list_pins(snapshot)
+
+    def runs(self, limit: int | None = None) -> list[Summary]:
+        """The runs, oldest first; with `limit`, only that many of the newest."""
+        with self._app.snapshot(need_trust=False) as snapshot:
+            revoked = read_revocations(snapshot)
+            runs = (RecordedRun(snapshot, each) for each in run_ids(snapshot)[-(limit or 0) :])
+            cached = snapshot.tables.cached_outcome
+            return [summarize_cached(run, cached(run.stream), revoked) for run in runs]
+
+    def show(self, run: str, *, cases: bool = False, details: bool = False) -> Summary:
+        with self._app.snapshot(need_trust=False) as snapshot:
+            return summarize(find_run(snapshot, run), cases=cases, details=details)
+
+    def log(self, run: str | None = None) -> Iterator[LoggedEvent]:
+        """The events of one run, or of the whole ledger, in order."""
+        with self._app.snapshot(need_trust=False) as snapshot:
+            stream = None if run is None else find_run(snapshot, run).stream
+            for index, entry in snapshot.indexed(stream):
+                yield LoggedEvent.of(index, entry)
+
+    def diff(self, before: str, after: str) -> Diff:
+        with self._app.snapshot() as snapshot:
+            return diff(find_run(snapshot, before), find_run(snapshot, after))
+
+    def rescore(
+        self,
+        run: str,
+        suite: SuiteReference | None = None,
+        *,
+        datasets: Sequence[DatasetReference] = (),
+        policy: FilePath | None = None,
+        record: bool = False,
+        label: str | None = None,
+        cases: bool = False,
+    ) -> Rescore:
+        """Judge a run's outputs under another suite, dataset or policy, calling no provider."""
+        return rescore(
+            self._workspace,
+            run,
+            None if suite is None else load_suite(suite),
+            datasets,
+            None if policy is None else Path(policy),
+            record=record,
+            label=label,
+            cases=cases,
+        )
+
+    def review(self, run: str, labels: Records | None = None) -> Reviews:
+        """Record people's labels, if any are given, and set all of them against the comparator."""
+        return annotations.review(self._workspace, run, labels)

@@ -1,0 +1,7 @@
+"""Reports for people and for CI."""
+
+from evalledger.api.base import OpenLedger
+
+
+class Reporting(OpenLedger):
+    pass

@@ -1,0 +1,71 @@
+"""Evidence for others, and taking content back."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from evalledger import annotations, erasure
+from evalledger.api.base import OpenLedger
+from evalledger.bundles.disclosure import Disclosure
+from evalledger.bundles.export import Export, export_bundle
+from evalledger.domain.errors import InputError
+from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
+from evalledger.projections.notes import SignOff
+from evalledger.workspace import FilePath
+
+
+class Sharing(OpenLedger):
+    def checkpoint(self) -> Checkpoint:
+        """The signed size and root. Its `note` is the C2SP text."""
+        with self._app.snapshot() as snapshot:
+            return snapshot.checkpoint
+
+    def prove(self, index: int) -> tuple[InclusionProof, bytes]:
+        """The proof that the event at `index` is in the ledger, and that event's bytes."""
+        with self._app.snapshot() as snapshot:
+            if not 0 <= index < snapshot.size:
+                raise InputError(
+                    "UNKNOWN_EVENT",
+                    f"there is no event {index}",
+                    f"The indexes run from 0 to {snapshot.size - 1}; `evalledger log` lists them.",
+                )
+            return snapshot.prove(index), snapshot.entry_at(index).state
+
+    def export(
+        self,
+        out: FilePath,
+        runs: Sequence[str] | None = None,
+        *,
+        with_failures: bool = False,
+        with_content: bool = False,
+        with_notes: bool = False,
+        cases: Sequence[str] = (),
+    ) -> Export:
+        """Write a signed bundle of `runs`, or a complete one. By default it holds nobody's text.
+
+        If the ledger was opened with a `checkpoint`, the bundle proves that it extends it.
+        """
+        disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
+        since = self._app.credentials.kept_checkpoint
+        chosen = [runs] if isinstance(runs, str) else runs
+        return export_bundle(self._workspace, chosen, Path(out), disclosure, since)
+
+    def export_record(self, out: FilePath, run: str, *, generated_at: str | None = None) -> str:
+        """Write a migration run as DepVerdict's qualification record. Returns the file's digest."""
+        from evalledger.depverdict.record import export_record
+
+        return export_record(self._workspace, run, Path(out), generated_at)
+
+    def sign_off(self, run: str, *, signer: str | None = None) -> SignOff:
+        """Sign a run that replays, with a key in the signer's name, which is made on first use."""
+        return annotations.sign_off(self._workspace.with_flags({"signer": signer}), run)
+
+    def erase(
+        self,
+        run: str,
+        reason: str,
+        *,
+        cases: Sequence[str] = (),
+        confirm: Callable[[erasure.Erasure], bool] | None = None,
+    ) -> erasure.Erasure:
+        """Destroy the content of some cases, or all. `confirm` sees what would go, and decides."""
+        return erasure.erase(self._workspace, run, cases, reason, confirm)

@@ -1,0 +1,1 @@
+"""Commands that copy, back up and recover a ledger."""

@@ -1,0 +1,1 @@
+"""The files of DepVerdict, the tool whose evaluation the migration suites reproduce."""

@@ -1,0 +1,1 @@
+"""Live runs against OpenAI-compatible endpoints."""

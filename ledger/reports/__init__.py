@@ -1,0 +1,1 @@
+"""Reports: HTML, Markdown, JUnit XML and CSV."""
