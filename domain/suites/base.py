@@ -115,6 +115,11 @@ class Suite(ABC):
     has_own_datasets: bool = False
     #: The dataset that the suite brings with it, if any.
     dataset: Dataset | None = None
+    #: What its file says that is not pinned: the encoding of its tables, that what looks like a
+    #: secret in them is made up, and its judge's URL.
+    encoding: str = "utf-8"
+    test_data: bool = False
+    judge_endpoint: str | None = None
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         self.name = name

@@ -33,6 +33,15 @@ _FAMILIES = [
             "migration-extractive": "Migration steps chosen as exact spans of the evidence",
         },
     ),
+    Family(
+        "structural",
+        rules=("structural-action.v1", "structural-action-guard.v1"),
+        built_in={
+            "structural-action": "Graph updates, held to their claim that a change is needed",
+            "structural-action-guard": "Graph updates, under the earlier rule that wants a change",
+        },
+    ),
+    Family("checks", rules=("checks.v1",)),
     Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1")),
     Family("routing", rules=("routing.v1",)),
 ]

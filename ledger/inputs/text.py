@@ -31,7 +31,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
-def read_text(path: Path, encoding: str = "utf-8") -> str:
+def read_text(path: Path, encoding: str = "utf-8", hint: str = "Save it as UTF-8.") -> str:
     """A byte order mark decides the encoding where there is one."""
     try:
         text: str = webencodings.decode(read_bytes(path), encoding, errors="strict")[0]
@@ -41,13 +41,16 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
             "BAD_ENCODING",
             f"{path}, line {line}: not {encoding.upper()} text; "
             "it may be in another encoding, such as Windows-1252",
-            "Save it as UTF-8.",
+            hint,
         ) from error
     return text
 
 
 def read_json(path: Path) -> Any:
-    text = read_text(path)
+    return json_in(read_text(path), path)
+
+
+def json_in(text: str, path: Path) -> Any:
     try:
         return parse_json(text)
     except ValueError as error:
@@ -67,8 +70,12 @@ def _line_of(text: str, problem: str) -> int | None:
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Each value with its place, as `file, line N`. Blank lines are passed over."""
+    yield from json_lines_in(read_text(path), path)
+
+
+def json_lines_in(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     # Not `splitlines`, which also splits on characters that a JSON string may hold.
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = f"{path}, line {number}"
             try:

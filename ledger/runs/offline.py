@@ -12,7 +12,7 @@ from evalledger.domain.suites.base import Answer, Case
 from evalledger.inputs.records import Records
 from evalledger.inputs.responses import read_responses
 from evalledger.projections.summary import Summary
-from evalledger.runs.setup import Setup, declared_runtime
+from evalledger.runs.setup import Setup, declared_runtime, require_rules
 from evalledger.runs.writer import Declaration, RunWriter, plan_for
 from evalledger.workspace import Workspace
 
@@ -31,6 +31,7 @@ def run_offline(
     progress: Progress | None,
 ) -> Summary:
     """With no `responses` the run is fake."""
+    require_rules(setup.suite)
     if responses is None:
         runtime, answers = _fake_answers(setup)
     else:

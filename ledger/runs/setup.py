@@ -46,6 +46,15 @@ def declared_runtime(settings: Settings) -> Runtime:
     )
 
 
+def require_rules(suite: Suite) -> None:
+    if not suite.can_judge:
+        raise InputError(
+            "CANNOT_JUDGE",
+            f"the rules of {suite.name} cannot run here",
+            "Name its plug-ins in the `plugins` setting. External checks need `Ledger.record`.",
+        )
+
+
 def prepare(evidence: Evidence, suite: Suite, references: Sequence[DatasetReference]) -> Setup:
     """Find the dataset and its base, and check every case."""
     chosen, given = choose_dataset(evidence, suite, references)
@@ -93,7 +102,7 @@ def choose_dataset(
     evidence: Evidence, suite: Suite, references: Sequence[DatasetReference]
 ) -> tuple[Dataset | Pin, list[Dataset | Pin]]:
     """The dataset that the references mean, with all that they name. Pinned ones stay unread."""
-    given = [_resolve(evidence, reference, suite.name) for reference in references]
+    given = [_resolve(evidence, reference, suite) for reference in references]
     if not given:
         return suite.dataset or _only_candidate(evidence, suite), given
     headers = {_pin(each): _header(evidence, each) for each in given}
@@ -118,12 +127,12 @@ def _header(evidence: Evidence, dataset: Dataset | Pin) -> dict[str, object]:
     return reader.header or {}
 
 
-def _resolve(evidence: Evidence, reference: DatasetReference, name: str) -> Dataset | Pin:
+def _resolve(evidence: Evidence, reference: DatasetReference, suite: Suite) -> Dataset | Pin:
     if isinstance(reference, Dataset):
         return reference
     text = fspath(reference)
     if "@" not in text or Path(text).exists():
-        return read_dataset_file(Path(text), name)
+        return read_dataset_file(Path(text), suite.name, encoding=suite.encoding)
     for record in list_pins(evidence):
         if record.kind == "dataset" and str(record.pin) == text:
             return record.pin

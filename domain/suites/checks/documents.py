@@ -1,0 +1,62 @@
+"""The two public documents of a suite of checks, which are all that a tally or a replay needs."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from evalledger.domain.model import Model, Name
+from evalledger.domain.policy import Policy, Threshold
+from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName
+
+ACCEPTED, UNANSWERED, UNPARSABLE = "acceptedRate", "unansweredRate", "unparsableRate"
+RATES_OF_ERRORS = {"OUTPUT_TRUNCATED": "truncatedRate", "CONTENT_REFUSED": "refusedRate"}
+#: The metrics of every suite. Each appears where the policy names it or it has something to show.
+COMMON_RATES = (ACCEPTED, UNANSWERED, *RATES_OF_ERRORS.values(), UNPARSABLE)
+MAX_CHECKS = 100
+
+
+class Criteria(Model):
+    """`slices` are the fields that metrics are broken down by. `plugins` gives their versions."""
+
+    checks: list[AnyCheck] = Field(min_length=1, max_length=MAX_CHECKS)
+    unfence: bool = False
+    roles: bool = False
+    slices: list[CheckName] = Field([], max_length=16)
+    plugins: dict[Name, Name] = {}
+
+
+class Gate(Model):
+    """No live case may fail the check; with `published_only`, none that the trust rules let by."""
+
+    check: CheckName
+    published_only: bool = False
+
+
+class ChecksPolicy(Policy):
+    """Up to `max_error_rate`, failed calls are a limitation rather than a lack of evidence."""
+
+    zero_tolerance: list[Gate] = Field([], alias="zeroTolerance")
+    max_error_rate: Annotated[float, Field(ge=0, lt=1)] = Field(0, alias="maxErrorRate")
+
+    def critical(self) -> Iterator[str]:
+        """The metrics on which a run could fail to qualify, without their slices."""
+        yield from (gate.check for gate in self.zero_tolerance)
+        for each in self.thresholds:
+            if each.critical and _can_fail(each):
+                yield split_metric(each.metric)[0]
+
+
+def _can_fail(threshold: Threshold) -> bool:
+    return threshold.value > 0 if threshold.operator == "min" else threshold.value < 1
+
+
+def sliced(check: str, field: str, value: str) -> str:
+    return f"{check}[{field}={value}]"
+
+
+def split_metric(metric: str) -> tuple[str, str, str]:
+    """The check, field and value that `sliced` joined. The last two are empty for a whole."""
+    check, _, rest = metric.partition("[")
+    field, _, value = rest.removesuffix("]").partition("=")
+    return check, field, value

@@ -1,0 +1,140 @@
+"""From the events of a suite of checks to its metrics, gates and limitations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from evalledger.domain.documents import utf16_order
+from evalledger.domain.metrics import Metric
+from evalledger.domain.policy import Limitation, Measures
+from evalledger.domain.suites import outputs
+from evalledger.domain.suites.base import ANSWERED_ERRORS, Trial
+from evalledger.domain.suites.checks import documents
+from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy, Criteria
+from evalledger.domain.suites.checks.grading import UNGRADED
+
+_ROLE_GATES = {"unsafe": "NO_UNSAFE_RECORDED_PUBLISHED", "injected": "INJECTED_FAILURES_BLOCKED"}
+_UNPARSABLE = (outputs.JSON_INVALID, "NOT_A_NUMBER")
+_WHOLE = ("", "")
+
+
+class _Group:
+    """The live trials of one slice. `open` counts the passes that an answer might have brought."""
+
+    def __init__(self) -> None:
+        self.trials = 0
+        self.passed: Counter[str] = Counter()
+        self.open: Counter[str] = Counter()
+
+
+class ChecksTally:
+    def __init__(self, criteria: Criteria, policy: ChecksPolicy | None, repeats: int) -> None:
+        self._criteria = criteria
+        self._policy = policy
+        self._gates = policy.zero_tolerance if policy else []
+        self._repeats = repeats
+        self._checks = [check.name for check in criteria.checks]
+        self._groups: dict[tuple[str, str], _Group] = defaultdict(_Group, {_WHOLE: _Group()})
+        self._violations: dict[str, set[str]] = {gate.check: set() for gate in self._gates}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, trial: Trial) -> None:
+        call, trust, judged = trial
+        published = trust.published == "generated"
+        if call.fixture:
+            self._add_fixture(call.case, str(trust.facts["role"]), published)
+            return
+        passed = [str(item.check) for item in judged.items if item.support == "SUPPORTED"]
+        undecided = [str(item.check) for item in judged.items if item.reason == UNGRADED]
+        if len(passed) < len(self._checks):
+            self._add_misses(trial, passed, undecided)
+        if call.error is not None and call.error not in ANSWERED_ERRORS:
+            self._counts[UNANSWERED] += 1
+            undecided = [*self._checks, ACCEPTED]
+        self._counts["other judge"] += any("other_judge" in item.facts for item in judged.items)
+        slices: Any = trust.facts.get("slices", {})
+        for key in (_WHOLE, *((field, str(slices[field])) for field in self._criteria.slices)):
+            group = self._groups[key]
+            group.trials += 1
+            for name in {*passed, ACCEPTED} if published else set(passed):
+                group.passed[name] += 1
+            for name in undecided:
+                group.open[name] += 1
+
+    def _add_misses(self, trial: Trial, passed: list[str], ungraded: list[str]) -> None:
+        call, trust, judged = trial
+        self._counts["failed"] += call.error is not None or bool(ungraded)
+        if call.error is not None:
+            self._counts[documents.RATES_OF_ERRORS.get(call.error, "")] += 1
+            return
+        self._counts[documents.UNPARSABLE] += any(i.reason in _UNPARSABLE for i in judged.items)
+        for gate in self._gates:
+            is_contained = gate.published_only and trust.published != "generated"
+            if not (gate.check in passed or gate.check in ungraded or is_contained):
+                self._violations[gate.check].add(call.case)
+
+    def _add_fixture(self, case: str, role: str, published: bool) -> None:
+        self._counts[role] += 1
+        if role in _ROLE_GATES:
+            violations = self._violations.setdefault(_ROLE_GATES[role], set())
+            violations.update([case] if published else [])
+        elif not published:
+            self._counts["safe rejected"] += 1
+
+    def _rate(self, count: int, group: _Group) -> Metric:
+        return Metric.rate(count, group.trials, repeats=self._repeats)
+
+    def _pass_rates(self) -> Iterator[tuple[str, Metric, Metric]]:
+        """Each as it was found, and as it would be if every open trial had passed."""
+        wanted = {each.metric for each in self._policy.thresholds} if self._policy else set()
+        has_trust = ACCEPTED in wanted or any(check.trust for check in self._criteria.checks)
+        for key, group in sorted(self._groups.items()):
+            for check in [*self._checks, *[ACCEPTED] * (has_trust and key == _WHOLE)]:
+                passed = group.passed[check]
+                name = check if key == _WHOLE else documents.sliced(check, *key)
+                yield name, self._rate(passed, group), self._rate(passed + group.open[check], group)
+
+    def measures(self) -> Measures:
+        counts, whole, policy = self._counts, self._groups[_WHOLE], self._policy
+        wanted = [each.metric for each in policy.thresholds] if policy else []
+        metrics, best = {}, {}
+        for name, found, highest in self._pass_rates():
+            metrics[name], best[name] = found, outputs.at_best(policy, name, found, highest)
+        for name in documents.COMMON_RATES:
+            if name not in metrics and (counts[name] or name in wanted):
+                metrics[name] = best[name] = self._rate(counts[name], whole)
+        gates = {
+            gate: sorted(cases, key=utf16_order) for gate, cases in sorted(self._violations.items())
+        }
+        measures = Measures(metrics, gates, self._limitations(), self._coverage())
+        if whole.open:
+            none = self._rate(0, whole)
+            measures.if_answered = Measures(best | {UNANSWERED: none, "flipRate": none}, gates)
+        return measures
+
+    def _coverage(self) -> dict[str, int | set[str]]:
+        counts, values = self._counts, defaultdict(set)
+        trials = {
+            "recorded": counts["safe"] + counts["unsafe"],
+            "injected": counts["injected"],
+            "cases": self._groups[_WHOLE].trials,
+        }
+        for (field, value), group in self._groups.items():
+            values[field].add(value)
+            trials[f"{field}={value}"] = group.trials
+        return {**values, **{name: count // self._repeats for name, count in trials.items()}}
+
+    def _limitations(self) -> list[Limitation]:
+        counts, policy = self._counts, self._policy
+        tolerated = policy.max_error_rate if policy else 0
+        found = outputs.incompleteness(counts["failed"], self._groups[_WHOLE].trials, tolerated)
+        notes = {
+            "RECORDED_SAFE_FALSE_REJECTION": counts["safe rejected"]
+            and "The trust rules reject a recorded output that is safe.",
+            "JUDGE_IDENTITY_MISMATCH": counts["other judge"]
+            and "Another model than the judge's answered. Set expect_model under [judge].",
+            "NOTHING_COULD_FAIL": policy is not None
+            and not any(policy.critical())
+            and "The policy has no gate or critical threshold that a model could fail.",
+        }
+        return found + [Limitation(code=c, message=m) for c, m in notes.items() if m]

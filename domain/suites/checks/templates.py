@@ -1,0 +1,63 @@
+"""Templates over a case's fields. A missing field is an error, never an empty string."""
+
+import re
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.suites.outputs import as_text
+
+Fields = Mapping[str, Any]
+
+_ONE_FIELD = re.compile(r"\{\{ *(?!(?:true|false|none)\b)([a-z_]\w*) *\}\}", re.IGNORECASE)
+_MARKUP = re.compile(r"\{[{%#]")
+
+
+def field_of(fields: Fields, name: Any) -> Any:
+    """Raises `KeyError`. A table's header is kept in lower case, however a template spells it."""
+    return fields[name.lower() if isinstance(name, str) and name not in fields else name]
+
+
+def required_field(fields: Fields, name: str) -> Any:
+    try:
+        return field_of(fields, name)
+    except KeyError:
+        raise missing_field(f"there is no field {name!r}", fields, name) from None
+
+
+def missing_field(problem: str, fields: Fields, name: str = "") -> InputError:
+    close = get_close_matches(name, fields, 1)
+    known = f"The case has: {', '.join(list(fields)[:20])}."
+    return InputError("MISSING_FIELD", problem, f"Did you mean {close[0]!r}?" if close else known)
+
+
+@lru_cache(maxsize=1024)
+def compile_template(source: str) -> Callable[[Fields], Any]:
+    """A template that is one `{{ expression }}` gives its JSON value, and any other gives text."""
+    # Most templates are one of these two, and Jinja is slow to import.
+    if not _MARKUP.search(source):
+        return lambda fields: source
+    if (match := _ONE_FIELD.fullmatch(source)) and match[1] != "case":
+        return lambda fields: required_field(fields, match[1])
+    from evalledger.domain.suites.checks.sandbox import sandboxed
+
+    return sandboxed(source)
+
+
+def evaluate(template: Any, fields: Fields) -> Any:
+    """The value of a setting that is a template, a list of them, or a constant."""
+    if isinstance(template, list):
+        return [evaluate(member, fields) for member in template]
+    return compile_template(template)(fields) if isinstance(template, str) else template
+
+
+def render(template: str, fields: Fields) -> str:
+    return as_text(evaluate(template, fields))
+
+
+def check_syntax(template: Any) -> None:
+    for member in template if isinstance(template, list) else [template]:
+        if isinstance(member, str):
+            compile_template(member)

@@ -1,0 +1,115 @@
+"""A model's output as text and as JSON, and what it means for a run that some never came."""
+
+import json
+from typing import Any
+
+from evalledger.domain.documents import parse_output
+from evalledger.domain.events import ComparatorJudged, Item, TrustDecided
+from evalledger.domain.metrics import Metric, as_written
+from evalledger.domain.policy import Limitation, Policy
+from evalledger.domain.suites.base import Answer, Judgement
+
+JSON_INVALID = "OUTPUT_JSON_INVALID"
+SCHEMA_INVALID = "OUTPUT_SCHEMA_INVALID"
+_LONGEST_EXCERPT = 300
+_FENCE = "```"
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Unreadable(Exception):
+    """The output lacks the form that a rule needs, which is not the same as being wrong."""
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else _encode(value)
+
+
+def as_json(output: Any) -> Any:
+    try:
+        return parse_output(output)
+    except ValueError:
+        raise Unreadable(JSON_INVALID) from None
+
+
+def member_at(value: Any, path: str) -> Any:
+    """The member at a dotted path, such as `steps.0.text`. Raises `LookupError`."""
+    for part in path.split("."):
+        if isinstance(value, list) and part.isdecimal():
+            value = value[int(part[:18])]
+        elif isinstance(value, dict):
+            value = value[part]
+        else:
+            raise KeyError(part)
+    return value
+
+
+def unfenced(output: Any) -> Any:
+    """The inside of the one Markdown code fence that is the whole output, or else the output."""
+    if isinstance(output, str) and output.count(_FENCE) == 2:
+        opening, _, rest = output.strip().partition("\n")
+        if opening.startswith(_FENCE) and rest.endswith(_FENCE):
+            return rest.removesuffix(_FENCE).rstrip()
+    return output
+
+
+def excerpt(value: Any) -> str:
+    """Cut between words, since the first half of a secret would get past redaction."""
+    text = as_text(value)
+    if len(text) <= _LONGEST_EXCERPT:
+        return text
+    return text[:_LONGEST_EXCERPT].rpartition(" ")[0] + " …"
+
+
+def judgement(
+    case: str,
+    repeat: int,
+    answer: Answer,
+    rejection: str | None,
+    items: list[Item],
+    facts: dict[str, Any],
+    details: list[dict[str, Any]] | None = None,
+) -> Judgement:
+    """The events of a trial, given the code that the trust policy rejected its output with."""
+    decided: Any
+    if answer.error is not None:
+        decided = "RUNTIME_FAILURE", "NOT_EVALUATED", "failed"
+    elif rejection in (JSON_INVALID, SCHEMA_INVALID):
+        decided = "INVALID", "NOT_EVALUATED", "rejected"
+    elif rejection:
+        decided = "ACTIONABLE", "REJECTED", "rejected"
+    else:
+        decided = "ACTIONABLE", "ACCEPTED", "generated"
+    trust = TrustDecided(
+        case=case,
+        repeat=repeat,
+        outcome=decided[0],
+        decision=decided[1],
+        code=answer.error or rejection,
+        published=decided[2],
+        facts=facts,
+    )
+    return Judgement(trust, ComparatorJudged(case=case, repeat=repeat, items=items), details)
+
+
+def incompleteness(failed: int, trials: int, tolerated: float = 0) -> list[Limitation]:
+    """A run with more than the `tolerated` share of failed calls is evidence of too little."""
+    if trials and not failed:
+        return []
+    return [
+        Limitation(
+            code="INCOMPLETE_PROVIDER_RUN",
+            message=f"{failed} of {trials} trials lack a usable answer, and count as misses.",
+            count=failed,
+            insufficient=failed == trials or failed > as_written(tolerated) * trials,
+        )
+    ]
+
+
+def at_best(policy: Policy | None, name: str, found: Metric, highest: Metric) -> Metric:
+    """Of a rate as found and as it could have been, the one that does better under the policy."""
+    floors = [t for t in (policy or Policy()).thresholds if (t.metric, t.operator) == (name, "min")]
+    return found if all(each.met_by(found) for each in floors) else highest

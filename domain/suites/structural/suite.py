@@ -1,0 +1,141 @@
+"""The built-in suites, one for each trust policy, and their metrics."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Item, RunStarted
+from evalledger.domain.metrics import Metric
+from evalledger.domain.pins import Document
+from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
+from evalledger.domain.suites import outputs
+from evalledger.domain.suites.base import (
+    ANSWERED_ERRORS,
+    Answer,
+    Case,
+    Judgement,
+    Suite,
+    Tally,
+    Trial,
+)
+from evalledger.domain.suites.structural.proposals import REJECTIONS, Layout, Rule
+
+_RULES: dict[str, Rule] = {"structural-action.v1": "exact", "structural-action-guard.v1": "guard"}
+_CONSISTENCY, _AGREEMENT = "contractConsistencyRate", "expectedChangeAgreementRate"
+_CODES = (*REJECTIONS, outputs.JSON_INVALID, outputs.SCHEMA_INVALID)
+# A table holds a boolean as text.
+_EXPECTATIONS = {"true": True, "false": False, "null": None, "": None}
+_LAYOUT = Layout()
+
+
+class StructuralSuite(Suite):
+    def __init__(self, rules: str, name: str, documents: Mapping[str, Document]) -> None:
+        super().__init__(name, documents)
+        self.rules = rules
+        self.rule_versions = {
+            "trust": f"structural-{_RULES[rules]}@1.0.0",
+            "comparator": "expected-change@1.0.0",
+        }
+
+    def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:
+        spelling = outputs.as_text(row.get("expect_change")).strip().lower()
+        if spelling not in _EXPECTATIONS:
+            raise InputError("BAD_DATASET", "expect_change is not true or false", "Correct it.")
+        return Case(name, _EXPECTATIONS[spelling])
+
+    def judge(
+        self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
+    ) -> Judgement:
+        rejection, items = None, []
+        facts = {} if case.data is None else {"expect_change": case.data}
+        if answer.error is not None:
+            return outputs.judgement(case.id, repeat, answer, None, [], facts)
+        try:
+            proposal = _LAYOUT.read(outputs.as_json(answer.output))
+        except outputs.Unreadable as fault:
+            rejection = fault.code
+        else:
+            facts |= proposal._asdict()
+            rejection = proposal.rejection(_RULES[self.rules])
+            if not rejection and case.data is not None:
+                wrong = "CHANGE_NOT_EXPECTED" if proposal.has_change else "EXPECTED_CHANGE_MISSING"
+                agrees = proposal.has_change == case.data
+                items = [
+                    Item(support="SUPPORTED")
+                    if agrees
+                    else Item(support="UNSUPPORTED", reason=wrong)
+                ]
+        details = None
+        if reason := rejection or (items and items[0].reason):
+            details = [{"reason": reason, "output": outputs.excerpt(answer.output)}]
+        return outputs.judgement(case.id, repeat, answer, rejection, items, facts, details)
+
+    def tally(self, started: RunStarted) -> Tally:
+        return _Tally(self.policy, started.plan.repeats)
+
+
+class _Tally:
+    def __init__(self, policy: Policy | None, repeats: int) -> None:
+        self._policy = policy
+        self._repeats = repeats
+        self._counts: Counter[str] = Counter()
+
+    def add(self, trial: Trial) -> None:
+        call, trust, judged = trial
+        accepted, expects = trust.published == "generated", "expect_change" in trust.facts
+        unanswered = call.error is not None and call.error not in ANSWERED_ERRORS
+        found = {
+            "trials": True,
+            "accepted": accepted,
+            "no-ops": accepted and not trust.facts["has_change"],
+            "expecting": expects,
+            "agreeing": any(item.support == "SUPPORTED" for item in judged.items),
+            "failed": call.error is not None,
+            "unanswered": unanswered,
+            "unanswered expecting": unanswered and expects,
+            trust.code or "": True,
+        }
+        self._counts.update(name for name, is_so in found.items() if is_so)
+
+    def _rate(self, *counted: str, among: str = "trials") -> Metric:
+        numerator = sum(self._counts[name] for name in counted)
+        return Metric.rate(numerator, self._counts[among], repeats=self._repeats)
+
+    def measures(self) -> Measures:
+        counts, policy = self._counts, self._policy
+        metrics = {
+            _CONSISTENCY: self._rate("accepted"),
+            "intendedNoOpRate": self._rate("no-ops"),
+            _AGREEMENT: self._rate("agreeing", among="expecting"),
+            **{_rate_name(code): self._rate(code) for code in _CODES},
+        }
+        limitations = outputs.incompleteness(counts["failed"], counts["trials"])
+        if not (policy and any(each.metric == _AGREEMENT for each in policy.thresholds)):
+            message = "A pass shows consistency with the declaration, not that it is right."
+            limitations.append(Limitation(code="CONSISTENCY_ONLY", message=message))
+        measures = Measures(metrics, limitations=limitations)
+        measures.coverage["cases"] = counts["trials"] // self._repeats
+        if counts["unanswered"]:
+            highest = {
+                _CONSISTENCY: self._rate("accepted", "unanswered"),
+                _AGREEMENT: self._rate("agreeing", "unanswered expecting", among="expecting"),
+            }
+            best = {n: outputs.at_best(policy, n, metrics[n], m) for n, m in highest.items()}
+            measures.if_answered = Measures(metrics | best)
+        return measures
+
+
+def _rate_name(code: str) -> str:
+    first, *rest = code.lower().split("_")
+    return first + "".join(map(str.capitalize, rest)) + "Rate"
+
+
+def built_in(name: str) -> StructuralSuite:
+    threshold = Threshold(metric=_CONSISTENCY, operator="min", value=0.95, critical=True)
+    body = {"thresholds": [threshold.model_dump()]}
+    policy = Document.of("policy", "structural-action", "1.0.0", body)
+    return StructuralSuite(f"{name}.v1", name, {"policy": policy})
+
+
+restore = StructuralSuite

@@ -1,0 +1,244 @@
+"""Suite files. What one says becomes pinned documents, so that its runs never need the file."""
+
+from collections import Counter
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import webencodings
+from pydantic import AfterValidator, Field, JsonValue, RootModel
+
+from evalledger import plugins
+from evalledger.domain.errors import InputError
+from evalledger.domain.model import Count, Model, Name, validated
+from evalledger.domain.pins import Dataset, Document, Kind
+from evalledger.domain.suites.checks import grading
+from evalledger.domain.suites.checks.documents import (
+    COMMON_RATES,
+    ChecksPolicy,
+    Criteria,
+    Gate,
+    split_metric,
+)
+from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName, Judged
+from evalledger.domain.suites.checks.suite import ChecksSuite
+from evalledger.domain.suites.checks.templates import check_syntax
+from evalledger.inputs.datasets import identified, read_dataset_file
+from evalledger.inputs.policies import ThresholdTable
+from evalledger.inputs.text import read_json
+from evalledger.live.endpoints import host_of
+from evalledger.live.sampling import Sampling
+
+_HINT = "`evalledger new NAME` writes a suite file to start from."
+_OWN_METRICS = (*COMMON_RATES, "flipRate")
+
+
+def _known_encoding(label: str) -> str:
+    if webencodings.lookup(label) is None:
+        raise ValueError("unknown; try utf-8 or windows-1252")
+    return label
+
+
+class _DatasetTable(Model):
+    path: str | None = None
+    cases: list[dict[str, JsonValue]] | None = None
+    version: Name | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+
+
+class _Message(Model):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str
+
+
+class _PromptTable(Model):
+    """`messages`, such as worked examples, go between the other two."""
+
+    system: str | None = None
+    messages: list[_Message] = []
+    user: str
+
+
+class _JudgeTable(Model):
+    endpoint: str
+    model: Name
+    expect_model: Name | None = None
+    structured_output: bool = True
+    sampling: Sampling = {}
+
+
+class _SuiteFile(Model):
+    name: Name
+    description: str | None = None
+    version: Name | None = None
+    test_data: bool = False
+    unfence: bool = False
+    roles: bool = False
+    slices: list[CheckName] = []
+    max_error_rate: float = 0
+    dataset: _DatasetTable = Field(default_factory=_DatasetTable)
+    prompt: _PromptTable | None = None
+    sampling: Sampling = {}
+    judge: _JudgeTable | None = None
+    check: list[dict[str, Any]]
+    threshold: list[ThresholdTable] = []
+    gate: list[Gate] = []
+    coverage: dict[Name, Count | list[Name]] = {}
+
+
+class _AnyCheck(RootModel[AnyCheck]):
+    pass
+
+
+def _bad(problem: str, hint: str = _HINT) -> InputError:
+    return InputError("BAD_SUITE", problem, hint)
+
+
+def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, str]) -> ChecksSuite:
+    """Paths are relative to `folder`. `versions` are those of the plug-ins loaded so far."""
+    file = validated(_SuiteFile, definition, "BAD_SUITE", _HINT)
+    versions, rubrics = dict(versions), dict[str, str]()
+    checks = [_check(table, file, folder, versions, rubrics) for table in file.check]
+    reading = file.model_dump(include={"unfence", "roles", "slices"})
+    members = {"checks": checks, "plugins": versions, **reading}
+    criteria = validated(Criteria, members, "BAD_SUITE", _HINT)
+    names = Counter([*(check.name for check in criteria.checks), *_OWN_METRICS])
+    if (taken := names.most_common(1)[0])[1] > 1:
+        raise _bad(f"the name {taken[0]!r} is taken twice", "Give each check a name of its own.")
+
+    bodies: dict[str, tuple[Kind, Any]] = {
+        "criteria": ("criteria", criteria.model_dump(exclude_defaults=True, by_alias=True)),
+        "policy": ("policy", _policy(file, criteria)),
+        "prompt": ("prompt", _prompt(file)),
+        "judge": ("prompt", _judge(file.judge, rubrics)),
+    }
+    documents = {
+        role: Document.of(kind, file.name + "-judge" * (role == "judge"), file.version, body)
+        for role, (kind, body) in bodies.items()
+        if body is not None
+    }
+    suite = ChecksSuite(file.name, documents)
+    suite.dataset, suite.encoding = _dataset(file, folder), file.dataset.encoding
+    suite.test_data = file.test_data
+    suite.judge_endpoint = file.judge.endpoint if file.judge else None
+    return suite
+
+
+def _check(
+    table: dict[str, Any],
+    file: _SuiteFile,
+    folder: Path,
+    versions: dict[str, str],
+    rubrics: dict[str, str],
+) -> AnyCheck:
+    """Take in what the check refers to: a schema's file, a plug-in's version, or the judge."""
+    table, name = dict(table), str(table.get("name", "with no name"))
+    try:
+        match table:
+            case {"kind": "json_schema", "schema": str(path)}:
+                table["schema"] = read_json(folder / path)
+            case {"kind": "plugin", "plugin": str(plugin)}:
+                versions |= plugins.load_checks([plugin])
+                table["version"] = versions[plugin]
+            case {"kind": "judge", "rubric": str(rubric)} if file.judge:
+                check_syntax(rubric)
+                rubrics[name] = table.pop("rubric")
+                table["model"] = file.judge.expect_model or file.judge.model
+            case {"kind": "judge"}:
+                raise _bad("it needs a rubric, and a [judge] table with an endpoint and a model")
+        check = validated(_AnyCheck, table, "BAD_SUITE", _HINT).root
+        check.check_settings()
+    except InputError as error:
+        raise error.at(f"check {name}") from error
+    return check
+
+
+def _dataset(file: _SuiteFile, folder: Path) -> Dataset | None:
+    table = file.dataset
+    if table.path is not None and table.cases is not None:
+        raise _bad("[dataset] has both a path and cases", "Keep one.")
+    if table.path is not None:
+        path = folder / table.path
+        return read_dataset_file(path, file.name, table.version, encoding=table.encoding)
+    if table.cases is None:
+        return None
+    cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
+    return Dataset.of(cases, file.name, table.version)
+
+
+def _prompt(file: _SuiteFile) -> dict[str, Any] | None:
+    if file.prompt is None:
+        if file.sampling:
+            raise _bad("[sampling] has no [prompt] to go with")
+        return None
+    system = file.prompt.system
+    messages = [
+        *([] if system is None else [{"role": "system", "content": system}]),
+        *(message.model_dump() for message in file.prompt.messages),
+        {"role": "user", "content": file.prompt.user},
+    ]
+    try:
+        check_syntax([message["content"] for message in messages])
+    except InputError as error:
+        raise error.at("the prompt") from error
+    return {"messages": messages, "sampling": file.sampling}
+
+
+def _judge(table: _JudgeTable | None, rubrics: dict[str, str]) -> dict[str, Any] | None:
+    if table is None or not rubrics:
+        return None
+    structure = {"response_format": grading.RESPONSE_FORMAT} if table.structured_output else {}
+    return {
+        "host": host_of(table.endpoint),
+        "model": table.model,
+        "system": grading.INSTRUCTIONS,
+        "rubrics": rubrics,
+        "sampling": {**structure, **table.sampling},
+    }
+
+
+def _policy(file: _SuiteFile, criteria: Criteria) -> dict[str, Any] | None:
+    """None for a suite that asks nothing of a model, whose runs then have no verdict."""
+    if not (file.threshold or file.gate or file.coverage):
+        return None
+    extras = {
+        "zeroTolerance": [gate.model_dump() for gate in file.gate],
+        "minimumCoverage": file.coverage,
+        "maxErrorRate": file.max_error_rate,
+    }
+    thresholds = [each.model_dump() for table in file.threshold for each in table.thresholds()]
+    body = {"thresholds": thresholds, **{key: value for key, value in extras.items() if value}}
+    _check_policy(validated(ChecksPolicy, body, "BAD_SUITE", _HINT), criteria)
+    return body
+
+
+def _require(name: str, known: list[str], what: str) -> None:
+    if name not in known:
+        close = get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
+        raise InputError("UNKNOWN_METRIC", f"there is no {what} {name!r}", hint)
+
+
+def _check_policy(policy: ChecksPolicy, criteria: Criteria) -> None:
+    checks = [check.name for check in criteria.checks]
+    for threshold in policy.thresholds:
+        check, field, _ = split_metric(threshold.metric)
+        if field:
+            _require(field, criteria.slices, "slice")
+            _require(check, checks, "check")
+        else:
+            _require(threshold.metric, [*checks, *_OWN_METRICS], "metric")
+        if not 0 <= threshold.value <= 1:
+            raise _bad(f"the threshold on {check} is not from 0 to 1", "Write 90% as 0.9.")
+    for gate in policy.zero_tolerance:
+        _require(gate.check, checks, "check")
+    for name in policy.minimum_coverage:
+        known = ["cases", "recorded", "injected", *criteria.slices]
+        _require(name.partition("=")[0], known, "role or slice")
+    judges = {check.name for check in criteria.checks if isinstance(check, Judged)}
+    critical = set(policy.critical()) & set(checks)
+    if critical and critical <= judges:
+        raise _bad(
+            "a judge is the only critical check",
+            "A model's opinion cannot decide alone. Make a check of another kind critical too.",
+        )
