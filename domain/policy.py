@@ -51,7 +51,7 @@ class Policy(Model, extra="ignore"):
 
 
 class ThresholdResult(Threshold):
-    """`passed` is None where the figure was never published."""
+    """`passed` is None where the figure was never published, or had no case to measure."""
 
     passed: bool | None
 
@@ -72,6 +72,9 @@ class Measures:
 
     `if_answered` is the best that the run could have measured had its unanswered calls been
     answered. A suite leaves it out when there were none, or when its rules are frozen without it.
+
+    `unmeasured` names metrics that had no case to apply to. Their thresholds neither pass nor
+    fail, and the suite adds a limitation of its own.
     """
 
     metrics: dict[str, Metric]
@@ -79,6 +82,7 @@ class Measures:
     limitations: list[Limitation] = field(default_factory=list)
     coverage: dict[str, int | set[str]] = field(default_factory=dict)
     if_answered: "Measures | None" = None
+    unmeasured: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ def assess(policy: Policy, measures: Measures, *, totals_only: bool = False) -> 
     results = _apply_thresholds(policy, measures, totals_only)
     limitations = list(measures.limitations)
     for result in results:
+        if result.metric in measures.unmeasured:
+            continue
         if result.passed is None:
             limitations.append(
                 Limitation(
@@ -139,7 +145,8 @@ def _apply_thresholds(
     results = []
     for threshold in policy.thresholds:
         metric = measures.metrics.get(threshold.metric)
-        passed = None if metric is None and totals_only else threshold.met_by(metric or Metric())
+        is_unknown = (metric is None and totals_only) or threshold.metric in measures.unmeasured
+        passed = None if is_unknown else threshold.met_by(metric or Metric())
         results.append(ThresholdResult(**vars(threshold), passed=passed))
     return results
 

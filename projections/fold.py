@@ -33,7 +33,7 @@ from evalledger.projections.outcome import Counts, Outcome
 Status = Literal["unfinished", "abandoned", "concluded"]
 CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 # Tools add floats in their own order, and some keep single precision.
-_REPORTED_TOLERANCE = 1e-6
+_TOLERANCE = 1e-6
 
 
 class RunFold:
@@ -146,7 +146,8 @@ class RunFold:
         """The figures so far. Only a `final` one, by default a concluded run's, has a verdict."""
         started = self.started
         identity = with_observed(started.identity, self._providers, self._models)
-        measures = self._reported_measures() if started.totals_only else self._measures()
+        has_only_totals = started.totals_only and not self._trials
+        measures = self._reported_measures() if has_only_totals else self._measures()
         measures.limitations += self._limitations(measures.limitations)
         policy = self.suite.policy
         assessment = assess(policy or Policy(), measures, totals_only=started.totals_only)
@@ -191,11 +192,13 @@ class RunFold:
             measures.metrics["flipRate"] = Metric.rate(len(self._flipped), len(self._first_results))
         contradicted = []
         for name, reported in self._reported_measures().metrics.items():
-            found = measures.metrics.get(name, Metric())
+            found = measures.metrics.get(name, reported if self.started.totals_only else Metric())
             measures.metrics[name] = found.model_copy(update={"reported": reported.value})
             if found.value is None or reported.value is None:
                 continue
-            if not math.isclose(found.value, reported.value, abs_tol=_REPORTED_TOLERANCE):
+            if not math.isclose(
+                found.value, reported.value, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE
+            ):
                 contradicted.append(
                     Limitation(
                         code=CONTRADICTION,

@@ -29,6 +29,8 @@ from evalledger.workspace import Workspace
 
 # Neither has a say in how an answer is judged.
 _NOT_JUDGING = ("policy", "prompt")
+# Faults of an imported file, which no other rules can mend.
+_LASTING = (CONTRADICTION, "RUN_INCOMPLETE")
 
 
 class Rescore(Summary):
@@ -86,6 +88,8 @@ class _Rescoring:
         partial = (
             started.plan.partial or started.purpose == "diagnostic" or len(self.carried) < whole
         )
+        if started.totals_only and (setup is None or len(self.carried) < started.plan.cases):
+            partial = True
         planned = [row.id for row in setup.dataset.rows] if setup and not partial else self.carried
         return Declaration(
             suite=self.suite,
@@ -100,7 +104,7 @@ class _Rescoring:
         )
 
     def drafts(self, writer: RunWriter) -> Iterator[Draft]:
-        if doubts := [each for each in self.run.outcome.limitations if each.code == CONTRADICTION]:
+        if doubts := [each for each in self.run.outcome.limitations if each.code in _LASTING]:
             yield writer.draft(TotalsReported(limitations=doubts))
         if self.setup is None:
             for trials in self.carried.values():
@@ -166,7 +170,7 @@ def _rescoring(
     policy: Path | None,
 ) -> _Rescoring:
     run = find_run(evidence, reference)
-    if run.started.totals_only:
+    if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
     suite, pins = suite or run.suite, run.started.pins
     own_dataset = suite.dataset

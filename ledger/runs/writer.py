@@ -110,7 +110,12 @@ class RunWriter:
 
     @classmethod
     def start(
-        cls, workspace: Workspace, commit: Commit, declared: Declaration, run_id: str | None = None
+        cls,
+        workspace: Workspace,
+        commit: Commit,
+        declared: Declaration,
+        run_id: str | None = None,
+        redactor: Redactor | None = None,
     ) -> "RunWriter":
         """Pin what the run needs, and add its first event."""
         run_id = run_id or secrets.token_hex(8)
@@ -121,7 +126,7 @@ class RunWriter:
         unpinned = [role for role, pin in declared.pins.items() if not is_pinned(commit, pin)]
         by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
         started = declared.event(workspace, by, unpinned)
-        writer = cls(run_id, RunFold(started, declared.suite), workspace.redactor, 0)
+        writer = cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
         writer.append(commit, [Draft(writer.stream, started)])
         return writer
 
