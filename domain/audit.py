@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from evalledger.domain.entries import Entry, Head, commitment, header
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import ContentErased
@@ -29,10 +31,11 @@ class Problem(Model):
     index: int | None = None
     stream: str | None = None
     position: int | None = None
+    hint: str | None = Field(None, exclude=True)
 
     @classmethod
     def of(cls, error: EvidenceError) -> "Problem":
-        return cls(code=error.code, message=error.message)
+        return cls(code=error.code, message=error.message, hint=error.hint)
 
 
 def erased_positions(erasures: Iterable[Entry]) -> dict[str, set[int]]:

@@ -97,7 +97,8 @@ class Keyring:
 
     def new(self, *, keep: bool = True) -> SigningKey:
         """A key for this ledger that signs nothing until a key holder adds it."""
-        key = generate_key(self.show().origin)
+        with self._app.snapshot() as snapshot:
+            key = generate_key(snapshot.checkpoint.origin)
         if keep:
             self._app.credentials.home.save_key(key)
         return key

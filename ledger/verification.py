@@ -1,4 +1,8 @@
-"""Verifying a whole ledger, and the result that verifying a bundle shares."""
+"""Verifying a whole ledger, and the steps that verifying a bundle shares with it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
 
 from pydantic import Field
 
@@ -9,6 +13,7 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.projections.replay import LEVELS, Level, Replay, replay
 from evalledger.projections.run import RecordedRun, run_ids
+from evalledger.timestamps import ProvingEvidence, Timestamp, check_timestamps, read_roots
 from evalledger.workspace import Workspace
 
 
@@ -25,10 +30,45 @@ class Verification(Model):
     signer_trusted: bool = False
     rollback_checked: bool = False
     complete: bool = False
+    timestamps: list[Timestamp] = []
     runs: list[Replay] | None = Field(None, exclude_if=lambda runs: runs is None)
 
 
-def replay_all(evidence: Evidence) -> tuple[list[Replay], list[Problem]]:
+class OpenedEvidence(ProvingEvidence, Protocol):
+    trusted: bool
+    rollback_checked: bool
+
+
+def examine(
+    evidence: OpenedEvidence,
+    events: int,
+    problems: list[Problem],
+    *,
+    complete: bool,
+    replays: bool,
+    tsa_roots: Sequence[Path],
+) -> Verification:
+    """Go on from integrity to meaning, unless there are `problems` already."""
+    # Read first, since checking a timestamp's checkpoint proves nothing about rollback.
+    rollback_checked, runs, timestamps = evidence.rollback_checked, None, []
+    if not problems:
+        timestamps = check_timestamps(evidence, read_roots(tsa_roots) if tsa_roots else [])
+        if replays:
+            runs, problems = _replay_all(evidence)
+    return Verification(
+        origin=evidence.checkpoint.origin,
+        size=evidence.checkpoint.size,
+        events=events,
+        problems=problems,
+        signer_trusted=evidence.trusted,
+        rollback_checked=rollback_checked,
+        complete=complete,
+        timestamps=timestamps,
+        runs=runs,
+    )
+
+
+def _replay_all(evidence: Evidence) -> tuple[list[Replay], list[Problem]]:
     replays, problems = [], []
     for run_id in run_ids(evidence):
         try:
@@ -50,7 +90,8 @@ def conclude(result: Verification, require: Level | None) -> Verification:
         raise EvidenceError(
             first.code,
             first.message + (f" (and {more} more)" if more else ""),
-            "Do not rely on this evidence. Keep it as it is, and compare it with another copy.",
+            first.hint
+            or "Do not rely on this evidence. Keep it, and compare it with another copy.",
             result=result,
         )
     if not result.signer_trusted:
@@ -66,21 +107,18 @@ def conclude(result: Verification, require: Level | None) -> Verification:
     return result
 
 
-def verify_ledger(workspace: Workspace, require: Level | None) -> Verification:
+def verify_ledger(
+    workspace: Workspace, require: Level | None, tsa_roots: Sequence[Path] = ()
+) -> Verification:
     try:
         with workspace.app.inspection() as (snapshot, events, problems):
-            runs = None
-            if require and not problems:
-                runs, problems = replay_all(snapshot)
-            result = Verification(
-                origin=snapshot.checkpoint.origin,
-                size=snapshot.size,
-                events=events,
-                problems=problems,
-                signer_trusted=snapshot.trusted,
-                rollback_checked=snapshot.rollback_checked,
+            result = examine(
+                snapshot,
+                events,
+                problems,
                 complete=True,
-                runs=runs,
+                replays=bool(require),
+                tsa_roots=tsa_roots,
             )
     except EvidenceError as error:
         result = Verification(problems=[Problem.of(error)])

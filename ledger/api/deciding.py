@@ -1,6 +1,7 @@
 """Decisions. Each works from verified events, under a trusted key."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack
 
 from evalledger import annotations
@@ -22,6 +23,7 @@ from evalledger.projections.run import find_run
 from evalledger.release import ask_gate, corruption_as_status
 from evalledger.runs.setup import DatasetReference
 from evalledger.verification import Verification, verify_ledger
+from evalledger.workspace import FilePath
 
 
 class Deciding(OpenLedger):
@@ -59,12 +61,15 @@ class Deciding(OpenLedger):
             result = ask_gate(snapshot, settings, suite, qualification_id, datasets, require_source)
         return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
 
-    def verify(self, *, require: Level | None = None) -> Verification:
+    def verify(
+        self, *, require: Level | None = None, tsa_roots: Sequence[FilePath] = ()
+    ) -> Verification:
         """Read every event against the signed root. With `require`, also replay every run.
 
+        Timestamps are checked against the PEM files in `tsa_roots`.
         A failure's `result` is the `Verification`, which lists the problems.
         """
-        return verify_ledger(self._workspace, require)
+        return verify_ledger(self._workspace, require, list(map(Path, tsa_roots)))
 
     def void(self, run: str, reason: str) -> annotations.Affected:
         """Stop an attempt from counting at the release gate. It stays on show."""

@@ -10,6 +10,7 @@ from evalledger.bundles.export import Export, export_bundle
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.projections.notes import SignOff
+from evalledger.timestamps import Timestamp, request_timestamp
 from evalledger.workspace import FilePath
 
 
@@ -54,6 +55,10 @@ class Sharing(OpenLedger):
         from evalledger.depverdict.record import export_record
 
         return export_record(self._workspace, run, Path(out), generated_at)
+
+    def timestamp(self, url: str, *, tsa_roots: Sequence[FilePath] = ()) -> Timestamp:
+        """Get an RFC 3161 token for the checkpoint from the authority at `url`, and record it."""
+        return request_timestamp(self._workspace, url, list(map(Path, tsa_roots)))
 
     def sign_off(self, run: str, *, signer: str | None = None) -> SignOff:
         """Sign a run that replays, with a key in the signer's name, which is made on first use."""

@@ -18,6 +18,7 @@ from evalledger.projections.gate import related_runs
 from evalledger.projections.run import RecordedRun, find_run, run_ids
 from evalledger.store.files import staged
 from evalledger.store.snapshot import Snapshot
+from evalledger.timestamps import stamped_checkpoints
 from evalledger.workspace import Workspace
 
 _LEDGER_WIDE = (streams.LEDGER, streams.REVOCATIONS, streams.ERASURES, streams.TIMESTAMPS)
@@ -122,10 +123,11 @@ def export_bundle(
                 writer.add_stream(stream)
             if references is None:
                 writer.add_order()
-            if since:
-                snapshot.check_extends(since)
-                proof = format_hashes(snapshot.prove_extension(since.size))
-                archive.add(layout.consistency(since.size), [proof])
+            stamped = [checkpoint for checkpoint, _ in stamped_checkpoints(snapshot)]
+            for size in sorted({earlier.size for earlier in filter(None, [since, *stamped])}):
+                archive.add(
+                    layout.consistency(size), [format_hashes(snapshot.prove_extension(size))]
+                )
             predicate = {"format": FORMAT, "origin": snapshot.checkpoint.origin, "streams": names}
             statement = sign_statement(archive.digests, layout.PREDICATE_TYPE, predicate, key)
             zipped.writestr(layout.STATEMENT, statement)

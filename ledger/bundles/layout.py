@@ -6,7 +6,7 @@ events/STREAM.jsonl          the stream's events, exactly as stored, one on each
 proofs/STREAM.tlog-proof     the inclusion of its last event; the chain proves the others
 content/STREAM.jsonl         the content that is disclosed, the pinned rules among it
 order.jsonl                  only in a complete bundle: the streams' turns in the log
-consistency/SIZE             on request: the proof that the log extends an earlier checkpoint
+consistency/SIZE             that the log extends a stamped checkpoint, or one that was given
 report.html                  the same evidence, for people
 """
 
@@ -19,7 +19,6 @@ STATEMENT = "statement.dsse.json"
 CHECKPOINT = "checkpoint"
 ORDER = "order.jsonl"
 REPORT = "report.html"
-EVENTS = re.compile(r"events/(.+)\.jsonl")
 CONSISTENCY = re.compile(r"consistency/([1-9][0-9]{0,18})")
 
 _CONTENT_LINE = re.compile(

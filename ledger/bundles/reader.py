@@ -84,10 +84,11 @@ class Bundle:
             if stream not in self._ends:
                 self._check_stream(stream)
         if self.complete:  # 5
-            self._check_root(credentials.kept_checkpoint)
+            self._check_root()
         self.rollback_checked = credentials.kept_checkpoint is not None
         if credentials.kept_checkpoint:  # 6
-            self._check_extends(credentials.kept_checkpoint)
+            self.check_extends(credentials.kept_checkpoint)
+            credentials.kept_checkpoint.signer(self.authority.keys)
 
     def _bytes(self, name: str, limit: int = 2 * MAX_NOTE_BYTES) -> bytes:
         if name not in self._members:
@@ -159,7 +160,7 @@ class Bundle:
                 leaves += head.hash
         if first is None or last is None:
             raise EvidenceError("MEMBER_MISSING", f"the bundle has no events of {stream}")
-        proof, signed = InclusionProof.parse(self._bytes(layout.proof(stream))), self.checkpoint
+        proof, signed = self.prove_last(stream), self.checkpoint
         if proof.checkpoint.note != signed.note:
             raise EvidenceError("BAD_PROOF", f"the proof of {stream} is for another checkpoint")
         try:
@@ -168,6 +169,9 @@ class Bundle:
             raise EvidenceError(error.code, f"{last.place}: {error}") from error
         self._ends[stream], self._leaves[stream] = (first, last), leaves
         self.events += head.position
+
+    def prove_last(self, stream: str) -> InclusionProof:
+        return InclusionProof.parse(self._bytes(layout.proof(stream)))
 
     def _ordered_leaves(self) -> Iterator[bytes]:
         taken = dict.fromkeys(self._leaves, 0)
@@ -183,33 +187,32 @@ class Bundle:
                 raise _damaged(f"{layout.ORDER} does not fit the streams") from error
             yield from (bytes(leaves[at : at + merkle.HASH_SIZE]) for at in offsets)
 
-    def _check_root(self, kept: Checkpoint | None) -> None:
-        """Also notes the root at the size of `kept`, which then needs no consistency proof."""
-        tree, leaves = merkle.Frontier(), self._ordered_leaves()
-        self._earlier_root = None
-        for stop in (min(kept.size, self.events) if kept else 0, self.events):
-            while page := list(islice(leaves, min(_LEAVES_AT_ONCE, stop - tree.size))):
-                tree.extend(page)
-            self._earlier_root = self._earlier_root or tree.root()
-        whole = tree.size == self.events == self.checkpoint.size
-        if not whole or tree.root() != self.checkpoint.root:
+    def _root_at(self, size: int) -> bytes:
+        tree, leaves = merkle.Frontier(), islice(self._ordered_leaves(), size)
+        while page := list(islice(leaves, _LEAVES_AT_ONCE)):
+            tree.extend(page)
+        return tree.root()
+
+    def _check_root(self) -> None:
+        signed = self.checkpoint
+        if self.events != signed.size or self._root_at(signed.size + 1) != signed.root:
             raise EvidenceError(
                 "INCOMPLETE_BUNDLE",
                 f"the bundle claims to be complete, but its {self.events} events "
-                f"are not the {self.checkpoint.size} that were signed",
+                f"are not the {signed.size} that were signed",
             )
-        self._leaves.clear()
 
-    def _check_extends(self, kept: Checkpoint) -> None:
+    def check_extends(self, kept: Checkpoint) -> None:
         signed = self.checkpoint
-        kept.signer(self.authority.keys)
+        if kept.origin != signed.origin:
+            raise EvidenceError("WRONG_ORIGIN", f"this is {signed.origin}, not {kept.origin}")
         if kept.size > signed.size:
             raise EvidenceError(
                 "ROLLED_BACK",
                 f"the bundle signs {signed.size} events, and you have seen {kept.size}",
             )
-        if self.complete and self._earlier_root:
-            merkle.check_consistency(kept.size, kept.root, kept.size, self._earlier_root, [])
+        if self.complete:
+            merkle.check_consistency(kept.size, kept.root, kept.size, self._root_at(kept.size), [])
             return
         name = layout.consistency(kept.size)
         if kept.size < signed.size and name not in self._members:

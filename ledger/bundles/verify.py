@@ -15,7 +15,7 @@ from evalledger.projections.gate import Check
 from evalledger.projections.replay import Level
 from evalledger.release import ask_gate, corruption_as_status
 from evalledger.runs.setup import DatasetReference
-from evalledger.verification import Verification, conclude, replay_all
+from evalledger.verification import Verification, conclude, examine
 from evalledger.workspace import FilePath, load_credentials
 
 
@@ -25,6 +25,7 @@ def verify_bundle(
     keys: Sequence[str] = (),
     checkpoint: FilePath | None = None,
     require: Level | None = None,
+    tsa_roots: Sequence[FilePath] = (),
 ) -> Verification:
     """Check a bundle's signatures, members, proofs and chains, then replay each of its runs.
 
@@ -34,16 +35,9 @@ def verify_bundle(
     credentials = load_credentials(load_config().settings, keys, checkpoint)
     try:
         with open_bundle(Path(path), credentials) as bundle:
-            runs, problems = replay_all(bundle)
-            result = Verification(
-                origin=bundle.checkpoint.origin,
-                size=bundle.checkpoint.size,
-                events=bundle.events,
-                problems=problems,
-                signer_trusted=bundle.trusted,
-                rollback_checked=bundle.rollback_checked,
-                complete=bundle.complete,
-                runs=runs,
+            roots = list(map(Path, tsa_roots))
+            result = examine(
+                bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=roots
             )
     except EvidenceError as error:
         result = Verification(problems=[Problem.of(error)], runs=[])

@@ -13,6 +13,13 @@ from evalledger.cli.terminal import aside, say, table
 if TYPE_CHECKING:
     from evalledger.erasure import Erasure
 
+_tsa_roots = click.option(
+    "--tsa-roots",
+    multiple=True,
+    type=click.Path(dir_okay=False),
+    help="PEM roots of the timestamp authorities that you trust. Repeatable.",
+)
+
 
 @command(DECIDE, "verify", "verify", "verify evidence.zip --key team.vkey", deciding=True)
 @click.argument("bundle", required=False, type=click.Path())
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
     type=click.Choice(["rederived", "recomputed", "reported"]),
     help="Fail unless every run replays at this level or a stronger one.",
 )
+@_tsa_roots
 def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     """Check every event of the ledger, or a bundle and its verdicts, against the signed root."""
     session.show_failure = views.show_verification
@@ -143,6 +151,16 @@ def sign_off(session: Session, run: str, signer: str | None) -> Reply:
         aside("Give that key to the people who need to know that it was you.")
 
     return Reply(signed, show)
+
+
+@command(SHARE, "timestamp", "timestamp --url https://tsa.example.com --tsa-roots tsa.pem")
+@click.option("--url", required=True, metavar="URL", help="An RFC 3161 timestamp authority.")
+@_tsa_roots
+def timestamp(session: Session, **arguments: Any) -> Reply:
+    """Have an outside authority attest that the ledger, as it stands, exists now."""
+    stamp = session.ledger.timestamp(**arguments)
+    checked = "verified" if stamp.verified else "not checked against any root"
+    return Reply(stamp, lambda: say(f"{stamp.size:,} events stamped at {stamp.time} ({checked})."))
 
 
 def _erasure_text(erasure: "Erasure") -> str:

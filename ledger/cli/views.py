@@ -173,6 +173,9 @@ def show_verification(result: Verification) -> None:
     facts = [("events", f"{result.events:,} of {result.size:,}, {scope}"), ("rollback", rollback)]
     if result.runs is None:
         facts.append(("verdicts", "not recomputed here: see `evalledger replay --all`"))
+    for stamp in result.timestamps:
+        state = f"existed by {stamp.time}" if stamp.verified else "unverified: see --tsa-roots"
+        facts.append(("timestamp", f"the first {stamp.size:,} events, {state}"))
     table([], facts, "  ")
     if result.runs:
         say()
