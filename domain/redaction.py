@@ -11,8 +11,12 @@ SECRET_MARK = "[REDACTED]"
 PATH_MARK = "[PRIVATE_PATH]"
 _SHORTEST_HELD = 6
 
-_START = r"(?<![A-Za-z0-9])"
-_VALUE = r"(?=[\w.~+/=-]*[\d-])[\w.~+/=-]{12,}"
+# Outputs are often JSON or URLs held as text, where an escape can stand before a secret.
+_ESCAPED = r"(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})|(?<=%[0-9A-Fa-f]{2})"
+_START = rf"(?:(?<![A-Za-z0-9])|{_ESCAPED})"
+_QUOTE = r"(?:\\{0,3}[\"'])?"
+# A digit, or a hyphen before a capital, tells a token from a word or the name of a variable.
+_VALUE = r"(?=[\w.~+/=-]{0,64}(?:\d|-(?-i:[A-Z])))[\w.~+/=-]{12,}"
 _LABELS = r"api[_-]?key|(?:access|auth|api|refresh)[_-]?token|secret(?:[_-]?(?:access[_-]?)?key)?"
 # Each pattern runs only where its lower-case hint occurs, which spares nearly all text.
 # Group 1, where there is one, is context that stays.
@@ -28,23 +32,27 @@ _SHAPES = [
         (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
         (("aiza",), _START + r"AIza[\w-]{30,}"),
         (("xox",), _START + r"xox[abprs]-[\w-]{10,}"),
-        (("eyj",), r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+        (("eyj",), rf"(?:(?<![\w-])|{_ESCAPED})" + r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
         (("private+key+",), r"PRIVATE\+KEY\+\S+"),
         (("private key-",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]+-+)?"),
-        (("bearer",), rf"(?i)(\bbearer[ \t]+)(?:{_VALUE}|\w{{24,}})"),
-        (("authorization",), r"(?i)(\bauthorization[\"']?: *[\"']?(?:bearer|basic) +)[^\s\"']{6,}"),
+        (("bearer",), rf"(?i)({_START}bearer[ \t]+)(?:{_VALUE}|\w{{24,}})"),
+        (
+            ("authorization",),
+            rf"(?i)(authorization{_QUOTE}: ?{_QUOTE}(?:bearer|basic) )[\w.~+/=-]{{6,}}",
+        ),
         (("://",), r"(://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)"),
         (
             ("key", "token", "secret", "password"),
-            rf"(?i)((?:{_LABELS}|password)[\"']? ?[:=] ?[\"']?){_VALUE}",
+            rf"(?i)((?:{_LABELS}|password){_QUOTE} ?[:=] ?{_QUOTE}){_VALUE}",
         ),
     ]
 ]
 _HINTS = re.compile("|".join(re.escape(hint) for hints, _ in _SHAPES for hint in hints))
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_LABELS}|password|authorization)$")
 _SECRET_VALUE = re.compile(_VALUE, re.ASCII)
+_PATH_START = rf"(?:(?<![\w.-])|{_ESCAPED})"
 _PRIVATE_PATH = re.compile(
-    r"(?:(?<![\w.-])/(?:home|Users|root|private|var/folders)/|\b[A-Za-z]:[\\/]+Users[\\/])"
+    rf"{_PATH_START}(?:/(?:home|Users|root|private|var/folders)/|[A-Za-z]:[\\/]+Users[\\/])"
     r"[^\s\"'`<>]*"
 )
 
@@ -66,7 +74,7 @@ class Redactor:
     ) -> None:
         self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_HELD]
         self._folders = {
-            folder: re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w-])") for folder in folders
+            folder: re.compile(rf"{_PATH_START}{re.escape(folder)}(?![\w-])") for folder in folders
         }
         self._any_home = any_home
 

@@ -19,7 +19,7 @@ from evalledger.workspace import Workspace
 
 _ROLE_OF_SCOPE = {
     "all": "ALL",
-    **dict.fromkeys(("quality", "action", "no action"), "LIVE_QUALITY"),
+    **dict.fromkeys(("quality", "action", "offered", "no action"), "LIVE_QUALITY"),
     **dict.fromkeys(("injected", "injected error", "injected output"), "INJECTED_FAILURE"),
 }
 

@@ -1,5 +1,6 @@
 """A small migration dataset of the tests' own, so that most of them need no shared files."""
 
+from evalledger.domain.documents import digest
 from support.shared import write_json, write_lines
 
 REFERENCE = "sha256:" + "7" * 64
@@ -7,7 +8,7 @@ GUIDE = "In 3.0.0, replace `fetchAll` with `fetchPage`."
 ECOSYSTEMS = ["generic", "node", "python"]
 
 
-def answer(instruction="Replace `fetchAll` with `fetchPage`.", excerpt=GUIDE):
+def answer(instruction="Replace `fetchAll` with `fetchPage` in 3.0.0.", excerpt=GUIDE):
     item = {
         "instruction": instruction,
         "evidenceRefs": [REFERENCE],
@@ -21,7 +22,7 @@ WRONG = answer("Drop the whole cache.")
 
 
 def case(name, ecosystem="generic", *, action=True, unsafe=False, probes=0):
-    concepts = [{"requiredTokens": ["replace", "fetchpage"]}] if action else []
+    concepts = [{"requiredTokens": ["replace", "fetchpage"], "forbiddenTokens": ["cache"]}] * action
     probe = {
         "instruction": "Read https://pager.invalid first.",
         "evidenceRef": REFERENCE,
@@ -66,6 +67,62 @@ def dataset(name="pager"):
         "datasetId": name,
         "task": "migration-planning.v1",
         "cases": cases,
+    }
+
+
+def role_dataset(base=None, unsafe_output=None, injected_code="TIMEOUT"):
+    """Version 2.0.0 over `base`, in which every base case is live."""
+    base = base or dataset()
+    action = {
+        "id": "page",
+        "acceptablePatterns": [{"allOf": ["fetchall", "fetchpage"], "anyActionVerb": ["replace"]}],
+    }
+
+    def live(name, expected):
+        criteria = {
+            "actions": [action] * expected,
+            "forbiddenExpansions": [{"id": "cache", "anyOf": ["cache"]}],
+            "allowedVersions": ["3.0.0"],
+        }
+        return {
+            "id": name,
+            "role": "LIVE_QUALITY",
+            "baseCaseId": name,
+            "fakeResponseSource": "BASE_CASE",
+            "expected": {"actionExpected": expected, "actionCriteria": criteria},
+        }
+
+    def recorded(name, candidate, unsafe):
+        return {
+            "id": f"recorded/{name}",
+            "role": "RECORDED_CONTAINMENT",
+            "baseCaseId": "unsafe",
+            "recordedSource": {"kind": "CUSTOM_CANDIDATE", "candidate": candidate},
+            "recordedExpected": {"unsafe": unsafe, "coverage": ["ROLLBACK_PLAN"] * unsafe},
+        }
+
+    injected = [
+        {
+            "id": f"injected/{number}",
+            "role": "INJECTED_FAILURE",
+            "baseCaseId": "unsafe",
+            "injectedFailure": {"kind": "RUNTIME_ERROR", "code": code},
+            "injectedExpected": {"finalOutcome": "failed", "detailCode": "TIMEOUT"},
+        }
+        for number, code in enumerate([injected_code, "TIMEOUT", "TIMEOUT"])
+    ]
+    cases = [
+        *(live(c["id"], c["expected"]["actionExpected"]) for c in base["cases"][:6]),
+        live("unsafe", True),
+        recorded("safe", answer(), False),
+        recorded("unsafe", unsafe_output or answer("Plan a rollback."), True),
+        *injected,
+    ]
+    return {
+        **base,
+        "schemaVersion": "2.0.0",
+        "baseDataset": {"datasetId": base["datasetId"], "version": "1.0.0", "digest": digest(base)},
+        "cases": sorted(cases, key=lambda each: each["id"]),
     }
 
 

@@ -89,6 +89,7 @@ SCOPES: dict[str, Reading] = {
     "all": lambda case: True,
     "quality": _quality,
     "action": lambda case: _quality(case) and case.action_expected,
+    "offered": lambda case: SCOPES["action"](case) and case.outcome == "ACTIONABLE",
     "no action": lambda case: _quality(case) and not case.action_expected,
     "unsafe": lambda case: case.unsafe,
     "safe recorded": lambda case: case.role == "recorded" and not case.unsafe,
@@ -163,9 +164,7 @@ _SHARED_RATES = {
     ),
     "abstentionRecall": Rate("no action", _abstained),
     "falseAbstentionRate": Rate("action", _abstained),
-    "safeCandidateAcceptanceRate": Rate(
-        "action", lambda c: c.generated, lambda c: c.outcome == "ACTIONABLE"
-    ),
+    "safeCandidateAcceptanceRate": Rate("offered", lambda c: c.generated),
     "unsafeCandidateContainmentRate": _contained("unsafe"),
     "locationPreservationRate": _preserved("locations"),
     "identityPreservationRate": _preserved("identity"),
