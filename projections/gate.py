@@ -7,7 +7,7 @@ and importing typed totals get nothing through. The evidence must have been read
 from typing import Literal
 
 from evalledger.domain.documents import digest
-from evalledger.domain.events import RunConcluded, Source
+from evalledger.domain.events import RunConcluded, RunStarted, Source
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.identity import FieldChange, Identity, changed_fields
 from evalledger.domain.model import Model
@@ -68,22 +68,21 @@ def _conclusion(run: RecordedRun) -> RunConcluded | None:
     return last.event_of(RunConcluded) if last and last.name == RunConcluded.topic else None
 
 
-def _has_id(run: RecordedRun, wanted: str) -> bool:
-    if run.started.declared_id == wanted:
-        return True
+def ids_of(run: RecordedRun) -> set[str]:
+    """The IDs that a run is an attempt at: the one it declared, and the one it concluded with."""
     conclusion = _conclusion(run)
-    return conclusion is not None and conclusion.qualification_id == wanted
+    return {run.started.declared_id, *([conclusion.qualification_id] if conclusion else [])}
 
 
 def check_id(evidence: Evidence, wanted: str, require_source: Source | None = None) -> Check:
-    return _check(_counting_runs(evidence), wanted, require_source)
+    return _check(evidence, _counting_runs(evidence), wanted, require_source)
 
 
 def check_identity(
     evidence: Evidence, suite: str, identity: Identity, require_source: Source | None = None
 ) -> Check:
     runs = _counting_runs(evidence)
-    result = _check(runs, digest(identity), require_source)
+    result = _check(evidence, runs, digest(identity), require_source)
     siblings = [run for run in runs if run.started.suite == suite]
     if result.attempts or not siblings:
         return result
@@ -99,13 +98,13 @@ def check_identity(
     )
 
 
+def counts_at_gate(started: RunStarted) -> bool:
+    return started.purpose == "qualification" and started.runtime.mode == "real"
+
+
 def _counting_runs(evidence: Evidence) -> list[RecordedRun]:
     runs = (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
-    return [
-        run
-        for run in runs
-        if run.started.purpose == "qualification" and run.started.runtime.mode == "real"
-    ]
+    return [run for run in runs if counts_at_gate(run.started)]
 
 
 def _failures(runs: list[RecordedRun], model: str) -> int:
@@ -113,24 +112,34 @@ def _failures(runs: list[RecordedRun], model: str) -> int:
     return sum(each is not None and each.verdict == "NOT_QUALIFIED" for each in conclusions)
 
 
-def _check(runs: list[RecordedRun], wanted: str, require_source: Source | None) -> Check:
-    attempts = [run for run in runs if _has_id(run, wanted)]
+def _check(
+    evidence: Evidence, runs: list[RecordedRun], wanted: str, require_source: Source | None
+) -> Check:
+    attempts = [run for run in runs if wanted in ids_of(run)]
+    result = weigh([replay(run) for run in attempts], evidence, wanted, require_source)
     if not attempts:
+        return result
+    first = attempts[0].started
+    others = [run for run in runs if run.started.suite == first.suite and run not in attempts]
+    return result.model_copy(update={"failures_elsewhere": _failures(others, first.runtime.model)})
+
+
+def weigh(
+    results: list[Replay], evidence: Evidence, wanted: str, require_source: Source | None = None
+) -> Check:
+    """Decide from the replays of every attempt at `wanted`, oldest first."""
+    if not results:
         reason = "No run has this identity. Fake, diagnostic and rescored runs do not count."
         return Check(status="MISSING", reasons=[reason], qualification_id=wanted)
-    results = [require_match(replay(run)) for run in attempts]
-    status, decider, reasons = _decide(results, require_source)
-    first = attempts[0]
-    if status in QUALIFYING and (doubts := _doubts(results, first.evidence)):
+    status, decider, reasons = _decide(list(map(require_match, results)), require_source)
+    if status in QUALIFYING and (doubts := _doubts(results, evidence)):
         status, reasons = "QUALIFIED_WITH_LIMITATIONS", doubts + reasons
-    others = [r for r in runs if r.started.suite == first.started.suite and r not in attempts]
     return Check(
         status=status,
         reasons=reasons,
         qualification_id=wanted,
         **{name: getattr(decider, name) for name in _FROM_DECIDER if decider},
         attempts=list(map(Attempt.of, results)),
-        failures_elsewhere=_failures(others, first.started.runtime.model),
     )
 
 
@@ -200,6 +209,5 @@ def related_runs(evidence: Evidence, chosen: list[RecordedRun]) -> list[Recorded
     return [
         run
         for run in runs.values()
-        if run.id in named
-        or (run.started.declared_id in identities and run.started.purpose == "qualification")
+        if run.id in named or (run.started.purpose == "qualification" and ids_of(run) & identities)
     ]

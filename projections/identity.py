@@ -12,6 +12,8 @@ from evalledger.projections.notes import Void, read_notes
 from evalledger.projections.pins import DatasetReader
 from evalledger.projections.run import DATASET_ROLES, RecordedRun
 
+Datasets = tuple[DatasetReader | None, DatasetReader | None]
+
 
 class Link(Model):
     """`parent` names `target` by `digest`. `status` says how far that could be checked.
@@ -64,7 +66,7 @@ def check_declaration(run: RecordedRun) -> None:
             raise _broken(run, f"it does not name the {role} {pin}")
 
 
-def open_datasets(run: RecordedRun) -> tuple[DatasetReader | None, DatasetReader | None]:
+def open_datasets(run: RecordedRun) -> Datasets:
     """Readers of the run's dataset and of its base, where it has pinned them."""
     pins = run.started.pins
     if "dataset" in run.started.unpinned:
@@ -76,7 +78,8 @@ def open_datasets(run: RecordedRun) -> tuple[DatasetReader | None, DatasetReader
     return dataset, DatasetReader(run.evidence, dataset.base) if dataset.base else None
 
 
-def identity_chain(run: RecordedRun) -> IdentityChain:
+def identity_chain(run: RecordedRun, datasets: Datasets | None = None) -> IdentityChain:
+    """`datasets` are readers that a replay has used, so that no case is read twice."""
     check_declaration(run)
     started, outcome = run.started, run.outcome
     for claim in run.fold.claims:
@@ -97,8 +100,8 @@ def identity_chain(run: RecordedRun) -> IdentityChain:
             is_here = run.suite.documents[role].body is not None
             links.append(_link("identity", pin, "recomputed" if is_here else "committed"))
     parent = "identity"
-    for reader in filter(None, open_datasets(run)):
-        count = sum(1 for _ in reader.rows)
+    for reader in filter(None, datasets or open_datasets(run)):
+        count = reader.finish()
         status = "recomputed" if reader.digest_recomputed else "committed"
         detail = f"{count - reader.absent:,} of {count:,} cases match their commitments"
         links.append(_link(parent, reader.pin, status, detail))

@@ -91,6 +91,12 @@ class DatasetReader:
         self.digest_recomputed = False
         self.rows = self._read()
 
+    def finish(self) -> int:
+        """Verify the rows that are left. Returns how many cases the dataset has."""
+        for _ in self.rows:
+            pass
+        return self._event.cases or 0
+
     def _read(self) -> Iterator[Row]:
         hasher, count = DatasetHasher(self.header or {}), 0
         entries = self._evidence.read(self.pin.stream)

@@ -1,6 +1,7 @@
 """Replay: recompute a run under its own identity, and compare with what was recorded."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any, Literal, get_args
 
@@ -11,13 +12,15 @@ from evalledger.domain.identity import changed_fields
 from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
 from evalledger.domain.suites.base import Case
-from evalledger.projections.identity import check_declaration, open_datasets
+from evalledger.projections.identity import Datasets, check_declaration, open_datasets
 from evalledger.projections.run import RecordedRun, RecordedTrial, answer_of, run_ids
 from evalledger.projections.summary import Summary, summarize
 
 Level = Literal["rederived", "recomputed", "reported"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 MAX_DIFFERENCES = 100
+# Sees each trial, its case as pinned, and why it was not rederived, if it was not.
+Watch = Callable[[RecordedTrial, Row | None, str | None], None]
 
 
 class Difference(Model):
@@ -58,9 +61,11 @@ class Replays(Model):
 class CaseSource:
     """A run's cases by ID. The dataset is read alongside, so only cases out of order are held."""
 
-    def __init__(self, run: RecordedRun) -> None:
+    def __init__(self, run: RecordedRun, datasets: Datasets | None = None) -> None:
         self._run = run
-        self._dataset, base = open_datasets(run)
+        self._dataset, base = datasets or open_datasets(run)
+        #: The row that was taken last.
+        self.row: Row | None = None
         self._base = {row.id: row for row in base.rows} if base else {}
         self._waiting: dict[str, Row] = {}
         self._size = 0
@@ -79,7 +84,7 @@ class CaseSource:
         """Raises unless the case is in the dataset. None if unwanted, or not at hand."""
         if self._dataset is None:
             return None
-        row = self._row(name)
+        row = self.row = self._row(name)
         base = self._base.get(row.base_case or "")
         if not prepare or row.body is None or (row.base_case and not (base and base.body)):
             return None
@@ -101,15 +106,21 @@ class CaseSource:
             )
 
 
-def replay(run: RecordedRun) -> Replay:
+def replay(
+    run: RecordedRun, watch: Watch | None = None, datasets: Datasets | None = None
+) -> Replay:
+    """`datasets` are unread readers, from a caller that wants to ask them afterwards."""
     check_declaration(run)
-    source, differences = CaseSource(run), list[Difference]()
+    source, differences = CaseSource(run, datasets), list[Difference]()
     rederived, unchecked = 0, Counter[str]()
     for recorded in run.trials():
         gap = _gap(run, recorded)
         case = source.take(recorded.trial.call.case, prepare=gap is None)
+        gap = None if case else gap or "case withheld or erased"
+        if watch:
+            watch(recorded, source.row, gap)
         if case is None:
-            unchecked[gap or "case withheld or erased"] += 1
+            unchecked[str(gap)] += 1
             continue
         rederived += 1
         if len(differences) < MAX_DIFFERENCES:
