@@ -9,6 +9,7 @@ from evalledger.workspace import FilePath
 
 if TYPE_CHECKING:
     from evalledger.importers.pipeline import Imported
+    from evalledger.projections.rerank import RerankChoice
 
 
 class Importing(OpenLedger):
@@ -19,7 +20,10 @@ class Importing(OpenLedger):
         datasets: Sequence[FilePath] = (),
         policy: FilePath | None = None,
     ) -> "Imported":
-        """Record the runs in these files and folders. Those recorded before are left alone."""
+        """Record the runs in these files and folders. Those recorded before are left alone.
+
+        Several runs get the labels `label-1`, `label-2` and so on.
+        """
         from evalledger.importers.pipeline import import_files
 
         return import_files(
@@ -29,3 +33,11 @@ class Importing(OpenLedger):
             datasets=list(map(Path, datasets)),
             policy=None if policy is None else Path(policy),
         )
+
+    def choose_k_rerank(self, *runs: str) -> "RerankChoice":
+        """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""
+        from evalledger.projections.rerank import choose_k_rerank
+
+        with self._app.snapshot() as snapshot:
+            snapshot.audit()
+            return choose_k_rerank(snapshot, runs)

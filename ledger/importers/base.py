@@ -1,33 +1,23 @@
 """What an importer is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalledger.domain.documents import digest_bytes
 from evalledger.domain.entries import Draft
+from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain
 from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model, ModelT, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.redaction import Redactor
-from evalledger.inputs.text import read_bytes, read_json
+from evalledger.importers.files import AS_WRITTEN, SourceFile
 from evalledger.projections.summary import Summary
 from evalledger.runs.writer import Declaration, RunWriter
 
-
-@dataclass
-class SourceFile:
-    path: Path
-
-    @cached_property
-    def digest(self) -> str:
-        return digest_bytes(read_bytes(self.path))
-
-    @cached_property
-    def json(self) -> Any:
-        return read_json(self.path)
+__all__ = ["Context", "ImportedRun", "Importer", "Shape", "SourceFile", "parse", "reading"]
 
 
 @dataclass(frozen=True)
@@ -45,13 +35,48 @@ class ImportedRun:
     """`drafts` makes the run's events between its start and its conclusion.
 
     `confirm` sees the recomputed summary before the commit, and may raise to refuse the file.
+    `part` tells the run from others of the same file and identity. `redactor` replaces the
+    context's, and `run_id` names an earlier run that already holds all that this one would.
     """
 
     declaration: Declaration
     drafts: Callable[[RunWriter], Iterable[Draft]]
     retain: Retain | None = None
     confirm: Callable[[Summary], None] | None = None
+    part: str | None = None
+    redactor: Redactor | None = None
+    run_id: str | None = None
 
 
 # Gives None for a file of another tool.
 Importer = Callable[[SourceFile, Context], Iterable[ImportedRun] | None]
+
+
+class Shape(Model, extra="ignore"):
+    """The members that are read of an object in another tool's file."""
+
+
+def parse(shape: type[ModelT], value: Any) -> ModelT:
+    return validated(shape, value, "BAD_IMPORT", AS_WRITTEN)
+
+
+@contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Put `place` in front of the message of any fault in the input."""
+    try:
+        yield
+    except InputError as error:
+        if error.message.startswith(str(place)):
+            raise
+        raise error.at(place) from error
+
+
+def require_metrics(policy: Document, known: Iterable[str]) -> None:
+    names = list(known)
+    for threshold in policy.body["thresholds"]:
+        if threshold["metric"] not in names:
+            raise InputError(
+                "UNKNOWN_METRIC",
+                f"the policy has a threshold on {threshold['metric']!r}, which this run lacks",
+                f"Its metrics are: {' '.join(names[:30])}",
+            )

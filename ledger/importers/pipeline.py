@@ -1,15 +1,16 @@
 """Importing: recognise each file, and record its runs. One command is one commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
-from evalledger.depverdict.importer import read_depverdict
 from evalledger.domain import streams
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.model import Model
-from evalledger.importers.base import Context, ImportedRun, Importer, SourceFile
+from evalledger.importers.base import Context, ImportedRun, Importer, SourceFile, reading
+from evalledger.importers.skillmux import read_skillmux
 from evalledger.inputs.policies import read_policy
 from evalledger.projections.fold import CONTRADICTION
 from evalledger.projections.run import RecordedRun
@@ -18,14 +19,31 @@ from evalledger.runs.writer import RunWriter
 from evalledger.store.commit import Commit
 from evalledger.workspace import Workspace
 
-_IMPORTERS: list[Importer] = [read_depverdict]
+_LOG_SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson")
+_FORMATS = "Logs of Inspect, promptfoo, lm-evaluation-harness, Skillmux and DepVerdict can be."
+
+
+def _read_depverdict(source: SourceFile, context: Context) -> Iterable[ImportedRun] | None:
+    if not source.first.keys() & {"qualification", "qualification_id"}:
+        return None
+    # Late, because it loads the migration suites.
+    from evalledger.depverdict.importer import read_depverdict
+
+    return read_depverdict(source, context)
+
+
+_IMPORTERS: list[Importer] = [read_skillmux, _read_depverdict]
 
 
 class Imported(Model):
-    """`runs` includes those that an earlier import recorded; `added` names the new ones."""
+    """`runs` includes those that an earlier import recorded; `added` names the new ones.
+
+    `passed_over` are the files in a folder that belong to no known tool.
+    """
 
     runs: list[Summary]
     added: list[str]
+    passed_over: list[str]
 
 
 def import_files(
@@ -37,14 +55,21 @@ def import_files(
     policy: Path | None,
 ) -> Imported:
     """A run whose totals contradict its samples is recorded as such, and then raises."""
-    result = Imported(runs=[], added=[])
+    result = Imported(runs=[], added=[], passed_over=[])
     with workspace.app.commit() as commit:
         redactor = workspace.redactor.with_any_home()
         context = Context(commit, redactor, datasets, read_policy(policy) if policy else None)
-        for path in paths:
-            source = SourceFile(path)
-            for run in _recognise(source, context):
-                _record(workspace, commit, source, run, label, result)
+        found = _distinct(_found(paths, context, result.passed_over))
+        first = list(islice(found, 2))
+        for number, (path, run) in enumerate(chain(first, found), 1):
+            assert run.run_id is not None
+            if commit.first(streams.run_stream(run.run_id)):
+                result.runs.append(summarize(RecordedRun(commit, run.run_id)))
+                continue
+            own_label = f"{label}-{number}" if label and len(first) > 1 else label
+            with reading(path):
+                result.runs.append(_record(workspace, commit, run, own_label))
+            result.added.append(run.run_id)
     for summary in result.runs:
         for limitation in summary.limitations:
             if limitation.code == CONTRADICTION:
@@ -57,36 +82,79 @@ def import_files(
     return result
 
 
-def _recognise(source: SourceFile, context: Context) -> Iterable[ImportedRun]:
-    for importer in _IMPORTERS:
-        if (runs := importer(source, context)) is not None:
-            return runs
-    raise InputError(
-        "UNKNOWN_FORMAT",
-        f"{source.path} is in no format that can be imported",
-        "See docs/importing.md.",
+def _found(
+    paths: Sequence[Path], context: Context, passed_over: list[str]
+) -> Iterator[tuple[Path, ImportedRun]]:
+    for path in paths:
+        is_folder, is_known = path.is_dir(), False
+        for file in _files_in(path) if is_folder else [path]:
+            source = SourceFile(file)
+            if (runs := _recognise(source, context, is_named=not is_folder)) is None:
+                passed_over.append(str(file))
+                continue
+            is_known = True
+            yield from ((file, _settled(run, source, context)) for run in runs)
+        if not is_known:
+            problem = "holds no file that can" if is_folder else "is in no format that can"
+            raise InputError("UNKNOWN_FORMAT", f"{path} {problem} be imported", _FORMATS)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Hidden files and folders, such as a ledger or a repository's own, are left alone."""
+    files = []
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_file():
+            files.append(path)
+        elif path.is_dir() and not path.is_symlink():
+            files += _files_in(path)
+    return files
+
+
+def _recognise(
+    source: SourceFile, context: Context, *, is_named: bool
+) -> Iterable[ImportedRun] | None:
+    suffix = source.path.suffix.lower()
+    if not is_named and suffix not in _LOG_SUFFIXES:
+        return None
+    if not source.start.strip() and (is_named or suffix == ".eval"):
+        raise InputError("TRUNCATED_FILE", f"{source.path} is empty", "Copy the file again.")
+    try:
+        _ = source.first
+    except InputError as error:
+        is_foreign = error.code in ("BAD_JSON", "BAD_ENCODING") and not source.looks_like_a_log
+        if is_foreign and not (is_named and suffix in _LOG_SUFFIXES):
+            return None
+        raise
+    found = (importer(source, context) for importer in _IMPORTERS)
+    return next((runs for runs in found if runs is not None), None)
+
+
+def _settled(run: ImportedRun, source: SourceFile, context: Context) -> ImportedRun:
+    """The same file under the same identity is the same run, so a second import adds nothing."""
+    declared = replace(run.declaration, source_file=run.declaration.source_file or source.digest)
+    named = [declared.source_file, declared.identity, *filter(None, [run.part])]
+    return replace(
+        run,
+        declaration=declared,
+        redactor=run.redactor or context.redactor,
+        run_id=run.run_id or digest(named)[-16:],
     )
 
 
-def _record(
-    workspace: Workspace,
-    commit: Commit,
-    source: SourceFile,
-    run: ImportedRun,
-    label: str | None,
-    result: Imported,
-) -> None:
-    declared = replace(
-        run.declaration, source_file=source.digest, label=label or run.declaration.label
-    )
-    # The same file under the same identity is the same run, which makes a second import a no-op.
-    run_id = digest([source.digest, declared.identity])[-16:]
-    if commit.first(streams.run_stream(run_id)):
-        result.runs.append(summarize(RecordedRun(commit, run_id)))
-        return
-    writer = RunWriter.start(workspace.with_flags({"retain": run.retain}), commit, declared, run_id)
+def _distinct(found: Iterable[tuple[Path, ImportedRun]]) -> Iterator[tuple[Path, ImportedRun]]:
+    seen = set()
+    for path, run in found:
+        if run.run_id not in seen:
+            seen.add(run.run_id)
+            yield path, run
+
+
+def _record(workspace: Workspace, commit: Commit, run: ImportedRun, label: str | None) -> Summary:
+    declared = replace(run.declaration, label=label or run.declaration.label)
+    workspace = workspace.with_flags({"retain": run.retain})
+    writer = RunWriter.start(workspace, commit, declared, run.run_id, run.redactor)
     writer.append(commit, run.drafts(writer))
-    result.runs.append(writer.conclude(commit))
-    result.added.append(run_id)
+    summary = writer.conclude(commit)
     if run.confirm:
-        run.confirm(result.runs[-1])
+        run.confirm(summary)
+    return summary

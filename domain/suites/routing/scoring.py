@@ -1,0 +1,124 @@
+"""The metrics and gates of a routing run, and Skillmux's own metrics recomputed."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from evalledger.domain.documents import utf16_order
+from evalledger.domain.metrics import Metric
+from evalledger.domain.policy import Limitation, Measures
+from evalledger.domain.suites.base import Trial
+from evalledger.domain.suites.routing.ranks import CLASSES
+
+Shape = Literal["new", "old"]
+# A judged case's score, from the ranks of its expected skills and their number.
+Scorer = Callable[[list[int], int], float]
+
+
+def _recall(k: int) -> Scorer:
+    return lambda ranks, expected: sum(rank <= k for rank in ranks) / expected
+
+
+def _hit(k: int) -> Scorer:
+    return lambda ranks, _: any(rank <= k for rank in ranks)
+
+
+def _reciprocal_rank(ranks: list[int], _: int) -> float:
+    return 1 / min(ranks) if ranks else 0
+
+
+def _ndcg_at_10(ranks: list[int], expected: int) -> float:
+    found, ideal = (
+        sum(1 / math.log2(rank + 1) for rank in each if rank <= 10)
+        for each in (ranks, range(1, expected + 1))
+    )
+    return found / ideal
+
+
+class _Convention(NamedTuple):
+    hybrid_order: str
+    scorers: Mapping[str, Scorer]
+
+
+# The old shape's "recall" is a hit rate, and its reranker never affects a figure.
+_CONVENTIONS: dict[Shape, _Convention] = {
+    "new": _Convention(
+        "delivered",
+        {
+            "recall_at_5": _recall(5),
+            "recall_at_10": _recall(10),
+            "mrr": _reciprocal_rank,
+            "ndcg_at_10": _ndcg_at_10,
+        },
+    ),
+    "old": _Convention(
+        "fused", {"recall_at_3": _hit(3), "recall_at_5": _hit(5), "mrr": _reciprocal_rank}
+    ),
+}
+
+
+class RoutingTally:
+    """`settings` are the recall settings that the run declared."""
+
+    def __init__(self, shape: Shape, settings: Mapping[str, Any]) -> None:
+        self._convention = _CONVENTIONS[shape]
+        self._settings = settings
+        self._counts: Counter[str] = Counter()
+        # Judged cases by whether their kind is pooled (None without one), and their pool's result.
+        self._pools: Counter[tuple[bool | None, bool]] = Counter()
+        self._latencies: list[float] = []
+        self._scores: dict[str, list[float]] = {
+            f"{stage}/{name}": []
+            for stage in ("lexical", "hybrid")
+            for name in self._convention.scorers
+        }
+        self._gates: dict[str, list[str]] = {"RERANK_BUDGET_RESPECTED": [], "SETTINGS_CONSTANT": []}
+
+    def add(self, trial: Trial) -> None:
+        facts: Mapping[str, Any] = trial.trust.facts
+        self._latencies.append(trial.call.latency_ms or 0)
+        self._counts["undegraded"] += not facts["degraded"]
+        if facts["overBudget"]:
+            self._gates["RERANK_BUDGET_RESPECTED"].append(trial.call.case)
+        if facts["settings"] != self._settings:
+            self._gates["SETTINGS_CONSTANT"].append(trial.call.case)
+        if not facts["expected"]:
+            self._counts["decided non-matches"] += facts["outcome"] is not None
+            self._counts["false matches"] += facts["outcome"] == "matched"
+            return
+        (item,) = trial.judged.items
+        self._counts[f"class/{item.reason}"] += 1
+        self._pools[facts["pooledKind"], facts["inPool"]] += 1
+        for stage, order in (("lexical", "lexical"), ("hybrid", self._convention.hybrid_order)):
+            for name, scorer in self._convention.scorers.items():
+                self._scores[f"{stage}/{name}"].append(scorer(facts[order], facts["expected"]))
+
+    def measures(self) -> Measures:
+        counts, latencies, judged = self._counts, sorted(self._latencies), self._pools.total()
+        pooled = True if any(kind is not None for kind, _ in self._pools) else None
+        hits, misses = self._pools[pooled, True], self._pools[pooled, False]
+        p95 = latencies[math.ceil(len(latencies) * 95 / 100) - 1] if latencies else None
+        metrics = {
+            **{f"class/{name}": Metric.rate(counts[f"class/{name}"], judged) for name in CLASSES},
+            "poolRecall": Metric.rate(hits, hits + misses),
+            "undegradedRate": Metric.rate(counts["undegraded"], len(latencies)),
+            "latencyP95Ms": Metric(value=p95),
+            "falseMatchRate": Metric.rate(counts["false matches"], counts["decided non-matches"]),
+            **{
+                name: Metric(value=math.fsum(scores) / judged if judged else 0, cases=judged)
+                for name, scores in self._scores.items()
+            },
+        }
+        gates = {gate: sorted(cases, key=utf16_order) for gate, cases in self._gates.items()}
+        measures = Measures(metrics, gates)
+        if not counts["decided non-matches"]:
+            measures.unmeasured.add("falseMatchRate")
+            measures.limitations.append(
+                Limitation(
+                    code="FALSE_MATCHES_NOT_MEASURED",
+                    message="No non-match case has an outcome, so false matches are unmeasured.",
+                    metric="falseMatchRate",
+                )
+            )
+        return measures

@@ -1,0 +1,82 @@
+"""The routing suite's documents, identity and judgement."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalledger.domain.events import ComparatorJudged, Item, RunStarted, TrustDecided
+from evalledger.domain.model import Model, validated
+from evalledger.domain.pins import Document
+from evalledger.domain.suites.base import Answer, Case, Judgement, Suite, Tally
+from evalledger.domain.suites.routing.ranks import Labels, Routed, classify, facts_of
+from evalledger.domain.suites.routing.scoring import RoutingTally, Shape
+
+NAME = "routing"
+LABELS_HINT = 'A case looks like {"query": "...", "relevant_skill_ids": ["..."]}.'
+_DEFAULT_THRESHOLDS = [
+    {"metric": "poolRecall", "operator": "min", "value": 1, "critical": True},
+    {"metric": "undegradedRate", "operator": "min", "value": 0.99, "critical": True},
+    {"metric": "falseMatchRate", "operator": "max", "value": 0, "critical": True},
+]
+_MOST_SKILLS_SHOWN = 5
+
+
+class _Criteria(Model):
+    """The shape of the report decides what Skillmux's own metrics mean."""
+
+    shape: Shape
+
+
+class RoutingSuite(Suite):
+    rules = "routing.v1"
+    rule_versions = {"trust": "routing-ranks@1.0.0", "comparator": "routing-classes@1.0.0"}
+    has_own_datasets = True
+
+    def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
+        super().__init__(name, documents)
+        self.shape = validated(_Criteria, documents["criteria"].body, "BAD_CRITERIA").shape
+
+    def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:
+        return Case(name, validated(Labels, row, "BAD_DATASET", LABELS_HINT))
+
+    def judge(
+        self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
+    ) -> Judgement:
+        labels, routed = case.data, validated(Routed, answer.output, "BAD_RESPONSE")
+        if labels.relevant_skill_ids:
+            found = classify(labels, routed)
+            support = "SUPPORTED" if found == "correct" else "UNSUPPORTED"
+            item = Item.model_validate({"support": support, "reason": found, "check": "route"})
+        elif routed.outcome == "matched":
+            item = Item(support="UNSUPPORTED", reason="false_match", check="route")
+        else:
+            item = Item(support="NOT_APPLICABLE", reason="non_match", check="route")
+        abstained = routed.outcome == "no_match" or not routed.candidates
+        trust = TrustDecided(
+            case=case.id,
+            repeat=repeat,
+            outcome="ABSTAIN" if abstained else "ACTIONABLE",
+            decision="ACCEPTED",
+            published="abstained" if abstained else "generated",
+            facts=facts_of(labels, routed),
+        )
+        detail = {
+            "case": case.id,
+            "class": item.reason,
+            "expected": ", ".join(labels.relevant_skill_ids[:_MOST_SKILLS_SHOWN]),
+            "delivered": ", ".join(routed.delivered[:_MOST_SKILLS_SHOWN]),
+        }
+        judged = ComparatorJudged(case=case.id, repeat=repeat, items=[item])
+        return Judgement(trust, judged, [detail] if item.support == "UNSUPPORTED" else None)
+
+    def tally(self, started: RunStarted) -> Tally:
+        return RoutingTally(self.shape, started.runtime.settings)
+
+
+def routing_suite(shape: Shape, policy: Document | None) -> RoutingSuite:
+    default = Document.of("policy", NAME, "1.0.0", {"thresholds": _DEFAULT_THRESHOLDS})
+    criteria = Document.of("criteria", NAME, None, {"shape": shape})
+    return RoutingSuite(NAME, {"criteria": criteria, "policy": policy or default})
+
+
+def restore(rules: str, name: str, documents: Mapping[str, Document]) -> Suite:
+    return RoutingSuite(name, documents)
