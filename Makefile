@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__pycache__/*')
 
-.PHONY: demo test lint format install
+.PHONY: demo test lint format docs install
 
 demo: install
 	@$(BIN)/evalledger demo
@@ -21,6 +21,9 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+
+docs: install
+	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/cli.md
 
 # Type checkers cannot follow a mapped package, so the install is a tree of links to the sources.
 # It is made again whenever the list of files changes.

@@ -1,6 +1,7 @@
 """The command line. A command parses, calls the API and returns what to print."""
 
 from evalledger.cli import (
+    demo,
     evidence,
     importing,
     investigation,
@@ -13,6 +14,7 @@ from evalledger.cli import (
 from evalledger.cli.app import main
 
 __all__ = [
+    "demo",
     "evidence",
     "importing",
     "investigation",

@@ -27,9 +27,8 @@ def standing(run: Summary) -> Styled:
     if run.status != "concluded":
         return Styled(run.status, "yellow", bold=True)
     shown = verdict(run.verdict)
-    notes = [
-        word for word, is_so in (("voided", run.voided), ("revoked", run.revocations)) if is_so
-    ]
+    caveats = {"rescore": run.source_run, "voided": run.voided, "revoked": run.revocations}
+    notes = [word for word, applies in caveats.items() if applies]
     return Styled(f"{shown.text} ({', '.join(notes)})") if notes else shown
 
 
