@@ -12,7 +12,7 @@ A writer builds only on hashes that passed these, so an edit never enters a new 
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from eventsourcing.application import Application
 from eventsourcing.utils import Environment, EnvType
@@ -21,7 +21,7 @@ from evalledger.domain import streams
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.entries import FORMAT, Draft
-from evalledger.domain.errors import EvidenceError, UnavailableError
+from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
 from evalledger.domain.events import LedgerCreated
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
@@ -29,13 +29,17 @@ from evalledger.domain.proofs.merkle import EMPTY_ROOT
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import Credentials
 from evalledger.store.home import Memory
-from evalledger.store.recorder import LedgerRecorder
+from evalledger.store.recorder import CommitInDoubt, LedgerRecorder
 from evalledger.store.snapshot import Snapshot, read_head
-from evalledger.store.tables import PAGE_SIZE, Tables
+from evalledger.store.tables import PAGE_SIZE, Mark, Tables
 
 # How long a stream of routine commits goes without consulting and updating the home folder.
 _ROUTINE_SECONDS = 1.0
 _NO_MEMORY = Memory(None, {})
+_COPY_LEFT_BEHIND = (
+    "This ledger has now grown past its copy at %s. Do not write to that copy; "
+    "if anyone has, the two have forked."
+)
 
 logger = logging.getLogger("evalledger")
 
@@ -62,18 +66,49 @@ class LedgerApplication(Application[str]):
         return self.recorder
 
     def create(self, key: SigningKey) -> Checkpoint:
-        with self.recorder.creating() as tables:
-            empty = Checkpoint.sign(0, EMPTY_ROOT, key)
-            tables.insert("ledger_head", [(FORMAT, empty.note)])
-            commit = Commit(tables, self.notification_log, empty)
-            commit.key = key
-            created = LedgerCreated(origin=key.verifier.name, key=str(key.verifier))
-            commit.add([Draft(streams.LEDGER, created)])
-            checkpoint = commit.seal()
-            if key is not self.credentials.signing_key:
-                self.credentials.home.save_key(key)
+        empty = checkpoint = Checkpoint.sign(0, EMPTY_ROOT, key)
+        try:
+            with self.recorder.creating() as tables:
+                tables.insert("ledger_head", [(FORMAT, empty.note)])
+                commit = Commit(tables, self.recorder, empty)
+                commit.key = key
+                created = LedgerCreated(origin=key.verifier.name, key=str(key.verifier))
+                commit.add([Draft(streams.LEDGER, created)])
+                checkpoint = commit.seal()
+                if key is not self.credentials.signing_key:
+                    self.credentials.home.save_key(key)
+        except CommitInDoubt as doubt:
+            self._settle(doubt, checkpoint)
         self.remember(checkpoint)
         return checkpoint
+
+    def create_copy(self, source: Snapshot) -> None:
+        try:
+            with self.recorder.creating() as tables:
+                Commit(tables, self.recorder, source.checkpoint).copy(source)
+        except CommitInDoubt as doubt:
+            self._settle(doubt, source.checkpoint)
+
+    def _settle(self, doubt: CommitInDoubt, signed: Checkpoint) -> None:
+        """Return if the commit that signed this is in the ledger. It is never sent again."""
+        if not doubt.can_be_settled:
+            raise doubt
+        try:
+            # As a writer, so as to wait for the outcome of a transaction that is still ending.
+            with self.recorder.writing() as tables:
+                note, highest_id = read_head(tables)
+                now = Snapshot(tables, self.recorder, Checkpoint.parse(note))
+                now.check_edge(highest_id)
+                with suppress(EvidenceError):
+                    now.check_extends(signed)
+        except LedgerError as error:
+            raise doubt from error
+        if not now.rollback_checked:
+            raise UnavailableError(
+                "STORAGE_UNAVAILABLE",
+                f"the connection to {self.recorder.location} was lost before the commit",
+                "That commit was not recorded. Try again.",
+            ) from doubt
 
     def recall(self) -> Memory:
         return self.credentials.home.recall(self.recorder.location)
@@ -92,11 +127,13 @@ class LedgerApplication(Application[str]):
         memory = self.recall() if recall else _NO_MEMORY
         with self.recorder.reading() as tables:
             note, highest_id = read_head(tables)
-            snapshot = Snapshot(tables, self.notification_log, Checkpoint.parse(note))
+            snapshot = Snapshot(tables, self.recorder, Checkpoint.parse(note))
             snapshot.check_edge(highest_id)
             self._check_lineage(snapshot, memory)
             if need_trust and not snapshot.trusted:
                 raise signer_unknown(snapshot.checkpoint.origin)
+            if need_trust and recall:
+                self._remember_seen(snapshot, memory)
             yield snapshot
 
     @contextmanager
@@ -105,23 +142,24 @@ class LedgerApplication(Application[str]):
         memory = self.recall()
         with self.recorder.reading() as tables:
             checkpoint = Checkpoint.parse(read_head(tables)[0])
-            snapshot = Snapshot(tables, self.notification_log, checkpoint)
+            snapshot = Snapshot(tables, self.recorder, checkpoint)
             events, problems = snapshot.inspect()
             try:
                 self._check_lineage(snapshot, memory)
             except EvidenceError as error:
                 if not problems:
                     problems.append(Problem.of(error))
-            is_news = (
-                memory.notes.get(checkpoint.origin) != checkpoint.note or not memory.origin_here
-            )
-            if snapshot.trusted and not problems and is_news and self._is_at_home(snapshot):
-                self.remember(checkpoint)
+            if snapshot.trusted and not problems:
+                self._remember_seen(snapshot, memory)
             yield snapshot, events, problems
 
-    def _is_at_home(self, snapshot: Snapshot) -> bool:
-        """Whether the home folder knows this ledger. Reading never starts a home of its own."""
-        return any(key in snapshot.authority.keys for key in self.credentials.home.trusted_keys())
+    def _remember_seen(self, snapshot: Snapshot, memory: Memory) -> None:
+        """Only in a home folder that knows this ledger: reading never starts a home of its own."""
+        seen, home = snapshot.checkpoint, self.credentials.home
+        is_news = memory.notes.get(seen.origin) != seen.note or not memory.origin_here
+        # A backup's file is not the place of a ledger, and may be replaced by any other backup.
+        if is_news and not self.recorder.is_backup and home.trusts_any(snapshot.authority.keys):
+            self.remember(seen)
 
     def _check_lineage(self, snapshot: Snapshot, memory: Memory) -> None:
         origin = snapshot.checkpoint.origin
@@ -145,39 +183,67 @@ class LedgerApplication(Application[str]):
         A `routine` commit is one of many in quick succession: it is as durable as any, but the
         checkpoint remembered at home may lag it by a second.
         """
-        with self.recorder.writing() as tables:
-            previous, self._previous = self._previous, None
-            is_due = not routine or time.monotonic() - self._checked_at > _ROUTINE_SECONDS
-            commit = self._begin(tables, None if is_due else previous, recall)
-            size_before = commit.size
-            yield commit
-            checkpoint = commit.seal()
+        try:
+            with self.recorder.writing() as tables:
+                previous, self._previous = self._previous, None
+                is_due = not routine or time.monotonic() - self._checked_at > _ROUTINE_SECONDS
+                commit, marks = self._begin(tables, None if is_due else previous, recall)
+                size_before = commit.size
+                yield commit
+                checkpoint = commit.seal()
+        except CommitInDoubt as doubt:
+            if checkpoint.size == size_before:
+                raise  # With no new event there is nothing to compare.
+            self._settle(doubt, checkpoint)
         # Kept only now: after a failure the tree in memory is ahead of the one on disk.
         self._previous = commit if routine else None
         if checkpoint.size > size_before:
             self._unremembered = checkpoint
         if is_due and self._unremembered:
             self.remember(checkpoint)
+        for mark in marks:
+            if mark.kind == "copied" and size_before == mark.size < checkpoint.size:
+                logger.warning(_COPY_LEFT_BEHIND, mark.place)
+        if not routine and any(mark.kind == "erased" for mark in marks):
+            # An erasure was cut short. If this fails too, the mark stays for the next writer.
+            with suppress(LedgerError):
+                self.recorder.purge(wait=False)
 
-    def _begin(self, tables: Tables, previous: Commit | None, recall: bool) -> Commit:
+    def _begin(
+        self, tables: Tables, previous: Commit | None, recall: bool
+    ) -> tuple[Commit, list[Mark]]:
         note, highest_id = read_head(tables)
         if previous and (note, highest_id) == (previous.checkpoint.note, previous.size):
-            commit = Commit(tables, self.notification_log, previous.checkpoint)
+            commit = Commit(tables, self.recorder, previous.checkpoint)
             commit.frontier, commit.heads = previous.frontier, previous.heads
             commit.key = previous.key
-            return commit
-        commit = Commit(tables, self.notification_log, Checkpoint.parse(note))
+            return commit, []
+        commit = Commit(tables, self.recorder, Checkpoint.parse(note))
         commit.frontier = commit.check_edge(highest_id)
+        marks = tables.marks()
+        for mark in marks:
+            if mark.kind == "moved":
+                raise ledger_moved(mark)
         self._check_lineage(commit, self.recall() if recall else _NO_MEMORY)
+        if recall and (own := self._unremembered):
+            commit.check_extends(own)
         commit.key = self.credentials.writer_key(commit.authority)
         if not commit.trusted:
             raise signer_unknown(commit.checkpoint.origin)
         if previous is None:
             self._checked_at = time.monotonic()
-        return commit
+        return commit, marks
 
     def close(self) -> None:
         if self._unremembered:
             self.remember(self._unremembered)
         self.recorder.close()
         super().close()
+
+
+def ledger_moved(mark: Mark) -> InputError:
+    return InputError(
+        "LEDGER_MOVED",
+        f"this ledger was moved to {mark.place}, and takes no more writes here",
+        "Name the new place in --ledger, EVALLEDGER_LEDGER or evalledger.toml.",
+    )

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice
 
-from eventsourcing.application import LocalNotificationLog
-
+from evalledger.domain import streams
 from evalledger.domain.entries import (
+    FORMAT,
     MAX_CONTENT_BYTES,
     SALT_SIZE,
     Draft,
@@ -20,8 +20,9 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.domain.proofs.merkle import Frontier, leaf_hash
+from evalledger.store.recorder import LedgerRecorder
 from evalledger.store.snapshot import Snapshot
-from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, EventRow, Tables
+from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, EventRow, Mark, Tables
 
 
 def format_time(time: datetime) -> str:
@@ -47,8 +48,8 @@ class Commit(Snapshot):
 
     key: SigningKey
 
-    def __init__(self, tables: Tables, log: LocalNotificationLog, checkpoint: Checkpoint) -> None:
-        super().__init__(tables, log, checkpoint)
+    def __init__(self, tables: Tables, recorder: LedgerRecorder, checkpoint: Checkpoint) -> None:
+        super().__init__(tables, recorder, checkpoint)
         self.frontier = Frontier()
         self.heads: dict[str, Head] = {}
 
@@ -82,7 +83,13 @@ class Commit(Snapshot):
             heads[stream] = (last + 1, leaf)
             events.append(EventRow(number, stream, last + 1, topic, state, leaf))
 
-        self._log.recorder.insert_events(events, tables=self.tables)  # type: ignore[arg-type]
+        self._store(events, contents)
+        if streams.ERASURES in heads:
+            self.tables.add_mark(Mark("erased", self.size))
+        self.heads.update((stream, Head(*head)) for stream, head in heads.items())
+
+    def _store(self, events: list[EventRow], contents: list[tuple[int, bytes]]) -> None:
+        self._recorder.insert_events(events, tables=self.tables)
         self.tables.insert("contents", contents)
         nodes = [
             (level, number, node)
@@ -91,9 +98,20 @@ class Commit(Snapshot):
             for number, node in enumerate(hashes, first)
         ]
         self.tables.insert("tree_nodes", nodes)
-        self.heads.update((stream, Head(*head)) for stream, head in heads.items())
         self.size, self.root = self.frontier.size, self.frontier.root()
         self._audit = None
+
+    def copy(self, source: Snapshot) -> None:
+        """Fill empty tables with the events of `source`, under its checkpoint, and audit them."""
+        for page in source.tables.pages():
+            events = [EventRow(row[0] + 1, *row[1:6]) for row in page]
+            self._store(events, [(row[0] + 1, row[6]) for row in page if row[6] is not None])
+        self.tables.insert("ledger_head", [(FORMAT, source.checkpoint.note)])
+        self.checkpoint = source.checkpoint
+        self.audit()
+        for stream in self.streams(streams.RUNS):
+            if outcome := source.tables.cached_outcome(stream):
+                self.tables.cache_outcome(stream, outcome)
 
     def seal(self) -> Checkpoint:
         if self.size > self.checkpoint.size:

@@ -1,12 +1,17 @@
 """Files that appear whole or not at all."""
 
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from evalledger.domain.errors import InputError, UnavailableError
+
+DRAFT_PREFIX = ".evalledger-draft-"
+_DRAFT_SUFFIX = ".tmp"
 
 
 def sync(path: Path) -> None:
@@ -20,6 +25,44 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def _claim(folder: Path, held: ExitStack) -> None:
+    """Lock a draft's folder until `held` closes or the process ends, however it ends."""
+    if sys.platform == "win32":
+        raise OSError("folders cannot be locked")
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    held.callback(os.close, descriptor)
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def sweep(parent: Path) -> None:
+    """Remove the drafts that killed processes left in a folder."""
+    for folder in parent.glob(f"{DRAFT_PREFIX}*{_DRAFT_SUFFIX}"):
+        with suppress(OSError), ExitStack() as held:
+            _claim(folder, held)
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    """A folder of its own keeps a draft private, and holds SQLite's side files too."""
+    sweep(parent)
+    with ExitStack() as held:
+        while True:
+            folder = Path(tempfile.mkdtemp(_DRAFT_SUFFIX, DRAFT_PREFIX, parent))
+            try:
+                _claim(folder, held)
+            except (BlockingIOError, FileNotFoundError):
+                continue  # Another process swept it in the moment before it was locked.
+            except OSError:
+                pass  # Where nothing can be locked, nothing is swept.
+            if folder.exists():
+                break
+        held.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
 @contextmanager
 def staged(target: Path, *, replace: bool = True) -> Iterator[Path]:
     """Yield a path to write. When the block ends it durably becomes `target`.
@@ -30,9 +73,8 @@ def staged(target: Path, *, replace: bool = True) -> Iterator[Path]:
         problem = "is a folder" if target.is_dir() else "is in a folder that does not exist"
         raise InputError("BAD_OUTPUT", f"{target} {problem}", "Name a file in an existing folder.")
     try:
-        # A folder of its own keeps the draft private, and holds SQLite's side files too.
-        with tempfile.TemporaryDirectory(prefix=".evalledger-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
+        with _draft_folder(target.parent) as folder:
+            draft = folder / target.name
             yield draft
             sync(draft)
             if replace:

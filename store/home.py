@@ -8,7 +8,7 @@ Checkpoints are in SQLite so that racing processes can never move one backward.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -70,6 +70,9 @@ class Home:
         paths = sorted(self.folder.glob("trusted/*.vkey"))
         return [self._read(path, VerifierKey) for path in paths]
 
+    def trusts_any(self, keys: Container[VerifierKey]) -> bool:
+        return any(key in keys for key in self.trusted_keys())
+
     @staticmethod
     def _read(path: Path, kind: type[KeyT]) -> KeyT:
         try:
@@ -97,7 +100,9 @@ class Home:
         with self._database() as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 return Memory(None, {})
-            here = database.execute("SELECT origin FROM locations WHERE location = ?", [location])
+            here = database.execute(
+                "SELECT origin FROM locations WHERE location = ?", [_key(location)]
+            )
             origin = here.fetchone()
             notes = dict(database.execute("SELECT origin, note FROM checkpoints"))
         return Memory(origin and origin[0], notes)
@@ -117,4 +122,11 @@ class Home:
                 " SET size = excluded.size, note = excluded.note WHERE excluded.size > size OR ?",
                 [checkpoint.origin, checkpoint.size, checkpoint.note, go_back],
             )
-            database.execute("REPLACE INTO locations VALUES (?, ?)", [location, checkpoint.origin])
+            database.execute(
+                "REPLACE INTO locations VALUES (?, ?)", [_key(location), checkpoint.origin]
+            )
+
+
+def _key(location: str) -> str:
+    """A path need not be valid Unicode, and SQLite's text must be."""
+    return location.encode(errors="backslashreplace").decode()

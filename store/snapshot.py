@@ -9,8 +9,6 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from eventsourcing.application import LocalNotificationLog
-
 from evalledger.domain import streams
 from evalledger.domain.audit import Audit, Problem, erased_positions, lost_content
 from evalledger.domain.authority import Authority
@@ -20,8 +18,8 @@ from evalledger.domain.events import Pinned, RunStarted
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.domain.proofs.keys import VerifierKey
-from evalledger.store.recorder import damaged_database
-from evalledger.store.tables import LOWEST_STORED_LEVEL, Rows, Tables
+from evalledger.store.recorder import LedgerRecorder, damaged_database
+from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, Rows, Tables
 
 _STREAM_STARTS = {streams.RUNS: RunStarted.topic, streams.PINS: Pinned.topic}
 _CACHED_NODES = 10_000
@@ -42,13 +40,13 @@ def entry_of(row: tuple[Any, ...]) -> Entry:
 
 
 class Snapshot:
-    def __init__(self, tables: Tables, log: LocalNotificationLog, checkpoint: Checkpoint) -> None:
+    def __init__(self, tables: Tables, recorder: LedgerRecorder, checkpoint: Checkpoint) -> None:
         self.tables = tables
         self.checkpoint = checkpoint
         self.size, self.root = checkpoint.size, checkpoint.root
         #: Whether the signer descends from a trusted key, and an earlier checkpoint was compared.
         self.trusted = self.rollback_checked = False
-        self._log = log
+        self._recorder = recorder
         self._nodes: dict[tuple[int, int], bytes] = {}
         self._audit: Audit | None = None
 
@@ -107,7 +105,7 @@ class Snapshot:
                 "ROLLED_BACK",
                 f"the ledger has {self.size} events, but had {earlier.size}: "
                 f"events {self.size} to {earlier.size - 1} are gone",
-                "Find the newer copy. If it is lost, record that with `evalledger recover`.",
+                "Use the newer copy. If it is lost, record that with `evalledger recover`.",
             )
         proof = self.prove_extension(earlier.size)
         merkle.check_consistency(earlier.size, earlier.root, self.size, self.root, proof)
@@ -149,7 +147,9 @@ class Snapshot:
             return [name for name in self._audit.heads if name.startswith(prefix)]
         names: list[str] = []
         start, topics = 1, [_STREAM_STARTS[prefix]]
-        while page := self._log.select(start, self._log.section_size, self.size, topics):
+        while page := self._recorder.select_notifications(
+            start, PAGE_SIZE, self.size, topics, tables=self.tables
+        ):
             names += [str(notification.originator_id) for notification in page]
             start = page[-1].id + 1
         return names

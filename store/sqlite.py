@@ -1,10 +1,14 @@
-"""A ledger as a private folder with one SQLite file, in WAL mode, synced at every commit."""
+"""A ledger as a private folder with one SQLite file, in WAL mode, synced at every commit.
+
+A backup is the same file on its own, under any other name.
+"""
 
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +21,36 @@ from eventsourcing.sqlite import (
 )
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
-from evalledger.store.files import cannot_write, staged, write_file
-from evalledger.store.recorder import LedgerRecorder, damaged_database, ledger_exists, no_ledger
-from evalledger.store.tables import Rows, Tables, create_statements
+from evalledger.store.files import DRAFT_PREFIX, cannot_write, staged, sweep, write_file
+from evalledger.store.recorder import (
+    LOCK_TIMEOUT_SECONDS,
+    CommitInDoubt,
+    LedgerRecorder,
+    damaged_database,
+    ledger_exists,
+    no_ledger,
+    not_permitted,
+    purge_pending,
+)
+from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements
 
 FILE_NAME = "ledger.sqlite"
-# A large import is one commit, and other writers wait for it.
-_LOCK_TIMEOUT_SECONDS = 600
+_MAGIC = b"SQLite format 3\0"
+# SQLite cannot be interrupted while it waits, so a long wait is made of short ones.
+_SHORT_WAIT_SECONDS = 0.2
 _MAX_CONNECTIONS = 64
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
-_APPEND_ONLY = [
+_GUARDS = [
     f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table}"
     " BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
-    for table, verbs in [
-        ("stored_events", ("UPDATE", "DELETE")),
-        ("tree_nodes", ("UPDATE", "DELETE")),
-        ("contents", ("UPDATE",)),
-    ]
+    for table, verbs in APPEND_ONLY.items()
     for verb in verbs
 ]
+# The defaults of these depend on how SQLite was built.
+_PRAGMAS = (
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
+    "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 67108864"
+)
 
 
 class _SQLiteTables(Tables):
@@ -54,65 +69,103 @@ class _SQLiteTables(Tables):
         return f"CAST({column} AS BLOB)"
 
 
-def _connect(path: Path, options: str) -> sqlite3.Connection:
+def _primary_code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _when_free(execute: Callable[[str], object], sql: str) -> None:
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+    while True:
+        try:
+            execute(sql)
+        except sqlite3.OperationalError as error:
+            if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        else:
+            return
+
+
+def _connect(path: Path, options: str, first: str = "") -> sqlite3.Connection:
     connection = sqlite3.connect(
         f"{path.as_uri()}?{options}",
         uri=True,
-        timeout=_LOCK_TIMEOUT_SECONDS,
+        timeout=_SHORT_WAIT_SECONDS,
         isolation_level=None,
         check_same_thread=False,
     )
-    # The defaults of these depend on how SQLite was built.
-    connection.executescript(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
-        "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 67108864"
-    )
+    try:
+        _when_free(connection.executescript, first + _PRAGMAS)
+    except BaseException:
+        connection.close()
+        raise
     return connection
 
 
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def _revision(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 class _Pool(SQLiteConnectionPool):
-    """The stock pool creates a missing file, and cannot open one on read-only media."""
+    """The stock pool creates a missing file."""
 
     def _create_connection(self) -> SQLiteConnection:
-        path = Path(self.db_name)
-        if not path.is_file():
-            raise no_ledger(str(path.parent))
-        log = path.with_name(f"{path.name}-wal")
-        if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
-            # Unlike `mode=ro`, this removes its side files when the last connection closes.
-            options = "mode=rw"
-        elif log.exists() and log.stat().st_size:
-            options = "mode=ro"
-        else:
-            # This ignores the write-ahead log, so it is safe only when there is none.
-            options = "immutable=1"
-        return SQLiteConnection(_connect(path, options), max_age=None)
+        # Unlike `mode=ro`, this removes its side files when the last connection closes.
+        return SQLiteConnection(_connect(Path(self.db_name), "mode=rw"), max_age=None)
 
 
 class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._path = self._folder / FILE_NAME
-        self.location = str(self._folder)
+    def __init__(self, place: Path) -> None:
+        place = place.resolve()
+        is_file = os.path.isfile(place)  # noqa: PTH113 - this form never raises
+        self.is_backup = is_file and place.name != FILE_NAME
+        self._path = place if is_file else place / FILE_NAME
+        self._folder = self._path.parent
+        self.location = str(self._path if self.is_backup else self._folder)
         datastore = SQLiteDatastore(str(self._path), originator_id_type="text")
         datastore.pool = _Pool(db_name=str(self._path), max_overflow=_MAX_CONNECTIONS)
         super().__init__(datastore)
+        self._is_writable = False
         # Threads queue here, where they wake at once; SQLite's own wait polls.
         self._writer = threading.Lock()
 
     def construct_create_table_statements(self) -> list[str]:
-        return [*create_statements("BLOB", "INTEGER", "WITHOUT ROWID"), *_APPEND_ONLY]
+        return [*create_statements("BLOB", "INTEGER", "WITHOUT ROWID"), *_GUARDS]
+
+    def _can_write(self) -> bool:
+        """Raises where there is no ledger."""
+        if not self._is_writable:
+            try:
+                if not self._path.is_file() or (self.is_backup and not self._is_database()):
+                    raise no_ledger(self.location)
+            except OSError as error:
+                raise not_permitted(self.location, error.strerror) from error
+            places = (self._path, self._folder)
+            self._is_writable = not self.is_backup and all(os.access(p, os.W_OK) for p in places)
+        return self._is_writable
+
+    def _is_database(self) -> bool:
+        with self._path.open("rb") as file:
+            return file.read(len(_MAGIC)) == _MAGIC
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Tables]:
+    def _transaction(self, *, writes: bool) -> Iterator[Tables]:
         pool = self.datastore.pool
         try:
             connection = pool.get_connection()
             try:
                 with connection.cursor() as cursor:
-                    cursor.execute(begin)
+                    if writes:
+                        _when_free(cursor.execute, "BEGIN IMMEDIATE")
+                    else:
+                        cursor.execute("BEGIN")
+                        _when_free(cursor.execute, "PRAGMA schema_version")
                     yield _SQLiteTables(cursor)
-                    connection.commit()
+                self._end(connection)
             except BaseException:
                 connection.rollback()
                 raise
@@ -121,9 +174,42 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         except (sqlite3.Error, ConnectionUnavailableError) as error:
             raise self._explain(error) from error
 
+    def _end(self, connection: SQLiteConnection) -> None:
+        try:
+            connection.commit()
+        except sqlite3.Error as error:
+            # The commit is then whole in the log, where recovery after a crash would find it.
+            if error.sqlite_errorcode == sqlite3.SQLITE_IOERR_FSYNC:
+                raise CommitInDoubt(self.location, str(error)) from error
+            raise
+
+    @contextmanager
+    def _reading_only(self) -> Iterator[Tables]:
+        """For a place where nothing can be created, not even SQLite's side files."""
+        revision, first = _revision(self._path), ""
+        if not _beside(self._path, "-wal").exists():
+            options = "immutable=1"  # This would ignore a write-ahead log.
+        elif _beside(self._path, "-shm").exists():
+            options = "mode=ro"
+        else:
+            # In this mode the log's index is built in memory.
+            options = f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none"
+            first = "PRAGMA locking_mode = EXCLUSIVE;"
+        try:
+            with closing(_connect(self._path, options, first)) as connection:
+                connection.execute("BEGIN")
+                _when_free(connection.execute, "PRAGMA schema_version")
+                yield _SQLiteTables(connection.cursor())
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            # Only `mode=ro` alone takes locks. Without them a writer's work could look like damage.
+            if options != "mode=ro" and _revision(self._path) != revision:
+                raise self._explain(OSError("it was written to while it was read"))
+
     def _explain(self, error: Exception) -> LedgerError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in _DAMAGE or str(error).startswith(("no such ", "Could not decode")):
+        unreadable = str(error).startswith(("no such ", "Could not decode"))
+        if _primary_code(error) in _DAMAGE or unreadable:
             return damaged_database(str(error).partition(" with text ")[0])
         return UnavailableError(
             "STORAGE_UNAVAILABLE",
@@ -132,61 +218,93 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         )
 
     def reading(self) -> AbstractContextManager[Tables]:
-        return self._transaction("BEGIN")
+        return self._transaction(writes=False) if self._can_write() else self._reading_only()
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as tables:
+        if not self._can_write():
+            cause = "it is a backup, which `copy` restores" if self.is_backup else "it is read-only"
+            raise not_permitted(self.location, cause)
+        with self._writer, self._transaction(writes=True) as tables:
             yield tables
 
     @contextmanager
-    def creating(self) -> Iterator[Tables]:
-        self._prepare_folder()
+    def _filling(self, draft: Path) -> Iterator[Tables]:
+        draft.touch(0o600)
         try:
-            with staged(self._path, replace=False) as draft:
-                draft.touch(0o600)
-                with closing(_connect(draft, "mode=rw")) as connection:
-                    connection.execute("BEGIN")
-                    for statement in self.create_table_statements:
-                        connection.execute(statement)
-                    yield _SQLiteTables(connection.cursor())
-                    connection.commit()
-                    connection.execute("PRAGMA journal_mode = WAL")
-        except FileExistsError:
-            raise ledger_exists(self.location) from None
+            with closing(_connect(draft, "mode=rw")) as connection:
+                connection.execute("BEGIN")
+                for statement in self.create_table_statements:
+                    connection.execute(statement)
+                yield _SQLiteTables(connection.cursor())
+                connection.commit()
+                connection.execute("PRAGMA journal_mode = WAL").fetchall()
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def _prepare_folder(self) -> None:
-        if self._path.exists():
-            raise ledger_exists(self.location)
+    @contextmanager
+    def creating(self) -> Iterator[Tables]:
+        is_new = self._prepare_folder()
         try:
+            with staged(self._path, replace=False) as draft:
+                with self._filling(draft) as tables:
+                    yield tables
+                write_file(self._folder / ".gitignore", b"*\n")
+        except FileExistsError:
+            raise ledger_exists(self.location) from None
+        except BaseException:
+            if is_new:
+                with suppress(OSError):
+                    self._folder.rmdir()
+            raise
+
+    def _prepare_folder(self) -> bool:
+        """Returns whether the folder had to be made."""
+        if self.is_backup:
+            raise _folder_in_use(f"{self.location} is a file")
+        try:
+            is_new = not self._folder.exists()
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            ours = (".gitignore", ".evalledger-", FILE_NAME)
-            if any(not path.name.startswith(ours) for path in self._folder.iterdir()):
-                raise InputError(
-                    "FOLDER_IN_USE",
-                    f"{self._folder} holds other files",
-                    "A ledger makes its folder private and git-ignored, so give it a new one.",
-                )
+            names = {path.name for path in self._folder.iterdir()} - {".gitignore"}
+            if self._path.exists():
+                raise ledger_exists(self.location)
+            # That includes the write-ahead log of a deleted ledger, which SQLite would apply.
+            if others := [name for name in names if not name.startswith(DRAFT_PREFIX)]:
+                raise _folder_in_use(f"{self._folder} holds other files, such as {min(others)}")
             self._folder.chmod(0o700)
         except OSError as error:
             raise cannot_write(self._folder, error) from error
-        write_file(self._folder / ".gitignore", b"*\n")
+        return is_new
 
-    def purge(self) -> None:
+    def _scrub(self, patience: float) -> bool:
+        sweep(self._folder)
         # `secure_delete` has zeroed the pages; older copies of them remain in the log.
+        deadline = time.monotonic() + patience
         try:
             with closing(_connect(self._path, "mode=rw")) as connection:
-                busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    if time.monotonic() > deadline:
+                        raise purge_pending()
+                    time.sleep(_SHORT_WAIT_SECONDS)
         except sqlite3.Error as error:
-            raise self._explain(error) from error
-        if busy:
-            raise UnavailableError(
-                "PURGE_PENDING",
-                "the erasure is recorded, but a reader still holds the old pages",
-                "Run the same command again when the reader has finished.",
-            )
+            raise purge_pending(str(error)) from error
+        return True
 
     def close(self) -> None:
         self.datastore.close()
+
+
+@contextmanager
+def creating_backup(path: Path) -> Iterator[Tables]:
+    """Like `creating`, for a file on its own. It replaces an earlier backup once it is whole."""
+    if path.resolve().name.startswith(FILE_NAME) and path.with_name(FILE_NAME).exists():
+        raise InputError(
+            "BAD_OUTPUT", f"{path} belongs to a ledger", "Give the backup another name."
+        )
+    with staged(path.absolute()) as draft, SQLiteLedgerRecorder(path)._filling(draft) as tables:
+        yield tables
+
+
+def _folder_in_use(problem: str) -> InputError:
+    hint = "A ledger makes its folder private and git-ignored, so give it a new one."
+    return InputError("FOLDER_IN_USE", problem, hint)

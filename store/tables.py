@@ -6,7 +6,7 @@ writer assigns it, because a database's own counter can skip or reuse numbers.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from evalledger.domain.events import Pinned, RunStarted
 
@@ -28,6 +28,18 @@ class EventRow(NamedTuple):
     hash: bytes
 
 
+class Mark(NamedTuple):
+    """Housekeeping for later writers. It is unsigned, is not evidence, and is not copied.
+
+    At `size` events, content was `erased` and may still be in the files, or the ledger was `copied`
+    or `moved` to `place`.
+    """
+
+    kind: Literal["erased", "copied", "moved"]
+    size: int
+    place: str = ""
+
+
 def create_statements(blob: str, number: str, keyed: str = "") -> list[str]:
     """`keyed` is the option for tables that are always read by their key."""
     return [
@@ -47,10 +59,22 @@ def create_statements(blob: str, number: str, keyed: str = "") -> list[str]:
             level {number}, number {number}, hash {blob} NOT NULL,
             PRIMARY KEY (level, number)) {keyed}""",
         f"CREATE TABLE outcomes (stream TEXT PRIMARY KEY, outcome {blob} NOT NULL)",
+        f"CREATE TABLE marks (kind TEXT NOT NULL, size {number} NOT NULL, place {blob} NOT NULL)",
     ]
 
 
-TABLES = ("ledger_head", "stored_events", "contents", "tree_nodes", "outcomes")
+TABLES = ("ledger_head", "stored_events", "contents", "tree_nodes", "outcomes", "marks")
+# What each database is told to refuse.
+APPEND_ONLY = {
+    "stored_events": ("UPDATE", "DELETE"),
+    "tree_nodes": ("UPDATE", "DELETE"),
+    "contents": ("UPDATE",),
+}
+
+
+def select_head(checkpoint: str) -> str:
+    highest_id = "(SELECT max(notification_id) FROM stored_events)"
+    return f"SELECT format, {checkpoint}, {highest_id} FROM ledger_head"
 
 
 class Tables(ABC):
@@ -69,10 +93,7 @@ class Tables(ABC):
 
     def head(self) -> Rows:
         """The format and checkpoint, with the highest notification ID."""
-        return self.query(
-            f"SELECT format, {self.as_bytes('checkpoint')},"
-            " (SELECT max(notification_id) FROM stored_events) FROM ledger_head"
-        )
+        return self.query(select_head(self.as_bytes("checkpoint")))
 
     def set_checkpoint(self, note: bytes) -> None:
         self.query("UPDATE ledger_head SET checkpoint = ?", note)
@@ -149,3 +170,13 @@ class Tables(ABC):
 
     def drop_outcomes(self) -> None:
         self.query("DELETE FROM outcomes")
+
+    def marks(self) -> list[Mark]:
+        rows = self.query(f"SELECT kind, size, {self.as_bytes('place')} FROM marks")
+        return [Mark(kind, size, place.decode(errors="replace")) for kind, size, place in rows]
+
+    def add_mark(self, mark: Mark) -> None:
+        self.insert("marks", [(mark.kind, mark.size, mark.place.encode(errors="replace"))])
+
+    def drop_mark(self, mark: Mark) -> None:
+        self.query("DELETE FROM marks WHERE kind = ? AND size = ?", mark.kind, mark.size)

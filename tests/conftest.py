@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def machine(tmp_path, monkeypatch):
     """Every test has a working folder and a home of its own, and no other settings."""
-    for name in [name for name in os.environ if name.startswith("EVALLEDGER_")]:
+    for name in [name for name in os.environ if name.startswith(("EVALLEDGER_", "PG"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("EVALLEDGER_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
@@ -36,3 +36,24 @@ def verifier_key(ledger):
 def move_to(tmp_path, monkeypatch):
     """Switch to another machine's home folder, by name."""
     return lambda name: monkeypatch.setenv("EVALLEDGER_HOME", str(tmp_path / name))
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from support.postgres import Cluster
+
+    with Cluster() as started:
+        yield started
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, machine, tmp_path, monkeypatch):
+    """An empty place of each kind, where commands look for the ledger."""
+    from support.databases import Postgres, SQLite
+
+    if request.param == "sqlite":
+        place = SQLite(tmp_path / "evals")
+    else:
+        place = Postgres(request.getfixturevalue("cluster"))
+    monkeypatch.setenv("EVALLEDGER_LEDGER", place.location)
+    return place

@@ -1,0 +1,99 @@
+"""A temporary PostgreSQL cluster on loopback, which the tests start and stop."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from itertools import count
+from pathlib import Path
+
+import psycopg
+
+from support.shared import missing
+
+PASSWORD = "FAKE-PLACEHOLDER-db-password"
+OWNER = "keeper"
+# The default is one that loses commits, to show that the ledger does not rely on it.
+_SETTINGS = """
+listen_addresses = '127.0.0.1'
+unix_socket_directories = ''
+shared_buffers = 32MB
+synchronous_commit = off
+default_transaction_isolation = serializable
+"""
+
+
+def _programs():
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    return Path(next(filter(None, found), None) or missing("PostgreSQL's server")).parent
+
+
+class Cluster:
+    """`admin` is its superuser. `OWNER` owns the database `evals`, and has no other right."""
+
+    def __init__(self):
+        self._programs = _programs()
+        self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses root.
+        self._names = count(1)
+        self.folder = Path(tempfile.mkdtemp(prefix="evalledger-cluster-"))
+        self.data = self.folder / "data"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+
+    def __enter__(self):
+        self.give(self.folder)
+        self._run("initdb", "--no-sync", "--no-locale", "-E", "UTF8", "-U", "admin", "-A", "trust")
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.write(f"{_SETTINGS}port = {self.port}\n")
+        (self.data / "pg_hba.conf").write_text(
+            "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        )
+        self.start()
+        with self.connect(database="postgres") as connection:
+            connection.execute(f"CREATE ROLE {OWNER} LOGIN PASSWORD '{PASSWORD}'")
+            connection.execute(f"CREATE DATABASE evals OWNER {OWNER}")
+        return self
+
+    def __exit__(self, *exception):
+        self.stop("immediate")
+        shutil.rmtree(self.folder)
+
+    def give(self, path):
+        if self._user:
+            shutil.chown(path, self._user)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", self.data, *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, capture_output=True, check=True)
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log")
+
+    def stop(self, mode):
+        """`immediate` is a crash: what the server has not written is lost."""
+        self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def connect(self, schema="public", database="evals"):
+        return psycopg.connect(
+            host="127.0.0.1",
+            port=self.port,
+            user="admin",
+            dbname=database,
+            options=f"-csearch_path={schema} -csynchronous_commit=on",
+            autocommit=True,
+        )
+
+    def new_name(self):
+        return f"test_{next(self._names)}"
+
+    def url(self, schema=None, *, role=OWNER, password=PASSWORD, port=None):
+        """By default, of a schema that does not exist yet."""
+        address = f"127.0.0.1:{port or self.port}"
+        return f"postgresql://{role}:{password}@{address}/evals?schema={schema or self.new_name()}"
+
+    def new_role(self):
+        with self.connect() as connection:
+            name = self.new_name()
+            connection.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}'")
+        return name
