@@ -41,7 +41,7 @@ def test_every_command_works(database, tmp_path):
     assert ok("pins")["pins"]
     assert ok("identity", "good")["qualification_id"] == good["qualification_id"]
     assert ok("replay", "--all")["matches"]
-    assert ok("diff", "good", bad["run_id"], status=1)["changes"]
+    assert ok("diff", "good", bad["run_id"])["changes"]
     ok("rescore", "good", "--suite", "migration-v1", "--record")
     labels = [{"case": "act/node", "item": 0, "label": "SUPPORTED"}]
     reviewed = ok("review", "good", "--file", write_lines(tmp_path / "labels.jsonl", labels))
