@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Context:
     redactor: Redactor
     datasets: Sequence[Path]
     policy: Document | None
+    #: The files that have been read as a part of another's runs.
+    taken: set[Path] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def reading(place: object) -> Iterator[None]:
         if error.message.startswith(str(place)):
             raise
         raise error.at(place) from error
+    except RecursionError:
+        raise InputError("BAD_JSON", f"{place}: it is nested too deeply", AS_WRITTEN) from None
 
 
 def require_metrics(policy: Document, known: Iterable[str]) -> None:

@@ -10,6 +10,9 @@ from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.model import Model
 from evalledger.importers.base import Context, ImportedRun, Importer, SourceFile, reading
+from evalledger.importers.inspect import read_inspect
+from evalledger.importers.lm_eval import read_lm_eval
+from evalledger.importers.promptfoo import read_promptfoo
 from evalledger.importers.skillmux import read_skillmux
 from evalledger.inputs.policies import read_policy
 from evalledger.projections.fold import CONTRADICTION
@@ -32,7 +35,13 @@ def _read_depverdict(source: SourceFile, context: Context) -> Iterable[ImportedR
     return read_depverdict(source, context)
 
 
-_IMPORTERS: list[Importer] = [read_skillmux, _read_depverdict]
+_IMPORTERS: list[Importer] = [
+    read_inspect,
+    read_promptfoo,
+    read_lm_eval,
+    read_skillmux,
+    _read_depverdict,
+]
 
 
 class Imported(Model):
@@ -88,6 +97,9 @@ def _found(
     for path in paths:
         is_folder, is_known = path.is_dir(), False
         for file in _files_in(path) if is_folder else [path]:
+            if file in context.taken:
+                is_known = True
+                continue
             source = SourceFile(file)
             if (runs := _recognise(source, context, is_named=not is_folder)) is None:
                 passed_over.append(str(file))
@@ -121,7 +133,7 @@ def _recognise(
     try:
         _ = source.first
     except InputError as error:
-        is_foreign = error.code in ("BAD_JSON", "BAD_ENCODING") and not source.looks_like_a_log
+        is_foreign = error.code != "TRUNCATED_FILE" and not source.looks_like_a_log
         if is_foreign and not (is_named and suffix in _LOG_SUFFIXES):
             return None
         raise

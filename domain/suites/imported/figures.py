@@ -1,0 +1,142 @@
+"""How a tool gets from its samples' scores to each of its figures."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from pydantic import field_validator
+
+from evalledger.domain.metrics import Metric
+from evalledger.domain.model import Model, Name
+from evalledger.domain.suites.imported.reducers import reducer_named
+
+Statistic = Literal[
+    "mean",
+    "upper_median",
+    "var",
+    "std",
+    "stderr",
+    "perplexity",
+    "bits_per_byte",
+    "formula",
+]
+SPREADS: tuple[Statistic, ...] = ("var", "std", "stderr")
+
+
+class Figure(Model):
+    """The `statistic` of the scores that items give under `check`.
+
+    A `reducer` first makes one score of each case's repeats. `group_by` names a fact of the trials:
+    the figure is that of one `group`, or without one the mean of all the groups' figures.
+    `cluster` names the fact that a standard error is clustered by. A `formula` is over the
+    weighted sums of the checks, and over the formulas before it.
+    """
+
+    name: Name
+    statistic: Statistic
+    check: Name | None = None
+    reducer: Name | None = None
+    group_by: Name | None = None
+    group: Name | None = None
+    cluster: Name | None = None
+    formula: str | None = None
+
+    @field_validator("reducer")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        if name is not None and reducer_named(name) is None:
+            raise ValueError("no such reducer")
+        return name
+
+
+class Score(NamedTuple):
+    """`value` is None where the trial failed or was left unscored."""
+
+    case: str
+    repeat: int
+    value: float | None
+    weight: float
+    facts: Mapping[str, object]
+
+
+def _split(scores: Iterable[Score], key: Callable[[Score], object]) -> Iterable[list[Score]]:
+    parts = defaultdict(list)
+    for score in scores:
+        parts[key(score)].append(score)
+    return parts.values()
+
+
+def reduced(scores: Iterable[Score], name: str) -> list[Score]:
+    """One score for each case."""
+    reduce, result = reducer_named(name), []
+    assert reduce is not None
+    for repeats in _split(scores, lambda score: score.case):
+        repeats.sort(key=lambda score: score.repeat)
+        values = [score.value for score in repeats if score.value is not None]
+        result.append(repeats[0]._replace(value=reduce(values, len(repeats)) if values else None))
+    return result
+
+
+def weighted_sum(scores: Iterable[Score]) -> float:
+    return math.fsum((score.value or 0) * score.weight for score in scores)
+
+
+def _statistic(figure: Figure, scores: list[Score]) -> float:
+    values, count = [score.value or 0 for score in scores], len(scores)
+    mean = weighted_sum(scores) / math.fsum(score.weight for score in scores)
+    match figure.statistic:
+        case "upper_median":
+            return sorted(values)[count // 2]
+        case "perplexity":
+            return math.exp(-mean)
+        case "bits_per_byte":
+            return -mean / math.log(2)
+        case "stderr" if figure.cluster:
+            clusters = _split(scores, lambda score: score.facts[figure.cluster or ""])
+            gaps = [weighted_sum(cluster) - mean * len(cluster) for cluster in clusters]
+            return math.sqrt(_variance(gaps) * len(gaps)) / count
+        case "var" | "std" | "stderr":
+            variance = _variance([value - mean for value in values])
+            std = math.sqrt(variance)
+            return {"var": variance, "std": std, "stderr": std / math.sqrt(count)}[figure.statistic]
+    return mean
+
+
+def _variance(gaps: list[float]) -> float:
+    return math.fsum(gap * gap for gap in gaps) / (len(gaps) - 1) if len(gaps) > 1 else 0
+
+
+def _rate(scores: list[Score], repeats: int) -> Metric | None:
+    if any(score.value not in (0, 1) or score.weight != 1 for score in scores):
+        return None
+    return Metric.rate(sum(score.value == 1 for score in scores), len(scores), repeats=repeats)
+
+
+def compute(figure: Figure, trials: list[Score]) -> Metric:
+    """A mean of passes and failures is a rate. With no score to go on, there is no value."""
+    if figure.group is not None:
+        trials = [each for each in trials if each.facts.get(figure.group_by or "") == figure.group]
+    scores = reduced(trials, figure.reducer) if figure.reducer else trials
+    trials, scores = ([s for s in each if s.value is not None] for each in (trials, scores))
+    over_groups = figure.group_by if figure.group is None else None
+    if not scores:
+        return Metric()
+    if figure.statistic == "mean" and not over_groups:
+        # The mean of means is the plain mean only where all cases have as many repeats.
+        sizes = {len(each) for each in _split(trials, lambda score: score.case)}
+        is_flat = figure.reducer in ("mean", None) and len(sizes) == 1
+        rate = _rate(trials, sizes.pop()) if is_flat else None
+        if rate := rate or _rate(scores, 1):
+            return rate
+    groups = _split(scores, lambda score: score.facts.get(over_groups or ""))
+    try:
+        figures = [_statistic(figure, group) for group in groups]
+        value = math.fsum(figures) / len(figures)
+    except (ArithmeticError, KeyError, ValueError):
+        return Metric()
+    return plain(value, len({score.case for score in scores}))
+
+
+def plain(value: float | None, cases: int | None = None) -> Metric:
+    return Metric(value=value if value is not None and math.isfinite(value) else None, cases=cases)

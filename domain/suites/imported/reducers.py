@@ -1,0 +1,53 @@
+"""Inspect's ways to make one score of a case's epochs, by the names that its logs give them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+
+# Takes the scored epochs in order, and the number of all epochs. None leaves the case unscored.
+Reducer = Callable[[list[float], int], float | None]
+
+_WITH_K = re.compile(r"(at_least|pass_at|pass_k)_([0-9]{1,6})")
+
+
+def mean(scores: list[float]) -> float:
+    return math.fsum(scores) / len(scores)
+
+
+def _median(scores: list[float], _: int) -> float:
+    ordered = sorted(scores)
+    return (ordered[len(scores) // 2] + ordered[(len(scores) - 1) // 2]) / 2
+
+
+def _majority(scores: list[float], epochs: int) -> float | None:
+    score, votes = Counter(scores).most_common(1)[0]
+    return score if 2 * votes > epochs else None
+
+
+_PLAIN: dict[str, Reducer] = {
+    "mean": lambda scores, _: mean(scores),
+    "median": _median,
+    "max": lambda scores, _: max(scores),
+    "min": lambda scores, _: min(scores),
+    "mode": lambda scores, _: Counter(scores).most_common(1)[0][0],
+    "majority": _majority,
+}
+
+
+def reducer_named(name: str) -> Reducer | None:
+    if (match := _WITH_K.fullmatch(name)) is None:
+        return _PLAIN.get(name)
+    kind, k = match[1], int(match[2])
+
+    def reduce(scores: list[float], _: int) -> float | None:
+        total, correct = len(scores), sum(score >= 1 for score in scores)
+        if kind == "at_least":
+            return float(correct >= k)
+        if total < k:
+            return None
+        if kind == "pass_k":
+            return math.comb(correct, k) / math.comb(total, k)
+        return 1 - math.comb(total - correct, k) / math.comb(total, k)
+
+    return reduce
