@@ -194,7 +194,7 @@ def _doubts(results: list[Replay], evidence: Evidence) -> list[str]:
         )
     ]
     return doubts + [
-        f"The ledger lost {lost.lost_size - lost.restored_size} events, perhaps with attempts."
+        f"The ledger gave up a history of {lost.lost_size} events, perhaps with attempts."
         for lost in evidence.authority.rollbacks
         if lost.lost_size > lost.restored_size
     ]

@@ -72,6 +72,15 @@ def test_the_ledger_is_found_by_flag_then_variable_then_file_then_folder(tmp_pat
     assert ok("--ledger", tmp_path / "a", "verify")["origin"] == origins["a"]
 
 
+@pytest.mark.parametrize("command", ["verify", "runs", "show", "trust", "pin"])
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:hunter2@127.0.0.1/db", "http://127.0.0.1/?k=hunter2"]
+)
+def test_a_misplaced_url_does_not_print_its_password(ledger, command, url):
+    result = text(command, url, "--verbose")
+    assert (result.exit_code, "hunter2" in result.output) == (2, False)
+
+
 def test_a_path_with_uri_characters_is_only_a_path():
     ok("init", "--ledger", "odd ?mode=memory#%41")
     assert ok("verify", "--ledger", "odd ?mode=memory#%41")["events"] == 1

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from evalledger.domain.events import EVENT_TYPES
 from support.shared import ROOT, shared
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
@@ -76,3 +77,10 @@ def test_examples_work(page):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_format_lists_every_event_with_its_fields():
+    rows = (ROOT / "docs/format.md").read_text(encoding="utf-8").split("\n")
+    for name, event in EVENT_TYPES.items():
+        row = next(row for row in rows if f"| `{name}`" in row)
+        assert re.findall(r"`(\w+)`", row.split("|")[3]) == list(event.model_fields), name

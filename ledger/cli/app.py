@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from evalledger.api import Ledger
 
 _INTERRUPTED = 130
+# One slash too, which is how a URL comes back after being taken for a path.
+_URL_WITH_CREDENTIALS = re.compile(r"(?<=\w:)(/+)(?=\S{0,2000}[@?])\S+")
+
+
+def _without_credentials(text: str) -> str:
+    """A URL given in the wrong place is repeated in the message that refuses it."""
+    return _URL_WITH_CREDENTIALS.sub(r"\1...", text)
 
 
 class Reply(NamedTuple):
@@ -59,14 +67,15 @@ class Session:
 
     def fail(self, error: LedgerError) -> int:
         if self.verbose:
-            traceback.print_exception(error)
+            click.echo(_without_credentials("".join(traceback.format_exception(error))), err=True)
+        message = _without_credentials(error.message)
         if self.as_json:
-            problem = {"code": error.code, "message": error.message, "hint": error.hint}
+            problem = {"code": error.code, "message": message, "hint": error.hint}
             self._print_json(error.result, problem, ok=False)
         else:
             if self.show_failure and error.result is not None:
                 self.show_failure(error.result)
-            terminal.complain(error.message, error.hint)
+            terminal.complain(message, error.hint)
         return error.exit_status
 
     def _print_json(self, data: Any, error: Any, *, ok: bool) -> None:
