@@ -74,6 +74,8 @@ class LedgerRecorder(ApplicationRecorder):
         """Remove what deleted content left behind in the database's files."""
         with self.reading() as tables:
             pending = [mark for mark in tables.marks() if mark.kind == "erased"]
+        if not pending:
+            return
         if self._scrub(PURGE_PATIENCE_SECONDS if wait else 0):
             with self.writing() as tables:
                 for mark in pending:

@@ -1,7 +1,29 @@
 """Copying, backing up and recovering a ledger."""
 
+from os import fspath
+from pathlib import Path
+
+from evalledger import maintenance, recovery
 from evalledger.api.base import OpenLedger
+from evalledger.workspace import FilePath
 
 
 class Maintaining(OpenLedger):
-    pass
+    def copy(self, to: FilePath, *, move: bool = False) -> maintenance.Copy:
+        """Make a ledger with the same root in a new folder or schema. This also restores a backup.
+
+        Only one of the two may grow afterwards. With `move`, this one refuses further writes.
+        """
+        return maintenance.copy_ledger(self._app, fspath(to), move=move)
+
+    def backup(self, out: FilePath) -> maintenance.Copy:
+        """Write the ledger as it stands, content included, to one file. Writers may carry on."""
+        return maintenance.back_up(self._app, Path(out))
+
+    def rebuild(self) -> maintenance.Rebuild:
+        """Fold every cached outcome again from its events, and finish any erasure's purge."""
+        return maintenance.rebuild(self._app)
+
+    def recover(self, reason: str) -> recovery.Recovery:
+        """Record that a rollback, fork or swap is accepted, and go on from the present state."""
+        return recovery.recover(self._workspace, reason)

@@ -140,7 +140,7 @@ TAMPERING = {
 
 
 @pytest.mark.parametrize("code", TAMPERING)
-def test_tampering_is_found_and_never_passed_on(app, database, code, tmp_path):
+def test_tampering_is_found(app, database, code):
     with app.commit() as commit:
         commit.add(calls(40))
     database.tamper(TAMPERING[code])

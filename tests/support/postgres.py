@@ -14,11 +14,12 @@ from support.shared import missing
 
 PASSWORD = "FAKE-PLACEHOLDER-db-password"
 OWNER = "keeper"
-# The default is one that loses commits, to show that the ledger does not rely on it.
+# MD5 makes connecting quick. The last two are defaults that the ledger must not rely on.
 _SETTINGS = """
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
 shared_buffers = 32MB
+password_encryption = md5
 synchronous_commit = off
 default_transaction_isolation = serializable
 """
@@ -47,7 +48,7 @@ class Cluster:
         with (self.data / "postgresql.conf").open("a") as file:
             file.write(f"{_SETTINGS}port = {self.port}\n")
         (self.data / "pg_hba.conf").write_text(
-            "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n"
         )
         self.start()
         with self.connect(database="postgres") as connection:
