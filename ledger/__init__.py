@@ -7,14 +7,19 @@ if TYPE_CHECKING:
     from evalledger.api import Ledger
     from evalledger.bundles.verify import check_bundle, verify_bundle
     from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
+    from evalledger.domain.suites.checks.findings import Finding
     from evalledger.projections.summary import Summary
+    from evalledger.runs.recorder import Recorder, Task
 
 __all__ = [
     "EvidenceError",
+    "Finding",
     "InputError",
     "Ledger",
     "LedgerError",
+    "Recorder",
     "Summary",
+    "Task",
     "UnavailableError",
     "check_bundle",
     "verify_bundle",
@@ -23,10 +28,13 @@ __all__ = [
 # Imported on first use, so that `--help` and shell completion start at once.
 _MODULES = {
     "EvidenceError": "domain.errors",
+    "Finding": "domain.suites.checks.findings",
     "InputError": "domain.errors",
     "Ledger": "api",
     "LedgerError": "domain.errors",
+    "Recorder": "runs.recorder",
     "Summary": "projections.summary",
+    "Task": "runs.recorder",
     "UnavailableError": "domain.errors",
     "check_bundle": "bundles.verify",
     "verify_bundle": "bundles.verify",

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
@@ -11,16 +11,21 @@ import click
 from pydantic import Field, ValidationError, field_validator
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Retain
-from evalledger.domain.model import Model, Name, describe
+from evalledger.domain.events import Retain, Source
+from evalledger.domain.model import MAX_SAFE_INTEGER, Model, Name, describe
+from evalledger.domain.redaction import without_folders
 from evalledger.inputs.text import read_toml
 
 FILE_NAME = "evalledger.toml"
 DEFAULT_FOLDER = ".evalledger"
-_PREFIX = "EVALLEDGER_"
+PREFIX = "EVALLEDGER_"
 # They locate files or hold keys, so they apply even where the file is authoritative.
-_ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys")
+_ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys", "ca_file")
 _NEVER_FROM_FILE = ("home", "signing_key")
+_KEY_OF = {"endpoint": "api_key_env", "judge_endpoint": "judge_api_key_env"}
+_CALLING = ("concurrency", "timeout", "retries")
+_ASKING = ("repeat", "temperature", "max_tokens", "seed")
+_NAMING = ("provider", "model", "adapter", "expect_model")
 
 Origin = Literal["flag", "environment", "file", "default"]
 
@@ -39,8 +44,21 @@ class Settings(Model, strict=False):
     model: Name | None = None
     adapter: Name | None = None
     expect_model: Name | None = None
+    endpoint: str | None = Field(None, repr=False)
+    api_key_env: str | None = Field(None, repr=False)
+    judge_endpoint: str | None = Field(None, repr=False)
+    judge_api_key_env: str | None = Field(None, repr=False)
+    ca_file: Path | None = None
+    concurrency: int = Field(8, ge=1, le=512)
+    timeout: float = Field(120, gt=0, le=86_400)
+    retries: int = Field(0, ge=0, le=20)
+    repeat: int = Field(1, ge=1, le=1000)
+    temperature: float | None = Field(None, ge=0, le=100)
+    max_tokens: int | None = Field(None, ge=1, le=MAX_SAFE_INTEGER)
+    seed: int | None = Field(None, ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)
+    plugins: list[str] = []
 
-    @field_validator("trusted_keys", mode="before")
+    @field_validator("trusted_keys", "plugins", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
@@ -55,6 +73,17 @@ class RunOptions(TypedDict, total=False):
     model: str | None
     adapter: str | None
     expect_model: str | None
+    endpoint: str | None
+    api_key_env: str | None
+    judge_endpoint: str | None
+    judge_api_key_env: str | None
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+    repeat: int | None
+    temperature: float | None
+    max_tokens: int | None
+    seed: int | None
 
 
 @dataclass(frozen=True)
@@ -62,11 +91,33 @@ class Config:
     settings: Settings
     origins: Mapping[str, Origin]
     file: Path | None
+    environment_overrides: bool = True
+
+    @property
+    def location(self) -> str:
+        return self.settings.ledger or str(nearest(DEFAULT_FOLDER) or DEFAULT_FOLDER)
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Config":
-        given = {name: value for name, value in flags.items() if value is not None}
-        origins: dict[str, Origin] = {**self.origins, **dict.fromkeys(given, "flag")}
-        return _config({**vars(self.settings), **given}, origins, self.file)
+        values, origins = dict(vars(self.settings)), dict(self.origins)
+        _override(values, origins, flags, "flag")
+        return replace(self, settings=_settings(values, origins, self.file), origins=origins)
+
+    def for_record(self, source: Source, *, has_judge: bool) -> dict[str, Any]:
+        """The settings that bear on a run, with the `sources` of those that are not defaults."""
+        shown, private = ["retain", "test_data"], []
+        if source in ("live", "responses"):
+            shown += [*_NAMING, *(_CALLING if has_judge or source == "live" else ())]
+        if source == "live":
+            shown += _ASKING
+            private += ["endpoint", "api_key_env"]
+        if has_judge:
+            private += ["judge_api_key_env"]
+        values = {name: getattr(self.settings, name) for name in shown}
+        sources = {name: self.origins[name] for name in shown + private if name in self.origins}
+        return {
+            **{k: without_folders(v) if isinstance(v, str) else v for k, v in values.items()},
+            "sources": sources,
+        }
 
     def source(self, name: str) -> str:
         """Where a setting came from, in words that say what to change."""
@@ -76,15 +127,32 @@ class Config:
 def _source(name: str, origin: Origin, file: Path | None) -> str:
     places = {
         "flag": f"flag --{name.replace('_', '-')}",
-        "environment": f"environment {_PREFIX}{name.upper()}",
+        "environment": f"environment {PREFIX}{name.upper()}",
         "file": f"file {file}",
     }
     return places.get(origin, origin)
 
 
-def _config(values: dict[str, Any], origins: dict[str, Origin], file: Path | None) -> Config:
+def _override(
+    values: dict[str, Any], origins: dict[str, Origin], layer: Mapping[str, Any], origin: Origin
+) -> None:
+    given = {name: value for name, value in layer.items() if value is not None}
+    for endpoint, key in _KEY_OF.items():
+        # A key that was named for one server must not follow an override to another.
+        old, new = values.get(endpoint), given.get(endpoint)
+        if old and new and origins.get(key, origin) != origin and _server(old) != _server(new):
+            del values[key], origins[key]
+    values |= given
+    origins |= dict.fromkeys(given, origin)
+
+
+def _server(url: object) -> list[str]:
+    return str(url).lower().split("/")[:3]
+
+
+def _settings(values: dict[str, Any], origins: dict[str, Origin], file: Path | None) -> Settings:
     try:
-        return Config(Settings.model_validate(values), origins, file)
+        return Settings.model_validate(values)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise InputError(
@@ -112,10 +180,11 @@ def _read_file(file: Path) -> tuple[dict[str, Any], bool]:
     for name in _NEVER_FROM_FILE:
         if name in values:
             raise InputError(
-                "BAD_SETTING", f"{file} cannot set {name}", f"Use {_PREFIX}{name.upper()}."
+                "BAD_SETTING", f"{file} cannot set {name}", f"Use {PREFIX}{name.upper()}."
             )
-    if isinstance(ledger := values.get("ledger"), str) and "://" not in ledger:
-        values["ledger"] = str(file.parent / Path(ledger).expanduser())
+    for name in ("ledger", "ca_file"):
+        if isinstance(path := values.get(name), str) and "://" not in path:
+            values[name] = str(file.parent / Path(path).expanduser())
     return values, overrides
 
 
@@ -123,10 +192,8 @@ def load_config(**flags: Any) -> Config:
     file = nearest(FILE_NAME)
     values, environment_overrides = _read_file(file) if file else ({}, True)
     origins: dict[str, Origin] = dict.fromkeys(values, "file")
-    for name in Settings.model_fields if environment_overrides else _ALWAYS_FROM_ENVIRONMENT:
-        if value := os.environ.get(_PREFIX + name.upper()):
-            values[name], origins[name] = value, "environment"
-    for name, flag in flags.items():
-        if flag is not None:
-            values[name], origins[name] = flag, "flag"
-    return _config(values, origins, file)
+    names = Settings.model_fields if environment_overrides else _ALWAYS_FROM_ENVIRONMENT
+    variables = {name: os.environ.get(PREFIX + name.upper()) or None for name in names}
+    _override(values, origins, variables, "environment")
+    _override(values, origins, flags, "flag")
+    return Config(_settings(values, origins, file), origins, file, environment_overrides)

@@ -36,10 +36,11 @@ def ask_gate(
                 "Copy it from `evalledger show RUN`.",
             )
         return check_id(evidence, str(qualification_id), require_source)
-    loaded = load_suite(suite)
+    is_live = settings.endpoint is not None and require_source in (None, "live")
+    loaded = load_suite(suite).for_live_run() if is_live else load_suite(suite)
     dataset = choose_dataset(evidence, loaded, datasets)[0]
     pin = dataset.pin if isinstance(dataset, Dataset) else dataset
-    identity = loaded.identity(pin, declared_runtime(settings))
+    identity = loaded.identity(pin, declared_runtime(settings, live=is_live))
     return check_identity(evidence, loaded.name, identity, require_source)
 
 

@@ -1,19 +1,21 @@
 """What every use case is given: the opened application and the settings in force."""
 
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evalledger.config import DEFAULT_FOLDER, Config, Settings, nearest
+from evalledger.config import Config, Settings
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
 from evalledger.domain.redaction import Redactor
 from evalledger.inputs.text import read_bytes, read_text
+from evalledger.plugins import load_checks
 from evalledger.store.application import LedgerApplication
 from evalledger.store.credentials import Credentials
 from evalledger.store.home import Home
@@ -43,13 +45,16 @@ def load_credentials(
 
 @dataclass(frozen=True)
 class Workspace:
+    """`secrets` are those in use beside the keys that the settings name."""
+
     app: LedgerApplication
     config: Config
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def open(cls, config: Config, credentials: Credentials) -> "Workspace":
-        location = config.settings.ledger or str(nearest(DEFAULT_FOLDER) or DEFAULT_FOLDER)
-        return cls(LedgerApplication(open_recorder(location), credentials), config)
+        load_checks(config.settings.plugins)
+        return cls(LedgerApplication(open_recorder(config.location), credentials), config)
 
     @property
     def settings(self) -> Settings:
@@ -62,7 +67,9 @@ class Workspace:
     def redactor(self) -> Redactor:
         # A home such as /root names nobody, and is common in honest text.
         home = Path("~").expanduser()
-        return Redactor(folders=[str(home)] if len(home.parts) > 2 else [])
+        variables = filter(None, (self.settings.api_key_env, self.settings.judge_api_key_env))
+        keys = [os.environ.get(variable, "").strip() for variable in variables]
+        return Redactor([*keys, *self.secrets], [str(home)] if len(home.parts) > 2 else [])
 
     def note(self, text: str) -> bytes:
         """A person's reason as content."""

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from evalledger import pinning
 from evalledger.api.base import OpenLedger
 from evalledger.config import RunOptions
-from evalledger.domain.errors import InputError
 from evalledger.domain.pins import Kind
 from evalledger.inputs.records import Records
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
-from evalledger.runs.offline import Progress, run_offline
-from evalledger.runs.setup import DatasetReference, prepare
+from evalledger.runs.offline import Progress
+from evalledger.runs.setup import DatasetReference, declared_runtime, prepare
+from evalledger.runs.starting import declare, start_run
 from evalledger.workspace import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.runs.recorder import Recorder
 
 
 class Recording(OpenLedger):
@@ -41,24 +44,72 @@ class Recording(OpenLedger):
         responses: Records | None = None,
         label: str | None = None,
         diagnostic: bool = False,
+        limit: int | None = None,
         cases: bool = False,
         progress: Progress | None = None,
         **options: Unpack[RunOptions],
     ) -> Summary:
-        """Record a run on the dataset's own answers (`fake`), or on `responses`."""
-        workspace = self._workspace.with_flags(options)
-        if fake == (responses is not None):
-            raise InputError(
-                "BAD_USAGE", "a run needs one source of answers", "Give --fake or --responses."
-            )
-        with self._app.snapshot() as snapshot:
-            setup = prepare(snapshot, load_suite(suite), datasets)
-        return run_offline(
-            workspace,
-            setup,
-            responses,
+        """Record a run on a model at an `endpoint`, on `responses`, or on the dataset's answers.
+
+        `limit` keeps a diagnostic live run to the first so many cases.
+        """
+        return start_run(
+            self._workspace.with_flags(options),
+            suite,
+            datasets,
+            fake=fake,
+            responses=responses,
             label=label,
             diagnostic=diagnostic,
+            limit=limit,
             cases=cases,
             progress=progress,
         )
+
+    def resume(
+        self,
+        run: str,
+        *,
+        responses: Records | None = None,
+        as_pinned: bool = False,
+        cases: bool = False,
+        progress: Progress | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Summary:
+        """Finish a run that stopped, asking for no answer that it has.
+
+        Options that would change its identity are refused. So is a suite file that has changed
+        since, unless `as_pinned`.
+        """
+        from evalledger.live.resume import resume
+
+        workspace = self._workspace.with_flags(options)
+        return resume(
+            workspace, run, responses, as_pinned=as_pinned, cases=cases, progress=progress
+        )
+
+    def record(
+        self,
+        suite: SuiteReference,
+        *,
+        datasets: Sequence[DatasetReference] = (),
+        label: str | None = None,
+        diagnostic: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> "Recorder":
+        """A run for your own harness to fill. It starts when its `with` block is entered."""
+        from evalledger.runs.recorder import Recorder
+
+        workspace = self._workspace.with_flags(options)
+        with self._app.snapshot() as snapshot:
+            setup = prepare(snapshot, load_suite(suite), datasets)
+        declared, _ = declare(
+            setup,
+            declared_runtime(workspace.settings),
+            "responses",
+            setup.live_cases,
+            label=label,
+            diagnostic=diagnostic,
+            repeats=workspace.settings.repeat,
+        )
+        return Recorder(workspace, setup, declared)

@@ -1,6 +1,7 @@
 """The command line. A command parses, calls the API and returns what to print."""
 
 from evalledger.cli import (
+    configuration,
     demo,
     evidence,
     importing,
@@ -14,6 +15,7 @@ from evalledger.cli import (
 from evalledger.cli.app import main
 
 __all__ = [
+    "configuration",
     "demo",
     "evidence",
     "importing",

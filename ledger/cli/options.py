@@ -44,12 +44,27 @@ retain = click.option(
     type=click.Choice(["all", "failures", "none"]),
     help="Keep all outputs (the default), only bounded failure details, or only commitments.",
 )
-identity = together(
-    datasets,
+runtime = together(
     click.option("--provider", metavar="NAME", help="The provider. [default: openai-compatible]"),
     click.option("--model", metavar="NAME", help="The model that is asked."),
     click.option("--adapter", metavar="NAME", help="The client. [default: the provider]"),
     click.option("--expect-model", metavar="NAME", help="The name expected back, if another."),
+    click.option("--endpoint", metavar="URL", help="The base URL of an OpenAI-compatible API."),
+    click.option("--api-key-env", metavar="NAME", help="The variable that holds its key."),
+    click.option("--repeat", type=int, metavar="N", help="Ask each case N times. [default: 1]"),
+    click.option(
+        "--retries", type=int, metavar="N", help="Retries after a transient fault. [default: 0]"
+    ),
+    click.option("--temperature", type=float, help="Override the suite's temperature."),
+    click.option("--max-tokens", type=int, metavar="N", help="Override the suite's token limit."),
+    click.option("--seed", type=int, metavar="N", help="Override the suite's sampling seed."),
+)
+identity = together(datasets, runtime)
+calling = together(
+    click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]"),
+    click.option("--timeout", type=float, metavar="SECONDS", help="For a call. [default: 120]"),
+    click.option("--judge-endpoint", metavar="URL", help="Another URL on the judge's host."),
+    click.option("--judge-api-key-env", metavar="NAME", help="The variable with the judge's key."),
 )
 disclosure = together(
     click.option("--with-failures", is_flag=True, help="Disclose bounded failure details."),

@@ -1,12 +1,16 @@
 """Commands that start a ledger and record runs in it."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalledger.cli import options, views
 from evalledger.cli.app import READ, RECORD, Reply, Session, command
 from evalledger.cli.terminal import aside, progress_bar, say, table
+
+if TYPE_CHECKING:
+    from evalledger.projections.summary import Summary
 
 
 @command(RECORD, "init", "init", "init --origin example.com/evals")
@@ -55,10 +59,30 @@ def pins(session: Session) -> Reply:
 @command(READ, "suites", "suites")
 def suites(session: Session) -> Reply:
     """List the suites that can be named."""
-    from evalledger.domain.suites.registry import BUILT_IN
+    from evalledger.inputs.suites import named_suites
 
-    data = [{"name": name, "description": about} for name, about in BUILT_IN.items()]
-    return Reply({"suites": data}, lambda: table(["suite", "description"], BUILT_IN.items()))
+    named = named_suites()
+    data = [{"name": name, "description": about} for name, about in named.items()]
+    return Reply({"suites": data}, lambda: table(["suite", "description"], named.items()))
+
+
+@command(RECORD, "new", "new triage")
+@click.argument("name")
+def new(session: Session, name: str) -> Reply:
+    """Write a suite that runs, with its cases and sample responses, in a new folder."""
+    from shlex import quote
+
+    from evalledger.inputs.suites import new_suite
+
+    files = {role: str(path) for role, path in new_suite(name).items()}
+
+    def show() -> None:
+        table([], files.items())
+        suite, responses = quote(files["suite"]), quote(files["responses"])
+        aside(f"Try it: evalledger run {suite} --responses {responses} --model sample")
+        aside(f"Then:   evalledger run {suite} --endpoint http://localhost:11434/v1 --model NAME")
+
+    return Reply({**files, "files": list(files.values())}, show)
 
 
 @command(
@@ -66,18 +90,37 @@ def suites(session: Session) -> Reply:
     "run",
     "run migration-v1 --dataset golden.json --fake",
     "run suite.toml --responses responses.jsonl --model my-model --label nightly",
+    "run suite.toml --endpoint https://api.openai.com/v1 --api-key-env OPENAI_API_KEY --model M",
 )
 @click.argument("suite", type=click.Path())
 @click.option("--fake", is_flag=True, help="Answer with the dataset's own answers.")
 @click.option("--responses", type=click.Path(), help="A file of answers gathered elsewhere.")
 @options.identity
+@options.calling
 @options.label
 @click.option("--diagnostic", is_flag=True, help="Allow a subset of the cases; give no verdict.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Diagnose the first N cases.")
 @options.retain
 @options.test_data
 @options.cases
 def run(session: Session, **arguments: Any) -> Reply:
     """Record a run of a suite, and give its verdict."""
-    with progress_bar("judging") as progress:
-        summary = session.ledger.run(**arguments, progress=progress)
+    return _verdict_of(session.ledger.run, arguments)
+
+
+@command(RECORD, "resume", "resume latest", "resume nightly --endpoint http://localhost:8080/v1")
+@options.run
+@click.option("--responses", type=click.Path(), help="The run's answers, if they came from a file.")
+@click.option("--as-pinned", is_flag=True, help="Go on although the suite file has changed.")
+@options.runtime
+@options.calling
+@options.cases
+def resume(session: Session, **arguments: Any) -> Reply:
+    """Finish a run that stopped, asking for no answer that it already has."""
+    return _verdict_of(session.ledger.resume, arguments)
+
+
+def _verdict_of(record: Callable[..., "Summary"], arguments: dict[str, Any]) -> Reply:
+    with progress_bar("trials") as progress:
+        summary = record(**arguments, progress=progress)
     return Reply(summary, lambda: views.show_summary(summary), not summary.falls_short)

@@ -173,11 +173,11 @@ def _rescoring(
     if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
     suite, pins = suite or run.suite, run.started.pins
-    own_dataset = suite.dataset
+    own_dataset, encoding = suite.dataset, suite.encoding
     if policy:
         documents = {**suite.documents, "policy": read_policy(policy)}
         suite = restore_suite(suite.rules, suite.name, documents)
-        suite.dataset = own_dataset
+        suite.dataset, suite.encoding = own_dataset, encoding
     has_own = datasets or own_dataset
     keeps_cases = not has_own and (suite.rules == run.started.rules or not suite.has_own_datasets)
     chosen = pins["dataset"] if keeps_cases else choose_dataset(evidence, suite, datasets)[0]
@@ -200,6 +200,21 @@ def _rescoring(
     return rescoring
 
 
+def _check_thresholds(fold: RunFold, policy: Path | None) -> None:
+    """A misspelt metric would pass for a miss, or for a mere limitation."""
+    if policy is None or fold.started.plan.partial:
+        return
+    outcome = fold.outcome()
+    if unknown := [
+        each.metric for each in outcome.thresholds if each.metric not in outcome.metrics
+    ]:
+        raise InputError(
+            "UNKNOWN_METRIC",
+            f"{policy}: the run has no metric {unknown[0]!r}",
+            f"It has: {', '.join(list(outcome.metrics)[:20])}.",
+        )
+
+
 def rescore(
     workspace: Workspace,
     reference: str,
@@ -216,18 +231,22 @@ def rescore(
         before, erasures = summarize(rescoring.run), snapshot.head(streams.ERASURES)
     old, declared = rescoring.run.started, rescoring.declaration(label)
     workspace = workspace.with_flags({"retain": old.retain})
+    if suite is not None and suite.test_data:
+        workspace = workspace.with_flags({"test_data": True})
     if record:
         with workspace.app.commit() as commit:
             if commit.head(streams.ERASURES) != erasures:
                 raise UnavailableError("CONTENT_ERASED", "content was erased meanwhile", "Retry.")
             writer = RunWriter.start(workspace, commit, declared)
             writer.append(commit, rescoring.drafts(writer))
+            _check_thresholds(writer.fold, policy)
             summary = vars(writer.conclude(commit))
     else:
         fold = RunFold(declared.event(workspace, old.by, []), rescoring.suite)
         writer = RunWriter(before.run_id, fold, workspace.redactor, 0)
         for _ in rescoring.drafts(writer):
             pass
+        _check_thresholds(fold, policy)
         summary = vars(before) | vars(fold.outcome(final=True)) | declared_fields(fold.started)
         summary |= {"status": "concluded", "voided": None, "revocations": [], "sign_offs": []}
     results = in_case_order(each.result for each in rescoring.after.values()) if cases else None

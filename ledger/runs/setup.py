@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 from evalledger.config import Settings
 from evalledger.domain.errors import InputError
@@ -15,6 +16,7 @@ from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import suite_made_for
 from evalledger.inputs.datasets import read_dataset_file
+from evalledger.live.endpoints import host_of
 from evalledger.projections.pins import DatasetReader, list_pins, read_dataset
 from evalledger.projections.run import RecordedRun, run_ids
 
@@ -35,7 +37,7 @@ class Setup:
         return _cases(self.suite, self.dataset, self.base)
 
 
-def declared_runtime(settings: Settings) -> Runtime:
+def declared_runtime(settings: Settings, *, live: bool = False) -> Runtime:
     if settings.model is None:
         raise InputError("NO_MODEL", "the model is not named", "Name it with --model.")
     return Runtime(
@@ -43,7 +45,19 @@ def declared_runtime(settings: Settings) -> Runtime:
         model=without_folders(settings.model),
         adapter=settings.adapter or settings.provider,
         expected_model=settings.expect_model and without_folders(settings.expect_model),
+        settings=_live_settings(settings) if live else {},
     )
+
+
+def _live_settings(settings: Settings) -> dict[str, Any]:
+    assert settings.endpoint is not None
+    sampling = settings.model_dump(include={"temperature", "max_tokens", "seed"}, exclude_none=True)
+    return {
+        "host": host_of(settings.endpoint),
+        "repeats": settings.repeat,
+        "retries": settings.retries,
+        **({"sampling": sampling} if sampling else {}),
+    }
 
 
 def require_rules(suite: Suite) -> None:

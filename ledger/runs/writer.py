@@ -31,8 +31,6 @@ from evalledger.projections.summary import Summary, summarize, summary_of
 from evalledger.store.commit import Commit, with_salt
 from evalledger.workspace import Workspace
 
-_RECORDED_SETTINGS = ("retain", "test_data")
-
 
 def plan_for(cases: Collection[str], *, partial: bool = False, repeats: int = 1) -> Plan:
     return Plan(cases=len(cases), digest=digest_of_ids(cases), partial=partial, repeats=repeats)
@@ -90,7 +88,7 @@ class Declaration:
             "identity": self.identity,
             "declared_id": digest(self.identity),
             "retain": settings.retain,
-            "settings": {name: getattr(settings, name) for name in _RECORDED_SETTINGS},
+            "settings": workspace.config.for_record(self.source, has_judge="judge" in self.pins),
             "by": by,
         }
         return validated(RunStarted, members, "BAD_RUN")
@@ -119,6 +117,8 @@ class RunWriter:
     ) -> "RunWriter":
         """Pin what the run needs, and add its first event."""
         run_id = run_id or secrets.token_hex(8)
+        if declared.suite.test_data:
+            workspace = workspace.with_flags({"test_data": True})
         screen = None if workspace.settings.test_data else workspace.redactor
         for item in (declared.base, declared.dataset, *declared.suite.documents.values()):
             if item is not None and not isinstance(item, Pin):

@@ -1,0 +1,94 @@
+"""From an HTTP reply to an answer or a stable code. The provider's own words go no further."""
+
+import json
+import re
+from typing import Any
+
+from evalledger.domain.model import MAX_SAFE_INTEGER
+from evalledger.domain.redaction import without_folders
+from evalledger.domain.suites.base import Answer
+from evalledger.domain.suites.outputs import member_at
+
+_BY_STATUS = {
+    401: "AUTH_ERROR",
+    402: "INSUFFICIENT_CREDIT",
+    403: "ACCESS_DENIED",
+    404: "MODEL_NOT_FOUND",
+    408: "TIMEOUT",
+    429: "RATE_LIMITED",
+    502: "PROVIDER_UNAVAILABLE",
+    503: "PROVIDER_UNAVAILABLE",
+    504: "TIMEOUT",
+    529: "PROVIDER_UNAVAILABLE",
+}
+# A redirect is never followed, as it would take the key and the prompt elsewhere.
+_BY_CLASS = {3: "CONFIGURATION_ERROR", 4: "INVALID_REQUEST", 5: "PROVIDER_ERROR"}
+_BY_ERROR_CODE = {
+    "insufficient_quota": "INSUFFICIENT_CREDIT",
+    "model_not_found": "MODEL_NOT_FOUND",
+    "content_filter": "CONTENT_REFUSED",
+}
+_BY_FINISH = {
+    "length": "OUTPUT_TRUNCATED",
+    "content_filter": "CONTENT_REFUSED",
+    "error": "PROVIDER_ERROR",
+}
+_USAGE = ("prompt_tokens", "completion_tokens", "total_tokens")
+_ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|\bschema\b")
+_UNSUPPORTED = re.compile(r"not support|unsupported")
+
+
+def _at(value: Any, path: str) -> Any:
+    try:
+        return member_at(value, path)
+    except LookupError:
+        return None
+
+
+def _failure(status: int, reply: Any) -> str:
+    for name in (_at(reply, "error.code"), _at(reply, "error.type")):
+        if isinstance(name, str) and name in _BY_ERROR_CODE:
+            return _BY_ERROR_CODE[name]
+    message = str(_at(reply, "error.message") or _at(reply, "error") or "").lower()
+    if status in (400, 422) and _ABOUT_FORMAT.search(message):
+        unsupported = _UNSUPPORTED.search(message) and "invalid schema" not in message
+        return "STRUCTURED_OUTPUT_UNSUPPORTED" if unsupported else "SCHEMA_REJECTED"
+    return _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, "INVALID_RESPONSE")
+
+
+def _fault(reply: Any) -> str | None:
+    """Why a reply with status 200 is still not an answer."""
+    choice = _at(reply, "choices.0")
+    if _at(reply, "error") or _at(choice, "error"):
+        return "PROVIDER_ERROR"
+    if _at(choice, "message.refusal"):
+        return "CONTENT_REFUSED"
+    finish = _at(choice, "finish_reason")
+    if finish == "stop" and isinstance(_at(choice, "message.content"), str):
+        return None
+    return _BY_FINISH.get(str(finish), "INVALID_RESPONSE")
+
+
+def _without_reasoning(content: str) -> str:
+    """A server with no reasoning parser leaves the reasoning at the start of the content."""
+    if content.lstrip().startswith("<think>") and "</think>" in content:
+        return content.partition("</think>")[2].lstrip()
+    return content
+
+
+def read_reply(status: int, body: bytes) -> Answer:
+    try:
+        reply = json.loads(body)
+    except (ValueError, RecursionError):
+        reply = None
+    if status != 200:
+        return Answer(error=_failure(status, reply))
+    error, model = _fault(reply), _at(reply, "model")
+    counts = {name: _at(reply, f"usage.{name}") for name in _USAGE}
+    usage = {k: n for k, n in counts.items() if type(n) is int and 0 <= n <= MAX_SAFE_INTEGER >> 20}
+    return Answer(
+        output=None if error else _without_reasoning(_at(reply, "choices.0.message.content")),
+        error=error,
+        model=without_folders(model) if isinstance(model, str) else None,
+        usage=usage or None,
+    )

@@ -1,0 +1,159 @@
+"""Runs that call a provider or a judge, and so are recorded call by call."""
+
+import logging
+import secrets
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
+from pathlib import Path
+
+from evalledger.config import Settings
+from evalledger.domain.documents import digest
+from evalledger.domain.errors import InputError, UnavailableError
+from evalledger.domain.suites.base import Answer, Suite
+from evalledger.live.asking import Asking, Calls, Job
+from evalledger.live.client import ChatClient
+from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key
+from evalledger.live.notes import Note, RunFiles
+from evalledger.projections.summary import Summary
+from evalledger.runs.journal import Journal
+from evalledger.runs.offline import Progress
+from evalledger.runs.setup import Setup
+from evalledger.runs.writer import Declaration, RunWriter
+from evalledger.workspace import Workspace
+
+_NOTED = ("endpoint", "api_key_env", "judge_endpoint", "judge_api_key_env")
+
+logger = logging.getLogger("evalledger")
+
+
+@dataclass
+class LiveRun:
+    """`answers` are a responses file's, and None where the model is to be asked.
+
+    Making one checks the endpoints and keys, and writes nothing.
+    """
+
+    workspace: Workspace
+    setup: Setup
+    planned: Collection[str]
+    answers: Mapping[str, Answer] | None
+    recorded: Mapping[tuple[str, int], Calls] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        suite, settings = self.setup.suite, self.workspace.settings
+        if settings.judge_endpoint is None:
+            self.workspace = self.workspace.with_flags({"judge_endpoint": suite.judge_endpoint})
+            settings = self.workspace.settings
+        targets: dict[bool, tuple[Endpoint, str]] = {}
+        if self.answers is None:
+            assert settings.endpoint and settings.model
+            endpoint = Endpoint(settings.endpoint, read_key(settings.api_key_env))
+            targets[False] = endpoint, settings.model
+        if judge := suite.documents.get("judge"):
+            targets[True] = _judge_endpoint(settings, judge.body["host"]), judge.body["model"]
+        self._clients = {}
+        held: list[str] = []
+        for is_judge, (endpoint, model) in targets.items():
+            if endpoint.exposes_key:
+                logger.warning("The key goes to %s unencrypted. Use https.", endpoint.host)
+            held += endpoint.secrets
+            self._clients[is_judge] = ChatClient(
+                endpoint,
+                model,
+                concurrency=settings.concurrency,
+                timeout=settings.timeout,
+                ca_file=settings.ca_file,
+            )
+        self.workspace = replace(self.workspace, secrets=(*self.workspace.secrets, *held))
+
+    def start(
+        self, declared: Declaration, note: Note, *, cases: bool, progress: Progress | None
+    ) -> Summary:
+        run_id = secrets.token_hex(8)
+        files = RunFiles(self.workspace.settings.home, run_id)
+        with ExitStack() as stack:
+            with self.workspace.app.commit() as commit:
+                writer = RunWriter.start(self.workspace, commit, declared, run_id)
+                # Before the run can be seen, so that there is no moment when it cannot be resumed.
+                stack.enter_context(files.locked())
+                files.write(self.noting_endpoints(note))
+            return self.finish(writer, files, cases=cases, progress=progress)
+
+    def noting_endpoints(self, note: Note) -> Note:
+        values = {name: getattr(self.workspace.settings, name) for name in _NOTED}
+        safe = {
+            name: value
+            for name, value in values.items()
+            if value and not (name.endswith("endpoint") and is_sensitive(value))
+        }
+        return note.model_copy(update={"settings": safe})
+
+    def finish(
+        self, writer: RunWriter, files: RunFiles, *, cases: bool, progress: Progress | None
+    ) -> Summary:
+        settings, fold = self.workspace.settings, writer.fold
+        judged = dict(fold.judged)
+        journal = Journal(self.workspace.app, writer)
+        asking = Asking(
+            self.setup.suite,
+            fold.started,
+            journal,
+            self.workspace.redactor,
+            self._clients,
+            settings.retries,
+            settings.concurrency,
+        )
+        try:
+            done = sum(repeats.bit_count() for repeats in judged.values())
+            asking.run(self._jobs(judged, fold.started.plan.repeats), done, progress)
+            summary = journal.conclude(cases=cases)
+        except BaseException as error:
+            journal.abandon(error)
+            advice = f"Its answers so far are kept: `evalledger resume {writer.run_id}` goes on."
+            if isinstance(error, InputError):
+                problem = f"run {writer.run_id} stopped: {error.message}"
+                raise UnavailableError(error.code, problem, advice) from error
+            logger.warning("The run stopped. %s", advice)
+            raise
+        files.remove()
+        return summary
+
+    def _jobs(self, judged: Mapping[str, int], repeats: int) -> Iterator[Job]:
+        for case in self.setup.cases():
+            for repeat in range(repeats) if case.id in self.planned else ():
+                if not judged.get(case.id, 0) >> repeat & 1:
+                    given = case.fixture or (self.answers or {}).get(case.id)
+                    yield Job(case, repeat, given, self.recorded.get((case.id, repeat), {}))
+
+
+def _judge_endpoint(settings: Settings, host: str) -> Endpoint:
+    """A suite file says where its judge is, but only the user's settings can send a key there."""
+    if settings.judge_endpoint is None or host_of(settings.judge_endpoint) != host:
+        raise InputError(
+            "BAD_ENDPOINT", f"the suite's judge is at {host}", "Give its URL as --judge-endpoint."
+        )
+    endpoint, variable = Endpoint(settings.judge_endpoint), settings.judge_api_key_env
+    if variable is None and settings.endpoint and Endpoint(settings.endpoint).url == endpoint.url:
+        variable = settings.api_key_env
+    return replace(endpoint, key=read_key(variable))
+
+
+def definition_digest(suite: Suite) -> str:
+    pins = [each.pin for each in (suite.dataset, *suite.documents.values()) if each]
+    return digest([pin.model_dump() for pin in pins])
+
+
+def note_of(reference: object, suite: Suite, responses: object) -> Note:
+    """Names the files that a run was started from, where it was."""
+
+    def located(path: object) -> str | None:
+        is_file = isinstance(path, str | PathLike) and Path(path).exists()
+        return fspath(Path(str(path)).absolute()) if is_file else None
+
+    return Note(
+        suite=located(reference) if suite.rules == "checks.v1" else None,
+        suite_digest=definition_digest(suite),
+        responses=located(responses),
+    )

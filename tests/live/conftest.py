@@ -1,0 +1,21 @@
+import pytest
+
+from support.provider import Provider
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+@pytest.fixture
+def ask_live(ledger, provider):
+    """Run a suite against the provider."""
+
+    def run(suite, **options):
+        return ledger.run(
+            suite, **{"endpoint": provider.url, "model": "m", "cases": True} | options
+        )
+
+    return run
