@@ -1,7 +1,54 @@
 """Reports for people and for CI."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from evalledger.api.base import OpenLedger
+from evalledger.bundles.disclosure import Disclosure
+from evalledger.projections.diff import Diff
+from evalledger.workspace import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.reports.writing import Format, Report
 
 
 class Reporting(OpenLedger):
-    pass
+    """By default a report holds nobody's text. The options that disclose it are those of `export`.
+
+    If a run does not replay, the file is written and says so, and then `EvidenceError` is raised.
+    """
+
+    def report(
+        self,
+        out: FilePath,
+        run: str | None = None,
+        *,
+        format: "Format | None" = None,
+        with_failures: bool = False,
+        with_content: bool = False,
+        with_notes: bool = False,
+        cases: Sequence[str] = (),
+    ) -> "Report":
+        """Report on `run`, or on the whole ledger. The format defaults to what `out` ends in."""
+        from evalledger.reports.writing import report_ledger
+
+        disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
+        return report_ledger(self._workspace, Path(out), run, format, disclosure)
+
+    def report_diff(
+        self,
+        out: FilePath,
+        before: str,
+        after: str,
+        *,
+        with_failures: bool = False,
+        with_content: bool = False,
+        with_notes: bool = False,
+        cases: Sequence[str] = (),
+    ) -> Diff:
+        """`diff`, also written as an HTML page."""
+        from evalledger.reports.writing import report_diff
+
+        disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
+        return report_diff(self._workspace, Path(out), before, after, disclosure)

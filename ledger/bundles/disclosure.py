@@ -61,7 +61,7 @@ class Disclosed:
     ) -> None:
         self.checkpoint = evidence.checkpoint
         self._evidence = evidence
-        self._kinds = disclosure.kinds
+        self.kinds = disclosure.kinds
         self._cases = disclosure.cases
         self._base_cases: dict[str, set[str]] = {}
         if self._cases:
@@ -92,7 +92,7 @@ class Disclosed:
     def _screen(self, entry: Entry) -> Entry:
         if entry.salted is None:
             return entry
-        shown = kind_of(entry) in self._kinds
+        shown = kind_of(entry) in self.kinds
         if shown and self._cases and (case := entry.member("data").get("case")):
             shown = case in self._cases or case in self._base_cases.get(entry.stream, ())
         return entry if shown else Entry(*entry[:4], None)

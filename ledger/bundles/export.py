@@ -83,6 +83,16 @@ class _Writer:
                 (self.withheld if entry.salted is None else self.disclosed)[kind_of(entry)] += 1
             yield entry.state + b"\n"
 
+    def add_report(
+        self, runs: list[RecordedRun], chosen: list[RecordedRun], *, complete: bool
+    ) -> None:
+        """From the bundle's own runs and view, so that the page shows no more than the bundle."""
+        from evalledger.reports import dossier, page
+
+        ids, first = [run.id for run in runs], [run.id for run in chosen]
+        with dossier.gather(self._view, ids, first, "export", complete=complete) as gathered:
+            self._archive.add(layout.REPORT, map(str.encode, page.render(gathered)))
+
     def add_order(self) -> None:
         turns = groupby(entry.stream for _, entry in self._snapshot.indexed(None))
         lines = (b'["%b",%d]\n' % (name.encode(), sum(1 for _ in turn)) for name, turn in turns)
@@ -108,17 +118,19 @@ def export_bundle(
     with workspace.app.snapshot() as snapshot:
         snapshot.audit()
         key = workspace.app.credentials.writer_key(snapshot.authority)
+        chosen = [find_run(snapshot, each) for each in references or ()]
         if references is None:
             runs = [RecordedRun(snapshot, run_id) for run_id in run_ids(snapshot)]
             names = snapshot.streams("")
         else:
-            runs = related_runs(snapshot, [find_run(snapshot, each) for each in references])
+            runs = related_runs(snapshot, chosen)
             names = _streams_of(snapshot, runs)
         view = Disclosed(snapshot, disclosure, (run.started.pins["dataset"] for run in runs))
         with staged(out) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
             archive = _Archive(zipped)
             writer = _Writer(snapshot, view, archive)
             archive.add(layout.CHECKPOINT, [snapshot.checkpoint.note])
+            writer.add_report(runs, chosen, complete=references is None)
             for stream in names:
                 writer.add_stream(stream)
             if references is None:

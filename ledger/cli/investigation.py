@@ -119,12 +119,24 @@ def _show_diff(result: "Diff") -> None:
         say(f"Unpaired cases: {len(result.only_before)} before, {len(result.only_after)} after.")
 
 
-@command(READ, "diff", "diff last-week latest", deciding=True)
+@command(
+    READ, "diff", "diff last-week latest", "diff last-week latest --out diff.html", deciding=True
+)
 @click.argument("before")
 @click.argument("after")
-def diff(session: Session, before: str, after: str) -> Reply:
+@options.out("Also write the comparison as a page.", required=False)
+@click.option("--format", "kind", type=click.Choice(["html"]), help="The format of --out.")
+@options.disclosure
+def diff(
+    session: Session, before: str, after: str, out: str | None, kind: str | None, **disclosure: Any
+) -> Reply:
     """Compare two runs: identity, metrics, flipped cases and their causes."""
-    result = session.ledger.diff(before, after)
+    if out:
+        result = session.ledger.report_diff(out, before, after, **disclosure)
+    elif kind or any(disclosure.values()):
+        raise click.UsageError("--format and the options that disclose text go with --out.")
+    else:
+        result = session.ledger.diff(before, after)
     return Reply(result, lambda: _show_diff(result), not result.regression)
 
 

@@ -1,0 +1,109 @@
+"""A run's cases as lines of a table, kept on disk so that a run of any size fits in memory."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import orjson
+
+from evalledger.domain.events import Item
+from evalledger.domain.pins import Row
+from evalledger.projections.replay import Level
+from evalledger.projections.run import RecordedRun, RecordedTrial
+from evalledger.reports.text import case_name, clipped, visible
+
+# A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
+_LONGEST_TEXT = 32_000
+#: The texts that a line can hold, and the kind of content that each discloses.
+TEXTS = {"input": "dataset cases", "output": "outputs", "details": "failure details"}
+
+
+class CaseLine(NamedTuple):
+    """One trial, its text made `visible`. `gap` says why it was not rederived, if it was not."""
+
+    id: str
+    repeat: int
+    passed: bool
+    fixture: bool
+    published: str
+    findings: str
+    level: Level
+    gap: str | None
+    latency_ms: float | None
+    texts: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return case_name(self.id, self.repeat)
+
+    @property
+    def evidence(self) -> str:
+        return f"{self.level} ({self.gap})" if self.gap else self.level
+
+
+def _judgement(item: Item) -> str:
+    notes = [item.reason] if item.reason and item.support != "SUPPORTED" else []
+    if item.specificity == "LOW_SPECIFICITY":
+        notes.append(item.specificity)
+    if item.score is not None:
+        notes.append(f"score {item.score:.6g}")
+    check = f"{item.check}: " if item.check else ""
+    return check + item.support.lower().replace("_", " ") + f" ({', '.join(notes)})" * bool(notes)
+
+
+def findings(published: str, code: str | None, items: list[Item]) -> str:
+    """What the trust policy and the comparator found, a line for each."""
+    lines = list(map(_judgement, items))
+    if code or not lines or published != "generated":
+        decision = "no usable answer" if published == "failed" else published
+        lines.insert(0, f"{decision} ({code})" if code else decision)
+    return "\n".join(lines)
+
+
+def as_text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    return clipped(visible(text), _LONGEST_TEXT)
+
+
+def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
+    texts = {}
+    if row and row.body is not None:
+        texts["input"] = as_text(row.parse())
+    if recorded.call.entry.salted is not None:
+        texts["output"] = as_text(recorded.call.entry.content())
+    if recorded.judged_entry.salted is not None:
+        texts["details"] = as_text(recorded.judged_entry.content())
+    return texts
+
+
+class CaseLines:
+    """One run's stretch of a temporary file. Runs are added, and later read, one at a time."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._start = spool.tell()
+        self.total = self.failed = 0
+        self.discloses: Counter[str] = Counter()
+
+    def add(
+        self, run: RecordedRun, recorded: RecordedTrial, row: Row | None, gap: str | None
+    ) -> None:
+        call, trust, judged = recorded.trial
+        passed, texts = run.suite.passed(recorded.trial), _texts(recorded, row)
+        found = visible(findings(trust.published, trust.code, judged.items))
+        level = "reported" if run.started.totals_only else "recomputed" if gap else "rederived"
+        line = (
+            *(visible(call.case), call.repeat, passed, call.fixture, trust.published),
+            *(found, level, gap, call.latency_ms, texts),
+        )
+        self._spool.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        self.total += 1
+        self.failed += not passed
+        for name in texts:
+            self.discloses[TEXTS[name]] += 1
+
+    def __iter__(self) -> Iterator[CaseLine]:
+        self._spool.seek(self._start)
+        for _ in range(self.total):
+            yield CaseLine(*orjson.loads(self._spool.readline()))

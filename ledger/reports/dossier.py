@@ -1,0 +1,172 @@
+"""All that a report says, gathered from verified events as its reader may see them.
+
+Each run is folded once. A run whose record is wrong stops nothing: it is reported as wrong.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal
+
+from evalledger.bundles.disclosure import Disclosed
+from evalledger.domain import streams
+from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
+from evalledger.domain.events import Item, Reviewed, RunStarted
+from evalledger.domain.pins import Document, Row
+from evalledger.projections.gate import Check, counts_at_gate, ids_of, weigh
+from evalledger.projections.identity import IdentityChain, identity_chain, open_datasets
+from evalledger.projections.replay import Replay, replay, require_match
+from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_reviews
+from evalledger.projections.run import RecordedRun, RecordedTrial
+from evalledger.reports.cases import CaseLines
+
+#: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
+Origin = Literal["ledger", "export", "verified bundle"]
+
+
+@dataclass(eq=False)
+class RunFile:
+    """With a `fault` the run did not replay, and `replay` is there only if it could be compared.
+
+    `gate` is the release gate's answer for the run's identity, or None if it cannot be had here.
+    """
+
+    id: str
+    started: RunStarted
+    started_at: str
+    ids: set[str]
+    replay: Replay | None = None
+    fault: LedgerError | None = None
+    chain: IdentityChain | None = None
+    cases: CaseLines | None = None
+    reviews: Reviews | None = None
+    review_notes: dict[ItemKey, Any] = field(default_factory=dict)
+    documents: list[Document] = field(default_factory=list)
+    gate: Check | None = None
+
+    @property
+    def name(self) -> str:
+        return self.started.label or self.id
+
+    @property
+    def counts(self) -> bool:
+        return counts_at_gate(self.started)
+
+    @property
+    def is_wrong(self) -> bool:
+        return isinstance(self.fault, EvidenceError)
+
+
+@dataclass
+class Dossier:
+    """`runs` is all that were read, oldest first. `chosen` are its subject: none for a ledger.
+
+    `shown` are reported in full, the chosen ones first. `complete` rules out runs left out.
+    """
+
+    view: Disclosed
+    origin: Origin
+    complete: bool
+    runs: list[RunFile]
+    chosen: list[RunFile]
+    shown: list[RunFile]
+
+    def __post_init__(self) -> None:
+        self.by_id = {run.id: run for run in self.runs}
+        self.attempts: dict[str, list[RunFile]] = defaultdict(list)
+        self.rescores: dict[str | None, list[RunFile]] = defaultdict(list)
+        for run in self.runs:
+            self.rescores[run.started.source_run].append(run)
+            for each in run.ids if run.counts else ():
+                self.attempts[each].append(run)
+        gates = {each: self._gate(each) for each in {run.started.declared_id for run in self.runs}}
+        for run in self.runs:
+            run.gate = gates[run.started.declared_id]
+
+    def _gate(self, wanted: str) -> Check | None:
+        attempts = self.attempts[wanted]
+        if wrong := [f"Run {run.id} does not replay." for run in attempts if run.is_wrong]:
+            return Check(status="CORRUPTED", reasons=wrong, qualification_id=wanted)
+        replays = [run.replay for run in attempts if run.replay]
+        return weigh(replays, self.view, wanted) if len(replays) == len(attempts) else None
+
+    @property
+    def subjects(self) -> list[RunFile]:
+        return self.chosen or self.shown
+
+    def case_texts(self) -> Counter[str]:
+        return sum((run.cases.discloses for run in self.shown if run.cases), Counter[str]())
+
+
+def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
+    """For each reviewed item, who gave the last label and why, if that is disclosed."""
+    entries = run.evidence.read(streams.notes_stream(run.id))
+    return {
+        key_of(entry.event_of(Reviewed)): entry.content()
+        for entry in entries
+        if entry.name == Reviewed.topic
+    }
+
+
+def _fill(file: RunFile, run: RecordedRun, cases: CaseLines | None) -> None:
+    notes = _review_notes(run)
+    reviewed: dict[ItemKey, Item] = {}
+    items = 0
+
+    def watch(recorded: RecordedTrial, row: Row | None, gap: str | None) -> None:
+        nonlocal items
+        judged = recorded.trial.judged
+        items += len(judged.items)
+        if cases:
+            cases.add(run, recorded, row, gap)
+        for number, item in enumerate(judged.items if notes else ()):
+            if (key := (judged.case, judged.repeat, number)) in notes:
+                reviewed[key] = item
+
+    file.ids = ids_of(run)
+    datasets = open_datasets(run)
+    file.replay = replay(run, watch, datasets)
+    file.cases, file.review_notes = cases, notes
+    file.documents = [each for each in run.suite.documents.values() if each.body is not None]
+    if reviewed:
+        unreviewed = {"unreviewed": items - len(reviewed)}
+        file.reviews = project_reviews(run, reviewed).model_copy(update=unreviewed)
+    require_match(file.replay)
+    file.chain = identity_chain(run, datasets)
+
+
+def _examine(run: RecordedRun, spool: IO[bytes] | None) -> RunFile:
+    file = RunFile(run.id, run.started, run.started_at, {run.started.declared_id})
+    try:
+        _fill(file, run, CaseLines(spool) if spool else None)
+    except (EvidenceError, UnavailableError) as error:
+        if isinstance(error, UnavailableError) and error.code != "NEWER_FORMAT":
+            raise
+        # Without its traceback, which would keep the whole fold alive.
+        file.fault = type(error)(error.code, error.message, error.hint)
+    return file
+
+
+@contextmanager
+def gather(
+    view: Disclosed, runs: Sequence[str], chosen: Sequence[str], origin: Origin, *, complete: bool
+) -> Iterator[Dossier]:
+    """Replay `runs`, by ID. A bundle's own page shows them all, and another only the `chosen`."""
+    first = list(dict.fromkeys(chosen))
+    rest = [each for each in reversed(runs) if each not in first]
+    shown = dict.fromkeys(first + rest if origin == "export" or not first else first)
+    with TemporaryFile() as spool:
+        files = {
+            each: _examine(RecordedRun(view, each), spool if each in shown else None)
+            for each in runs
+        }
+        yield Dossier(
+            view,
+            origin,
+            complete,
+            runs=list(files.values()),
+            chosen=[files[each] for each in first],
+            shown=[files[each] for each in shown],
+        )

@@ -1,0 +1,216 @@
+"""What a run and the release gate say, in plain words. Every format takes its words from here."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from evalledger.domain.policy import QUALIFYING
+from evalledger.projections.diff import SIGNIFICANCE, Diff
+from evalledger.projections.replay import Replay
+from evalledger.reports import text
+from evalledger.reports.dossier import Dossier, RunFile
+from evalledger.reports.text import counted, moment, sentence, words
+
+Tone = Literal["good", "warn", "bad", "none"]
+PARTIAL = "This bundle holds part of the ledger, and cannot rule out other attempts."
+
+
+class Standing(NamedTuple):
+    tone: Tone
+    headline: str
+    meaning: str
+
+
+_VERDICTS: dict[str, tuple[Tone, str]] = {
+    "QUALIFIED": ("good", "The results met every requirement of the policy."),
+    "QUALIFIED_WITH_LIMITATIONS": (
+        "warn",
+        "The results met every critical requirement, with the limitations listed.",
+    ),
+    "INSUFFICIENT_EVIDENCE": ("warn", "There is too little evidence to qualify the model."),
+    "NOT_QUALIFIED": ("bad", "The results missed at least one critical requirement."),
+}
+_GATE: dict[str, tuple[Tone, str, str]] = {
+    "QUALIFIED": ("good", "Open", "This exact model, dataset and rules have qualified."),
+    "QUALIFIED_WITH_LIMITATIONS": (
+        "warn",
+        "Open",
+        "This exact model, dataset and rules have qualified, with limitations.",
+    ),
+    "INSUFFICIENT_EVIDENCE": ("warn", "Closed", "The attempts so far do not justify a release."),
+    "NOT_QUALIFIED": ("bad", "Closed", "A failed attempt stands, whatever passes later."),
+    "MISSING": ("none", "Closed", "No attempt counts for this exact model, dataset and rules."),
+    "REVOKED": ("bad", "Closed", "Something that the attempts depend on was withdrawn."),
+    "CORRUPTED": ("bad", "Closed", "The record of an attempt is wrong."),
+}
+
+
+def _caveats(run: Replay) -> list[tuple[str, str]]:
+    """Why the verdict is not to be taken at its word: a name for each reason, and its meaning."""
+    every = [
+        (run.revocations, "Revoked", "Something that it depends on was withdrawn."),
+        (run.voided, "Voided", "It was voided, and no longer counts."),
+        (
+            run.identity["runtime"].get("mode") == "fake",
+            "Fake run",
+            "No real model was tested, so it never counts towards a release.",
+        ),
+        (
+            run.purpose == "rescore",
+            "Rescore",
+            "It judges an earlier run's answers under other rules, and never qualifies a model.",
+        ),
+        (
+            run.purpose == "diagnostic",
+            "Diagnostic run",
+            "It was made to investigate, and never counts towards a release.",
+        ),
+        (
+            run.totals_only,
+            "Totals only",
+            "Its figures rest on an imported file's word, as its cases are not all there. "
+            "They can deny a release, but never grant one.",
+        ),
+    ]
+    return [(name, meaning) for applies, name, meaning in every if applies]
+
+
+def standing(run: RunFile) -> Standing:
+    found = run.replay
+    if run.is_wrong:
+        meaning = "The record is signed, but does not replay. Do not rely on its verdict."
+        return Standing("bad", "The record is wrong", meaning)
+    if found is None or run.fault:
+        return Standing("warn", "Could not be checked", "No verdict could be recomputed here.")
+    caveats = _caveats(found)
+    tone: Tone
+    verdict: str
+    if found.status != "concluded":
+        done = f"{found.counts.judged:,} of {counted(found.counts.planned, 'answer')}"
+        tone, verdict, meaning = "warn", found.status, f"It has no verdict: {done} were judged."
+    elif found.verdict:
+        verdict, (tone, meaning) = words(found.verdict), _VERDICTS[found.verdict]
+    else:
+        why = "It leaves cases out." if run.started.plan.partial else "No policy gates it."
+        tone, verdict, meaning = "none", "no verdict", "" if found.purpose == "diagnostic" else why
+    if not caveats:
+        return Standing(tone, sentence(verdict), meaning)
+    names = ", ".join(name for name, _ in caveats).capitalize()
+    meanings = " ".join([*(each for _, each in caveats), meaning]).strip()
+    tone = "bad" if tone == "bad" or found.revocations else "none"
+    return Standing(tone, f"{names}: {verdict}", meanings)
+
+
+def gate_standing(run: RunFile) -> Standing:
+    if run.gate is None:
+        return Standing("warn", "Could not be checked", "An attempt could not be replayed here.")
+    tone, state, meaning = _GATE[run.gate.status]
+    why = "no attempt counts" if run.gate.status == "MISSING" else words(run.gate.status)
+    return Standing(tone, f"{state}: {why}", meaning)
+
+
+def gate_reasons(run: RunFile, dossier: Dossier) -> list[str]:
+    """The gate's own reasons. Those of the run that decided are told with that run."""
+    if run.gate is None:
+        return []
+    decider = dossier.by_id.get(run.gate.run_id or "")
+    told = decider.replay.reasons() if decider and decider.replay else []
+    is_empty = run.gate.status == "MISSING" and not run.gate.attempts
+    found = [] if is_empty else [each for each in run.gate.reasons if each not in told]
+    if not dossier.complete:
+        found.append(PARTIAL)
+    return found
+
+
+def comparison(diff: Diff, runs: Sequence[RunFile]) -> Standing:
+    paired = diff.paired
+    if faulty := [run for run in runs if run.fault]:
+        return standing(faulty[0])
+    if not paired.cases:
+        return Standing("none", "No cases to compare", "The runs put no case to a model in common.")
+    told = (
+        f"Of {counted(paired.cases, 'case')} in both runs, {paired.worse:,} got worse and "
+        f"{paired.better:,} got better."
+    )
+    is_significant = paired.p_value < SIGNIFICANCE
+    if paired.worse or paired.better:
+        chance = "Chance is unlikely to" if is_significant else "Chance alone could"
+        told += f" {chance} explain that (exact McNemar test, p = {paired.p_value:.3g})."
+    if diff.regression:
+        return Standing("bad", "Regression", told)
+    return Standing("none", "Improvement" if is_significant else "No significant change", told)
+
+
+def is_plain(run: RunFile) -> bool:
+    """Whether the run's verdict can be taken at its word."""
+    return bool(run.replay and run.replay.verdict and not run.fault and not _caveats(run.replay))
+
+
+def qualifies(run: RunFile) -> bool:
+    found = run.replay
+    if found is None or run.fault or found.voided or found.revocations:
+        return False
+    return found.verdict in QUALIFYING
+
+
+def _withdrawals(run: Replay) -> list[str]:
+    def because(reason: str | None) -> str:
+        return f"Reason: {reason}" if reason else "The reason is withheld."
+
+    found = [
+        f"The {each.name} was revoked on {moment(each.time)}. {because(each.reason)}"
+        for each in run.revocations
+    ]
+    if run.voided:
+        found.append(f"Voided on {moment(run.voided.time)}. {because(run.voided.reason)}")
+    return found
+
+
+def reasons(run: RunFile) -> list[str]:
+    """Why the run stands as it does, the gravest first."""
+    found = run.replay
+    if found is None or run.fault:
+        differences = [f"{each}." for each in found.differences] if found else []
+        return differences or [sentence(f"{run.fault}.")]
+    told = _withdrawals(found)
+    told += [
+        f"The rule “{words(gate)}” was broken in {counted(len(cases), 'case')}."
+        for gate, cases in found.failed_gates.items()
+    ]
+    # A run with no verdict may cover a few cases only, and is not short of the others.
+    skipped = {n for n, m in found.metrics.items() if m.value is None and not found.verdict}
+    for each in sorted(found.thresholds, key=lambda threshold: not threshold.critical):
+        if each.passed is False and each.metric not in skipped:
+            metric = found.metrics.get(each.metric)
+            told.append(
+                f"“{sentence(words(each.metric))}” is {text.result(metric, [each])}; the policy "
+                f"{'requires' if each.critical else 'asks for'} {text.requirement(each, metric)}."
+            )
+    told += [
+        each.message
+        for each in sorted(found.limitations, key=lambda limitation: not limitation.insufficient)
+        if each.code != "QUALITY_THRESHOLD_NOT_MET" and each.metric not in skipped
+    ]
+    if errors := found.counts.errors:
+        codes = ", ".join(f"{words(code)} {count:,}" for code, count in errors.items())
+        told.append(f"{counted(sum(errors.values()), 'call')} gave no usable answer: {codes}.")
+    return told
+
+
+def evidence(run: RunFile) -> list[str]:
+    """How far the report's own replay got, claiming no more."""
+    found = run.replay
+    if found is None:
+        return []
+    if found.totals_only:
+        return ["Reported: the totals are the file's own, and could not be recomputed in full."]
+    told = []
+    if count := found.evidence["rederived"]:
+        told.append(f"Rederived: {counted(count, 'answer')} judged again from the stored text.")
+    if count := found.evidence["recomputed"]:
+        gaps = found.unchecked
+        why = "; ".join(f"{gap}: {n:,}" if len(gaps) > 1 else gap for gap, n in gaps.items())
+        told.append(
+            f"Recomputed: the figures for {counted(count, 'answer')} were rebuilt from the "
+            f"recorded judgements, which could not be made again ({why})."
+        )
+    return told or ["No answer has been judged."]

@@ -1,0 +1,95 @@
+"""Names and figures as a reader who is not a programmer reads them."""
+
+import re
+from collections.abc import Iterable
+
+from evalledger.domain.metrics import Metric
+from evalledger.domain.policy import Threshold
+
+# What XML forbids, UTF-8 cannot hold, or would reorder the text around it. Tab and LF stay.
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    "\ud800-\udfff\ufffe\uffff]"
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z0-9])|_")
+
+
+def visible(text: str) -> str:
+    """`text` with an escape, such as `\\x00`, for each character that no format can show."""
+    if text.isprintable():
+        return text
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def clipped(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+
+
+def words(name: str) -> str:
+    """`poolRecall` as "pool recall", and `NOT_QUALIFIED` as "not qualified"."""
+    return _WORD_BREAK.sub(" ", name).lower()
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def case_name(case: str, repeat: int) -> str:
+    return f"{case} #{repeat + 1}" if repeat else case
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def amount(value: float, *, is_rate: bool, apart_from: Iterable[float] = ()) -> str:
+    """Short, but never rounded onto a limit that it misses: 99.96% is not shown as 100%."""
+    scale = 100 if is_rate else 1
+    limits = {limit * scale for limit in (0, *([1] * is_rate), *apart_from) if limit != value}
+    shown = value * scale
+    for digits in range(3 if is_rate else 4, 17):
+        text = f"{shown:,.{max(digits, len(str(int(abs(shown)))))}g}"
+        if not any(abs(float(text.replace(",", "")) - limit) < 1e-12 for limit in limits):
+            break
+    return text + "%" * is_rate
+
+
+def is_rate(metric: Metric | None) -> bool:
+    return metric is not None and metric.denominator is not None
+
+
+def figure(metric: Metric | None, thresholds: Iterable[Threshold] = ()) -> str:
+    if metric is None:
+        return "unknown"
+    if metric.value is None:
+        return "not measured"
+    limits = [each.value for each in thresholds]
+    return amount(metric.value, is_rate=is_rate(metric), apart_from=limits)
+
+
+def fraction(metric: Metric | None) -> str:
+    if metric is None or not metric.denominator or metric.numerator is None:
+        return ""
+    return f"{metric.numerator:,} of {metric.denominator:,}"
+
+
+def result(metric: Metric | None, thresholds: Iterable[Threshold] = ()) -> str:
+    shown, parts = figure(metric, thresholds), fraction(metric)
+    return f"{shown} ({parts})" if parts else shown
+
+
+def interval(metric: Metric | None, thresholds: Iterable[Threshold] = ()) -> str:
+    ends, limits = (metric and metric.interval) or [], [each.value for each in thresholds]
+    return " to ".join(amount(end, is_rate=is_rate(metric), apart_from=limits) for end in ends)
+
+
+def requirement(threshold: Threshold, metric: Metric | None) -> str:
+    limit = f"{threshold.value * 100:.12g}%" if is_rate(metric) else f"{threshold.value:,.12g}"
+    wanted = f"at {'least' if threshold.operator == 'min' else 'most'} {limit}"
+    return f"{wanted} across the 95% interval" if threshold.on == "bound" else wanted

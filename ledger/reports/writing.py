@@ -1,0 +1,134 @@
+"""Writing a report to a file, from a ledger or from a bundle that has been verified."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from evalledger.bundles.disclosure import Disclosed, Disclosure
+from evalledger.bundles.reader import open_bundle
+from evalledger.config import load_config
+from evalledger.domain.errors import InputError
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model
+from evalledger.projections.diff import Diff, diff
+from evalledger.projections.gate import related_runs
+from evalledger.projections.run import RecordedRun, find_run, run_ids
+from evalledger.reports.dossier import Dossier, Origin, gather
+from evalledger.store.files import staged
+from evalledger.verification import conclude, examine
+from evalledger.workspace import FilePath, Workspace, load_credentials
+
+Format = Literal["html", "markdown", "junit", "csv"]
+_RENDERERS = {"html": "page", "markdown": "markdown", "junit": "junit", "csv": "spreadsheet"}
+_BY_SUFFIX: dict[str, Format] = {".md": "markdown", ".xml": "junit", ".csv": "csv"}
+
+
+class Report(Model):
+    """`discloses` names the kinds of content that the file may hold."""
+
+    out: str
+    format: Format
+    runs: list[str]
+    discloses: list[str]
+
+
+@contextmanager
+def _dossier(
+    evidence: Evidence,
+    chosen: list[RecordedRun],
+    disclosure: Disclosure,
+    origin: Origin = "ledger",
+    *,
+    complete: bool = True,
+) -> Iterator[Dossier]:
+    """Of the `chosen` runs with their attempts and rescores, or of every run if none is."""
+    every = [RecordedRun(evidence, run_id) for run_id in run_ids(evidence)]
+    names = [run.id for run in chosen]
+    rescores = [run for run in every if run.started.source_run in names]
+    runs = related_runs(evidence, chosen + rescores) if chosen else every
+    view = Disclosed(evidence, disclosure, (run.started.pins["dataset"] for run in chosen or runs))
+    with gather(view, [run.id for run in runs], names, origin, complete=complete) as dossier:
+        yield dossier
+
+
+def _save(out: Path, pieces: Iterable[str]) -> None:
+    with staged(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(pieces)
+
+
+def _raise_fault(dossier: Dossier, out: Path, result: object) -> None:
+    for run in dossier.shown:
+        if run.fault:
+            hint = f"{out} was written, and says so."
+            raise type(run.fault)(run.fault.code, run.fault.message, hint, result=result)
+
+
+def _write(dossier: Dossier, out: Path, kind: Format | None) -> Report:
+    kind = kind or _BY_SUFFIX.get(out.suffix.lower(), "html")
+    if kind not in _RENDERERS:
+        raise InputError("BAD_USAGE", f"{kind!r} is no format", f"Use {', '.join(_RENDERERS)}.")
+    _save(out, import_module(f"evalledger.reports.{_RENDERERS[kind]}").render(dossier))
+    runs = [run.id for run in dossier.shown]
+    result = Report(out=str(out), format=kind, runs=runs, discloses=sorted(dossier.view.kinds))
+    _raise_fault(dossier, out, result)
+    return result
+
+
+def report_ledger(
+    workspace: Workspace, out: Path, run: str | None, kind: Format | None, disclosure: Disclosure
+) -> Report:
+    with workspace.app.snapshot() as snapshot:
+        snapshot.audit()
+        chosen = [] if run is None else [find_run(snapshot, run)]
+        with _dossier(snapshot, chosen, disclosure) as dossier:
+            return _write(dossier, out, kind)
+
+
+def report_diff(
+    workspace: Workspace, out: Path, before: str, after: str, disclosure: Disclosure
+) -> Diff:
+    from evalledger.reports.page import render_diff
+
+    with workspace.app.snapshot() as snapshot:
+        snapshot.audit()
+        runs = [find_run(snapshot, before), find_run(snapshot, after)]
+        # Outputs are compared here to find each change's cause, and shown only from the dossier.
+        result = diff(*runs)
+        with _dossier(snapshot, runs, disclosure) as dossier:
+            _save(out, render_diff(dossier, result))
+            _raise_fault(dossier, out, result)
+    return result
+
+
+def report_bundle(
+    path: FilePath,
+    out: FilePath,
+    run: str | None = None,
+    *,
+    format: Format | None = None,
+    keys: Sequence[str] = (),
+    checkpoint: FilePath | None = None,
+    with_failures: bool = False,
+    with_content: bool = False,
+    with_notes: bool = False,
+    cases: Sequence[str] = (),
+) -> Report:
+    """Verify a bundle as `verify_bundle` does, then report on `run`, or on all, from its events.
+
+    The page inside the bundle is not used. Nothing is written unless the bundle verifies.
+    """
+    disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
+    with open_bundle(
+        Path(path), load_credentials(load_config().settings, keys, checkpoint)
+    ) as bundle:
+        found = examine(
+            bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=()
+        )
+        conclude(found, None)
+        chosen = [] if run is None else [find_run(bundle, run)]
+        with _dossier(
+            bundle, chosen, disclosure, "verified bundle", complete=bundle.complete
+        ) as dossier:
+            return _write(dossier, Path(out), format)
