@@ -11,6 +11,7 @@ from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
 from evalledger.inputs.suites import SuiteReference
+from evalledger.plugins import load_checks
 from evalledger.projections.gate import Check
 from evalledger.projections.replay import Level
 from evalledger.release import ask_gate, corruption_as_status
@@ -32,7 +33,9 @@ def verify_bundle(
     Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown or
     a run falls short of `require`. Either carries the `Verification` as its `result`.
     """
-    credentials = load_credentials(load_config().settings, keys, checkpoint)
+    settings = load_config().settings
+    load_checks(settings.plugins)
+    credentials = load_credentials(settings, keys, checkpoint)
     try:
         with open_bundle(Path(path), credentials) as bundle:
             roots = list(map(Path, tsa_roots))
@@ -57,6 +60,7 @@ def check_bundle(
 ) -> Check:
     """`Ledger.check` on a bundle alone. Only a `complete` one rules out attempts left out of it."""
     settings = load_config(**options).settings
+    load_checks(settings.plugins)
     with (
         corruption_as_status(),
         open_bundle(Path(path), load_credentials(settings, keys, checkpoint)) as bundle,
