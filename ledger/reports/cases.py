@@ -11,10 +11,12 @@ from evalledger.domain.events import Item
 from evalledger.domain.pins import Row
 from evalledger.projections.replay import Level
 from evalledger.projections.run import RecordedRun, RecordedTrial
-from evalledger.reports.text import case_name, clipped, visible
+from evalledger.reports.text import case_name, clipped, inline, visible
 
 # A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
 _LONGEST_TEXT = 32_000
+_MOST_CAUSES = 1000
+_HARMLESS = ("SUPPORTED", "NOT_APPLICABLE")
 #: The texts that a line can hold, and the kind of content that each discloses.
 TEXTS = {"input": "dataset cases", "output": "outputs", "details": "failure details"}
 
@@ -66,14 +68,25 @@ def as_text(value: Any) -> str:
     return clipped(visible(text), _LONGEST_TEXT)
 
 
+def _as_fields(value: Any) -> str:
+    """A record, or a list of records, with a line for each field and its text unquoted."""
+    records = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, dict) for each in records):
+        return as_text(value)
+    blocks = (
+        "\n".join(f"{name}: {inline(member)}" for name, member in each.items()) for each in records
+    )
+    return as_text("\n\n".join(blocks))
+
+
 def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
     texts = {}
     if row and row.body is not None:
-        texts["input"] = as_text(row.parse())
+        texts["input"] = _as_fields(row.parse())
     if recorded.call.entry.salted is not None:
         texts["output"] = as_text(recorded.call.entry.content())
     if recorded.judged_entry.salted is not None:
-        texts["details"] = as_text(recorded.judged_entry.content())
+        texts["details"] = _as_fields(recorded.judged_entry.content())
     return texts
 
 
@@ -84,6 +97,8 @@ class CaseLines:
         self._spool = spool
         self._start = spool.tell()
         self.total = self.failed = 0
+        #: How many failed trials have each code, for the first codes that were seen.
+        self.causes: Counter[str] = Counter()
         self.discloses: Counter[str] = Counter()
 
     def add(
@@ -99,7 +114,12 @@ class CaseLines:
         )
         self._spool.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
         self.total += 1
-        self.failed += not passed
+        if not passed:
+            self.failed += 1
+            codes = {trust.code, *(i.reason for i in judged.items if i.support not in _HARMLESS)}
+            for code in filter(None, codes):
+                if code in self.causes or len(self.causes) < _MOST_CAUSES:
+                    self.causes[code] += 1
         for name in texts:
             self.discloses[TEXTS[name]] += 1
 

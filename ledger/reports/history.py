@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from evalledger.domain.identity import FieldChange, changed_fields
 from evalledger.reports.dossier import Dossier, RunFile
-from evalledger.reports.measures import Measure, Scale, gated, ungated
+from evalledger.reports.measures import Measure, Scale, by_name
 
 _MOST_RUNS = 60
-_MOST_CHARTS = 12
+_MOST_CHARTS = 30
 
 
 class Point(NamedTuple):
-    """`x` is in hundredths of the width. A line joins it to `previous`, of the same identity."""
+    """`x` is in hundredths of the width. A line joins it to `previous`, if measured alike."""
 
     x: float
     run: RunFile
@@ -46,24 +46,36 @@ class History(NamedTuple):
     shifts: list[Shift]
 
 
+def _interest(chart: Chart) -> tuple[bool, ...]:
+    """What missed a threshold comes first, then what has one, then what moved."""
+    measures = [point.measure for point in chart.points]
+    return (
+        any(each.tone in ("bad", "warn") for each in measures),
+        any(each.threshold for each in measures),
+        len({each.values[0] for each in measures}) > 1,
+    )
+
+
+def _comparable(earlier: RunFile, later: RunFile) -> bool:
+    is_same = earlier.started.declared_id == later.started.declared_id
+    return is_same and earlier.started.plan.digest == later.started.plan.digest
+
+
 def _charts(runs: list[RunFile], slot: float) -> list[Chart]:
     series: dict[str, list[Point]] = defaultdict(list)
-    # From the newest run back, so that the charts are those of today's policy.
-    names = dict.fromkeys(
-        each.metric for run in reversed(runs) if run.replay for each in run.replay.thresholds
-    )
     for number, run in enumerate(runs):
-        measures = [*gated(run.replay), *ungated(run.replay)] if run.replay else []
-        for measure in {each.name: each for each in reversed(measures) if each.values}.values():
-            points, x = series[measure.name], round((number + 0.5) * slot, 2)
-            follows = number and points and points[-1].run is runs[number - 1]
-            joins = follows and runs[number - 1].started.declared_id == run.started.declared_id
-            points.append(Point(x, run, measure, points[-1] if joins else None))
-    return [
+        x = round((number + 0.5) * slot, 2)
+        for measure in by_name(run.replay).values() if run.replay else ():
+            if measure.values:
+                points = series[measure.name]
+                follows = points and points[-1].run is runs[number - 1]
+                joins = follows and _comparable(points[-1].run, run)
+                points.append(Point(x, run, measure, points[-1] if joins else None))
+    charts = [
         Chart(name, Scale.shared_by([point.measure for point in points]), points)
-        for name in names or sorted(series)
-        if (points := series[name])
-    ][:_MOST_CHARTS]
+        for name, points in series.items()
+    ]
+    return sorted(charts, key=_interest, reverse=True)[:_MOST_CHARTS]
 
 
 def histories(dossier: Dossier) -> list[History]:

@@ -14,6 +14,8 @@ from evalledger.reports.text import clipped, counted, moment, visible
 _MOST_BYTES = 60_000
 _MOST_ROWS = 40
 _MOST_CASES = 20
+# Metrics with no threshold are listed only while the table is this short.
+_FEW_METRICS = 12
 _LONGEST_TEXT = 300
 _MARKS = {"good": "✅", "warn": "⚠️", "bad": "❌", "none": "⚪"}
 # An underscore inside a word means nothing, and codes are easier to search for without escapes.
@@ -52,14 +54,16 @@ def _bullets(lines: Sequence[str]) -> Iterator[str]:
 def _figures(run: RunFile) -> Iterator[str]:
     if run.replay is None or run.fault:
         return
-    measures = [*gated(run.replay), *ungated(run.replay)]
+    measures, others = gated(run.replay), ungated(run.replay)
+    total = len(measures) + len(others)
+    measures += others[: max(0, _FEW_METRICS - len(measures))]
     yield from _table(
         ["Metric", "Result", "95% interval", "Policy", "State"],
         (
             [m.name, m.result, m.interval, m.requirement, m.state and f"{_MARKS[m.tone]} {m.state}"]
             for m in measures[:_MOST_ROWS]
         ),
-        len(measures),
+        total,
     )
     gates = list(run.replay.failed_gates.items())
     yield from _table(
@@ -81,7 +85,9 @@ def _figures(run: RunFile) -> Iterator[str]:
 
 def _run(run: RunFile, dossier: Dossier) -> Iterator[str]:
     own, gate, started = standing.standing(run), standing.gate_standing(run), run.started
-    yield f"## {_marked(own)}"
+    is_held_back = run.counts and standing.qualifies(run) and not (run.gate and run.gate.passed)
+    held_back = f"{_MARKS[gate.tone]} Release gate closed. This run: {own.headline}"
+    yield f"## {held_back if is_held_back else _marked(own)}"
     yield ""
     yield escape(f"Run {run.name}: model {started.runtime.model}, suite {started.suite}.")
     yield escape(own.meaning)

@@ -109,11 +109,19 @@ def ungated(run: Outcome) -> list[Measure]:
     return [Measure(name, each, None) for name, each in run.metrics.items() if name not in named]
 
 
-def compared(name: str, *runs: Outcome) -> tuple[list[Measure], Scale]:
-    """One metric in each of the runs, and a scale that holds them all."""
-    found = [
-        next((each for each in gated(run) if each.name == name), None)
-        or Measure(name, run.metrics.get(name), None)
-        for run in runs
-    ]
-    return found, Scale.shared_by(found)
+def by_name(run: Outcome) -> dict[str, Measure]:
+    """Each metric once, under the gravest of its thresholds."""
+    found: dict[str, Measure] = {}
+    for each in (*gated(run), *ungated(run)):
+        found.setdefault(each.name, each)
+    return found
+
+
+def compared(before: Outcome, after: Outcome) -> dict[str, tuple[list[Measure], Scale]]:
+    """Each metric in both runs, and a scale that holds the two."""
+    sides = by_name(before), by_name(after)
+    pairs = {
+        name: [side.get(name, Measure(name, None, None)) for side in sides]
+        for name in sides[0] | sides[1]
+    }
+    return {name: (pair, Scale.shared_by(pair)) for name, pair in pairs.items()}

@@ -100,7 +100,7 @@ def _environment() -> Environment:
         "counted": text.counted,
         "moment": text.moment,
         "text": as_text,
-        "inline": lambda value: value if isinstance(value, str) else orjson.dumps(value).decode(),
+        "inline": text.inline,
         "base64": format_base64,
         "number": "{:,}".format,
     }

@@ -116,6 +116,10 @@ def gate_reasons(run: RunFile, dossier: Dossier) -> list[str]:
     told = decider.replay.reasons() if decider and decider.replay else []
     is_empty = run.gate.status == "MISSING" and not run.gate.attempts
     found = [] if is_empty else [each for each in run.gate.reasons if each not in told]
+    for attempt in run.gate.attempts:
+        if attempt.label:
+            named = f"{attempt.label} ({attempt.run_id})"
+            found = [each.replace(attempt.run_id, named) for each in found]
     if not dossier.complete:
         found.append(PARTIAL)
     return found
@@ -131,6 +135,9 @@ def comparison(diff: Diff, runs: Sequence[RunFile]) -> Standing:
         f"Of {counted(paired.cases, 'case')} in both runs, {paired.worse:,} got worse and "
         f"{paired.better:,} got better."
     )
+    if len(set(runs)) > 1 and len({run.started.source_run or run.id for run in runs}) == 1:
+        told += " The answers are the same, so any change is in how they were judged."
+        return Standing("bad" if diff.regression else "none", "Same answers, judged again", told)
     is_significant = paired.p_value < SIGNIFICANCE
     if paired.worse or paired.better:
         chance = "Chance is unlikely to" if is_significant else "Chance alone could"
@@ -193,6 +200,15 @@ def reasons(run: RunFile) -> list[str]:
     if errors := found.counts.errors:
         codes = ", ".join(f"{words(code)} {count:,}" for code, count in errors.items())
         told.append(f"{counted(sum(errors.values()), 'call')} gave no usable answer: {codes}.")
+    if run.reviews:
+        confusion = run.reviews.confusion
+        if disputed := confusion.false_positive + confusion.false_negative:
+            told.append(
+                f"Reviews disagree with the grader on {disputed:,} of "
+                f"{counted(len(run.reviews.items), 'reviewed item')}: "
+                f"{counted(confusion.false_positive, 'false alarm')} and "
+                f"{counted(confusion.false_negative, 'missed fault')}. That changes no verdict."
+            )
     return told
 
 
@@ -210,7 +226,7 @@ def evidence(run: RunFile) -> list[str]:
         gaps = found.unchecked
         why = "; ".join(f"{gap}: {n:,}" if len(gaps) > 1 else gap for gap, n in gaps.items())
         told.append(
-            f"Recomputed: the figures for {counted(count, 'answer')} were rebuilt from the "
-            f"recorded judgements, which could not be made again ({why})."
+            f"Recomputed: the figures were rebuilt from the recorded judgements of "
+            f"{counted(count, 'answer')}, which this report did not judge again ({why})."
         )
     return told or ["No answer has been judged."]

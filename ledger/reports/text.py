@@ -1,7 +1,9 @@
 """Names and figures as a reader who is not a programmer reads them."""
 
+import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Threshold
@@ -25,6 +27,10 @@ def clipped(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+
+
+def inline(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def words(name: str) -> str:

@@ -1,6 +1,6 @@
 "use strict";
 // Pages and filters the case tables. Text reaches the page only as text nodes.
-const PAGE = 25;
+const PAGE = 15;
 const PRINTED = 500;
 const tables = new Map();
 
@@ -11,18 +11,21 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function rowOf([name, [passed, fixture, findings, level, gap], latency, texts]) {
+function rowsOf([name, [passed, fixture, findings, level, gap], latency, texts]) {
   const small = (text) => text && element("small", "", text);
   const disclosed = Object.entries(texts ?? {}).map(([kind, text]) =>
     element("details", "",
       element("summary", "", kind[0].toUpperCase() + kind.slice(1)), element("pre", "", text)));
-  return element("tr", "",
+  const row = element("tr", "",
     element("td", "", name, small(fixture && "fixture, not sent to the model"),
       small(latency != null && `${Math.round(latency)} ms`)),
     element("td", "",
       element("span", passed ? "badge good" : "badge bad", passed ? "Passed" : "Failed")),
-    element("td", "", element("div", "findings", findings), ...disclosed),
+    element("td", "", element("div", "findings", findings)),
     element("td", "", level, small(gap)));
+  if (!disclosed.length) return [row];
+  const wide = Object.assign(element("td", "", ...disclosed), { colSpan: 4 });
+  return [row, element("tr", "texts", wide)];
 }
 
 function caseTable(section) {
@@ -36,7 +39,7 @@ function caseTable(section) {
 
   function draw(from = start, size = PAGE) {
     const shown = matching.slice(from, from + size), count = (n) => n.toLocaleString("en");
-    part("tbody").replaceChildren(...shown.map(rowOf));
+    part("tbody").replaceChildren(...shown.flatMap(rowsOf));
     const filtered = matching.length < rows.length ? `, filtered from ${count(rows.length)}` : "";
     part("[role=status]").textContent = shown.length
       ? `${count(from + 1)} to ${count(from + shown.length)} of ${count(matching.length)}${filtered}`
@@ -67,8 +70,8 @@ function caseTable(section) {
   part(".controls").hidden = false;
   draw();
   return (link) => {
-    search.value = link.case ?? "";
-    choice.value = link.gate ?? "all";
+    search.value = link.case ?? link.cause ?? "";
+    choice.value = link.gate ?? (link.cause ? "failed" : "all");
     filter(link.case);
     section.scrollIntoView();
   };
@@ -90,7 +93,7 @@ addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (!link) return;
   const show = tables.get(link.closest("article"));
-  if (show && link.matches("[data-case], [data-gate]")) {
+  if (show && link.matches("[data-case], [data-gate], [data-cause]")) {
     event.preventDefault();
     show(link.dataset);
   } else {

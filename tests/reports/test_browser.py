@@ -1,0 +1,121 @@
+"""The pages in headless Chromium, opened from local files."""
+
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support import migration
+from support.cli import ok
+from support.reports import AWKWARD_NAME, record, record_awkward, report
+from support.shared import missing
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+NAMES = ".cases tbody tr:not(.texts) td:first-child"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        missing("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page, and fails the test if it loads anything else or the browser complains."""
+    incidents = []
+
+    def opened(name="r.html", **options):
+        page, address = stack.enter_context(browser.new_page(**options)), Path(name).resolve()
+        page.set_default_timeout(10_000)
+        page.on("request", lambda sent: sent.url == address.as_uri() or incidents.append(sent.url))
+        page.on("console", lambda message: incidents.append(message.text))
+        page.on("pageerror", lambda error: incidents.append(error))
+        page.goto(address.as_uri())
+        return page
+
+    with ExitStack() as stack:
+        opened.incidents = incidents
+        yield opened
+    assert incidents == []
+
+
+def test_cases_are_paged_filtered_and_printed(ledger, visit):
+    record(ledger, *(f"wrong {n}" if n % 50 == 0 else "yes" for n in range(1, 301)))
+    report("latest", "--with-failures")
+    page = visit()
+    names, status = page.locator(NAMES), page.get_by_role("status")
+    assert names.all_inner_texts()[:8] == ["50", "100", "150", "200", "250", "300", "1", "2"]
+    page.get_by_role("button", name="Next").click()
+    assert (status.inner_text(), names.first.inner_text()) == ("16 to 30 of 300", "10")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert names.count() == 300
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert status.inner_text() == "16 to 30 of 300"
+    page.get_by_role("combobox").select_option("Failed")
+    assert status.inner_text() == "1 to 6 of 6, filtered from 300"
+    page.get_by_role("searchbox").fill("WRONG 25")
+    assert names.all_inner_texts() == ["250"]
+    page.get_by_role("searchbox").fill("absent")
+    assert status.inner_text() == "No case matches."
+
+    plain = visit(java_script_enabled=False)
+    assert plain.locator(".headline").first.inner_text() == "Qualified"
+    assert plain.locator(NAMES).first.inner_text() == "50"
+    assert "The first 100 of 300" in plain.get_by_role("status").inner_text()
+    assert not plain.get_by_role("searchbox").is_visible()
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_failed_gate_leads_to_its_case(ledger, visit, tmp_path, scripts):
+    ok(*migration.run_arguments(tmp_path, migration.responses(node=migration.WRONG)), status=1)
+    report("latest")
+    page = visit(java_script_enabled=scripts)
+    page.locator(".gate").get_by_role("link", name="act/node").first.click()
+    found = page.locator(NAMES if scripts else "tr:target td:first-child")
+    assert found.all_inner_texts() == ["act/node"]
+
+
+def test_text_stays_text_and_only_the_pages_own_script_runs(ledger, visit):
+    record_awkward(ledger)
+    report("latest", "--with-content")
+    page = visit()
+    assert page.title() == f"Voided: not qualified · {AWKWARD_NAME}"
+    assert page.locator(NAMES).all_inner_texts() == [AWKWARD_NAME]
+    assert page.locator(".texts pre").nth(1).text_content().startswith(AWKWARD_NAME)
+    assert page.locator("img").count() == 0
+
+    with Path("r.html").open("a") as file:
+        file.write("<script>document.title = 'ran'</script>")
+    assert visit().title() != "ran"
+    assert "Content Security Policy" in visit.incidents.pop()
+
+
+def test_every_page_fits_a_phone_and_prints_dark_on_white(ledger, visit):
+    record(ledger, "no", label="old")
+    record(ledger, "no" * 200, model="m" * 200, label="l" * 200)
+    ok("report", "--all", "--out", "all.html")
+    ok("diff", "old", "latest", "--with-content", "--out", "diff.html")
+    report("latest", "--with-content")
+    background = "getComputedStyle(document.body).backgroundColor"
+    for name in ("r.html", "diff.html", "all.html"):
+        page = visit(name, viewport={"width": 360, "height": 700}, color_scheme="dark")
+        page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate(background) == "rgb(20, 23, 28)"
+        page.emulate_media(media="print")
+        assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+def test_a_link_on_the_ledgers_page_opens_its_run(ledger, visit):
+    run = record(ledger, "yes", label="nightly")
+    report("--all")
+    page = visit()
+    assert not page.locator(f"#run-{run}").is_visible()
+    page.get_by_role("link", name="nightly").click()
+    page.get_by_role("searchbox").wait_for()
+    assert page.get_by_role("status").inner_text() == "1 to 1 of 1"
