@@ -33,7 +33,7 @@ Origin = Literal["flag", "environment", "file", "default"]
 class Settings(Model, strict=False):
     """Each field is also a variable: `retain` is `EVALLEDGER_RETAIN`."""
 
-    ledger: str | None = None
+    ledger: str | None = Field(None, repr=False)
     home: Path = Field(default_factory=lambda: Path(click.get_app_dir("evalledger")))
     signing_key: str | None = Field(None, repr=False)
     trusted_keys: list[str] = []

@@ -11,6 +11,7 @@ from evalledger.config import PREFIX, Config, Settings
 from evalledger.domain.errors import LedgerError, UnavailableError
 from evalledger.domain.model import Model
 from evalledger.live.endpoints import Endpoint, host_of, read_key
+from evalledger.store.recorder import open_recorder
 from evalledger.workspace import FilePath, Workspace, load_credentials
 
 _HIDDEN = "(set, not shown)"
@@ -40,12 +41,9 @@ class Diagnosis(Shown):
 def _public(name: str, value: Any) -> Any:
     if value is None:
         return None
-    if name == "ledger" and "://" in value:
-        scheme, _, rest = value.partition("://")
-        return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
-    if name.endswith("endpoint"):
+    if name == "ledger" or name.endswith("endpoint"):
         try:
-            return host_of(value)
+            return open_recorder(value).location if name == "ledger" else host_of(value)
         except LedgerError:
             return _HIDDEN
     if name.endswith("api_key_env"):

@@ -40,7 +40,9 @@ def ask_gate(
     loaded = load_suite(suite).for_live_run() if is_live else load_suite(suite)
     dataset = choose_dataset(evidence, loaded, datasets)[0]
     pin = dataset.pin if isinstance(dataset, Dataset) else dataset
-    identity = loaded.identity(pin, declared_runtime(settings, live=is_live))
+    identity = loaded.identity(
+        pin, declared_runtime(settings, live=is_live, repeats=settings.repeat)
+    )
     return check_identity(evidence, loaded.name, identity, require_source)
 
 

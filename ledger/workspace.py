@@ -69,6 +69,8 @@ class Workspace:
         home = Path("~").expanduser()
         variables = filter(None, (self.settings.api_key_env, self.settings.judge_api_key_env))
         keys = [os.environ.get(variable, "").strip() for variable in variables]
+        # Ollama's own examples give its name as the key.
+        keys = [key for key in keys if key != self.settings.provider]
         return Redactor([*keys, *self.secrets], [str(home)] if len(home.parts) > 2 else [])
 
     def note(self, text: str) -> bytes:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from evalledger.domain.documents import parse_output
+from evalledger.domain.documents import format_content, parse_output
 from evalledger.domain.events import ComparatorJudged, Item, TrustDecided
 from evalledger.domain.metrics import Metric, as_written
 from evalledger.domain.policy import Limitation, Policy
@@ -30,9 +30,11 @@ def as_text(value: Any) -> str:
 
 def as_json(output: Any) -> Any:
     try:
-        return parse_output(output)
+        value = parse_output(output)
+        format_content(value)  # Refuses a number such as 1e999, which parses as infinity.
     except ValueError:
         raise Unreadable(JSON_INVALID) from None
+    return value
 
 
 def member_at(value: Any, path: str) -> Any:

@@ -105,7 +105,7 @@ class Recording(OpenLedger):
             setup = prepare(snapshot, load_suite(suite), datasets)
         declared, _ = declare(
             setup,
-            declared_runtime(workspace.settings),
+            declared_runtime(workspace.settings, repeats=workspace.settings.repeat),
             "responses",
             setup.live_cases,
             label=label,

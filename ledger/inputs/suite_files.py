@@ -2,6 +2,7 @@
 
 from collections import Counter
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -90,6 +91,28 @@ class _AnyCheck(RootModel[AnyCheck]):
     pass
 
 
+class _FileSuite(ChecksSuite):
+    def __init__(self, file: _SuiteFile, folder: Path, documents: dict[str, Document]) -> None:
+        super().__init__(file.name, documents)
+        self._table, self._folder = file.dataset, folder
+        self.encoding, self.test_data = file.dataset.encoding, file.test_data
+        self.judge_endpoint = file.judge.endpoint if file.judge else None
+
+    @cached_property
+    def dataset(self) -> Dataset | None:  # type: ignore[override]
+        """Read only when it is wanted, since `--dataset` can stand in for it."""
+        table = self._table
+        if table.path is not None and table.cases is not None:
+            raise _bad("[dataset] has both a path and cases", "Keep one.")
+        if table.path is not None:
+            path = self._folder / table.path
+            return read_dataset_file(path, self.name, table.version, encoding=self.encoding)
+        if table.cases is None:
+            return None
+        cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
+        return Dataset.of(cases, self.name, table.version)
+
+
 def _bad(problem: str, hint: str = _HINT) -> InputError:
     return InputError("BAD_SUITE", problem, hint)
 
@@ -117,11 +140,7 @@ def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, st
         for role, (kind, body) in bodies.items()
         if body is not None
     }
-    suite = ChecksSuite(file.name, documents)
-    suite.dataset, suite.encoding = _dataset(file, folder), file.dataset.encoding
-    suite.test_data = file.test_data
-    suite.judge_endpoint = file.judge.endpoint if file.judge else None
-    return suite
+    return _FileSuite(file, folder, documents)
 
 
 def _check(
@@ -151,19 +170,6 @@ def _check(
     except InputError as error:
         raise error.at(f"check {name}") from error
     return check
-
-
-def _dataset(file: _SuiteFile, folder: Path) -> Dataset | None:
-    table = file.dataset
-    if table.path is not None and table.cases is not None:
-        raise _bad("[dataset] has both a path and cases", "Keep one.")
-    if table.path is not None:
-        path = folder / table.path
-        return read_dataset_file(path, file.name, table.version, encoding=table.encoding)
-    if table.cases is None:
-        return None
-    cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
-    return Dataset.of(cases, file.name, table.version)
 
 
 def _prompt(file: _SuiteFile) -> dict[str, Any] | None:

@@ -108,7 +108,10 @@ async def _exchange(transport: httpx.AsyncHTTPTransport, request: httpx.Request)
 
 def _tls_context(scheme: str, ca_file: Path | None) -> ssl.SSLContext:
     if scheme == "https" and ca_file is None:
-        return httpx.create_ssl_context(trust_env=False)
+        context = httpx.create_ssl_context(trust_env=False)
+        # Python would write the session's secrets to whatever SSLKEYLOGFILE names.
+        context.keylog_filename = None  # type: ignore[assignment]
+        return context
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if ca_file:

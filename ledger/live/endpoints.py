@@ -37,10 +37,10 @@ def host_of(url: str) -> str:
 
 def is_sensitive(url: str) -> bool:
     """Whether a part of the URL could be a credential."""
-    return bool(_split(url).username or _secrets_in(url))
+    return bool(_split(url).username or secrets_in(url))
 
 
-def _secrets_in(url: str) -> list[str]:
+def secrets_in(url: str) -> list[str]:
     parts = _split(url)
     named = [value for name, value in parse_qsl(parts.query) if name != "api-version"]
     pieces = [parts.username or "", *parts.path.split("/"), parts.fragment]
@@ -88,10 +88,6 @@ class Endpoint:
         parts = _split(self.base)
         path = parts.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE
         return parts._replace(path=path, fragment="").geturl()
-
-    @property
-    def secrets(self) -> list[str]:
-        return [*filter(None, [self.key]), *_secrets_in(self.base)]
 
     @property
     def exposes_key(self) -> bool:

@@ -18,11 +18,12 @@ logger = logging.getLogger("evalledger")
 
 
 class Note(Model):
-    """`suite_digest` covers what the file at `suite` defined."""
+    """`suite_digest` covers what the file at `suite` defined, `with_dataset` or without."""
 
     settings: dict[str, str] = {}
     suite: str | None = None
     suite_digest: str | None = None
+    with_dataset: bool = False
     responses: str | None = None
 
 

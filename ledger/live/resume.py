@@ -70,6 +70,8 @@ def _check_standing(run: RecordedRun) -> None:
         raise _refusal(run.id, "it has concluded", "See it with `evalledger show`.")
     if read_notes(run.evidence, run.id).void:
         raise _refusal(run.id, "it was voided", "Start a new run.")
+    if run.started.source != "live" and run.started.plan.repeats > 1:
+        raise _refusal(run.id, "a harness made its repeats")
 
 
 def _check_suite_file(note: Note) -> None:
@@ -78,7 +80,7 @@ def _check_suite_file(note: Note) -> None:
         return
     hint = "Add --as-pinned to finish the run as it began, or start a new one."
     try:
-        found = definition_digest(load_suite(note.suite))
+        found = definition_digest(load_suite(note.suite), note.with_dataset)
     except InputError as error:
         raise InputError(error.code, error.message, hint) from error
     if found != note.suite_digest:
@@ -128,7 +130,7 @@ def _remaining(
     if started.source == "live":
         if started.plan.partial:
             planned = set(islice(setup.live_cases, started.plan.cases))
-    elif responses is None or started.plan.repeats > 1:
+    elif responses is None:
         raise _refusal(run.id, "its answers came from elsewhere", "Give them as --responses.")
     else:
         whole = not started.plan.partial

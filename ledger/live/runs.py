@@ -14,7 +14,7 @@ from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.suites.base import Answer, Suite
 from evalledger.live.asking import Asking, Calls, Job
 from evalledger.live.client import ChatClient
-from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key
+from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key, secrets_in
 from evalledger.live.notes import Note, RunFiles
 from evalledger.projections.summary import Summary
 from evalledger.runs.journal import Journal
@@ -58,7 +58,8 @@ class LiveRun:
         for is_judge, (endpoint, model) in targets.items():
             if endpoint.exposes_key:
                 logger.warning("The key goes to %s unencrypted. Use https.", endpoint.host)
-            held += endpoint.secrets
+            # Some services name the model in the path.
+            held += [part for part in secrets_in(endpoint.base) if part not in model]
             self._clients[is_judge] = ChatClient(
                 endpoint,
                 model,
@@ -140,12 +141,13 @@ def _judge_endpoint(settings: Settings, host: str) -> Endpoint:
     return replace(endpoint, key=read_key(variable))
 
 
-def definition_digest(suite: Suite) -> str:
-    pins = [each.pin for each in (suite.dataset, *suite.documents.values()) if each]
+def definition_digest(suite: Suite, with_dataset: bool) -> str:
+    dataset = suite.dataset if with_dataset else None
+    pins = [each.pin for each in (dataset, *suite.documents.values()) if each]
     return digest([pin.model_dump() for pin in pins])
 
 
-def note_of(reference: object, suite: Suite, responses: object) -> Note:
+def note_of(reference: object, suite: Suite, responses: object, *, with_dataset: bool) -> Note:
     """Names the files that a run was started from, where it was."""
 
     def located(path: object) -> str | None:
@@ -154,6 +156,7 @@ def note_of(reference: object, suite: Suite, responses: object) -> Note:
 
     return Note(
         suite=located(reference) if suite.rules == "checks.v1" else None,
-        suite_digest=definition_digest(suite),
+        suite_digest=definition_digest(suite, with_dataset),
+        with_dataset=with_dataset,
         responses=located(responses),
     )

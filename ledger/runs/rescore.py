@@ -173,7 +173,7 @@ def _rescoring(
     if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
     suite, pins = suite or run.suite, run.started.pins
-    own_dataset, encoding = suite.dataset, suite.encoding
+    own_dataset, encoding = None if datasets else suite.dataset, suite.encoding
     if policy:
         documents = {**suite.documents, "policy": read_policy(policy)}
         suite = restore_suite(suite.rules, suite.name, documents)

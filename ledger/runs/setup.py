@@ -37,15 +37,17 @@ class Setup:
         return _cases(self.suite, self.dataset, self.base)
 
 
-def declared_runtime(settings: Settings, *, live: bool = False) -> Runtime:
+def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1) -> Runtime:
+    """`repeats` is for a harness that asks each case more than once."""
     if settings.model is None:
         raise InputError("NO_MODEL", "the model is not named", "Name it with --model.")
+    repeated: dict[str, Any] = {"repeats": repeats} if repeats > 1 else {}
     return Runtime(
         provider=settings.provider,
         model=without_folders(settings.model),
         adapter=settings.adapter or settings.provider,
         expected_model=settings.expect_model and without_folders(settings.expect_model),
-        settings=_live_settings(settings) if live else {},
+        settings=_live_settings(settings) if live else repeated,
     )
 
 

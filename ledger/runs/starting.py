@@ -105,7 +105,7 @@ def start_run(
 
     from evalledger.live.runs import LiveRun, note_of
 
-    note = note_of(reference, suite, responses)
+    note = note_of(reference, suite, responses, with_dataset=not datasets)
     live = LiveRun(workspace, setup, planned, answers)
     return live.start(declared, note, cases=cases, progress=progress)
 

@@ -1,5 +1,8 @@
 import asyncio
 import logging
+import shutil
+import ssl
+import subprocess
 import threading
 from collections import Counter
 from itertools import count
@@ -10,7 +13,7 @@ import pytest
 from evalledger import InputError
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
-from support.shared import golden
+from support.shared import golden, missing
 from support.suites import fractions, own_suite, stored_bytes, yes_suite
 
 MARKER = "Zq9marker41xKe7"
@@ -263,3 +266,30 @@ def test_a_migration_suite_asks_only_its_live_cases(ledger, ask_live, provider):
     assert ledger.replay("latest").level == "rederived"
     found = ledger.check("migration-v2", model="m", endpoint=provider.url)
     assert found.run_id == run.run_id
+
+
+def test_public_names_in_the_url_or_the_key_are_not_taken_for_secrets(
+    ask_live, provider, monkeypatch
+):
+    monkeypatch.setenv("TEAM_KEY", "ollama")
+    model = "deployment-of-m"
+    provider.answer = lambda seen: completion("yes", model=model)
+    options = {"model": model, "provider": "ollama", "api_key_env": "TEAM_KEY"}
+    assert (
+        ask_live(yes_suite(), endpoint=f"{provider.url}/{model}", **options).verdict == "QUALIFIED"
+    )
+
+
+def test_https_needs_a_certificate_that_is_trusted(ledger):
+    openssl = shutil.which("openssl") or missing("openssl")
+    request = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext"
+    subprocess.run([openssl, *request.split(), "subjectAltName=IP:127.0.0.1"], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("ca.pem", "key.pem")
+    server = Provider()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    run = ["run", own_suite(), "--model", "m", "--endpoint", server.url.replace("http", "https")]
+    with server:
+        assert ok(*run, status=1)["counts"]["errors"] == {"NETWORK_ERROR": 10}
+        Path("evalledger.toml").write_text('ca_file = "ca.pem"')
+        assert ok(*run, status=1)["counts"]["answered"] == 10

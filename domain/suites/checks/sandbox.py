@@ -60,7 +60,7 @@ def _text(value: Any) -> str:
 
 @pass_context
 def _weigh(context: Context, value: Any) -> Any:
-    context[_BUDGET].spend(0, 0 if isinstance(value, Undefined) else len(as_text(value)))
+    context[_BUDGET].spend(0, len(_text(value)))
     return value
 
 
@@ -139,7 +139,9 @@ def _through(name: str, node: nodes.Node, *arguments: int) -> nodes.Filter:
 
 
 def _copies(node: nodes.Filter | nodes.Getitem) -> bool:
-    return isinstance(node, nodes.Filter) or isinstance(node.arg, nodes.Slice)
+    if isinstance(node, nodes.Filter):
+        return node.name != "default"
+    return isinstance(node.arg, nodes.Slice)
 
 
 def _meter(node: nodes.Node) -> None:
@@ -155,6 +157,8 @@ def _meter(node: nodes.Node) -> None:
         node.node = _through(_WEIGH, node.node)
     elif isinstance(node, nodes.Operand):
         node.expr = _through(_WEIGH, node.expr)
+    elif isinstance(node, nodes.CondExpr):
+        node.expr2 = node.expr2 or nodes.Const("")
     elif isinstance(node, nodes.List):
         node.items = [_through(_WEIGH, item) for item in node.items]
 
@@ -193,7 +197,7 @@ def sandboxed(source: str) -> Callable[[Fields], Any]:
             for part in template.generate({"case": fields, **fields, _BUDGET: budget}):
                 budget.spend(0, len(part))
                 parts.append(part)
-            as_text(budget.kept)
+            as_text(budget.kept)  # Raises unless it is a JSON value.
         except UndefinedError as error:
             raise missing_field(str(error), fields) from error
         except (TemplateError, TypeError, ValueError, LookupError, AttributeError) as error:

@@ -1,0 +1,111 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from evalledger import InputError
+from evalledger.inputs.datasets import read_dataset_file
+from support.cli import fails, ok
+from support.shared import read_lines
+from support.suites import edit, fractions, own_suite, run_of
+
+ROWS = [
+    ["id", "text", "code"],
+    ["a", 'Où, "here"; or\nthere', "007"],
+    ["b", " 1,5\t", ""],
+    ["007", "x|y", "1e3"],
+]
+CASES = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+
+
+def saved(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def read(data, suffix=".csv", **options):
+    path = Path("cases" + suffix)
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return read_dataset_file(path, "cases", **options)
+
+
+FORMS = {
+    "plain": (saved(),),
+    "BOM": (saved().encode("utf-8-sig"),),
+    "UTF-16": (saved(delimiter="\t").encode("utf-16"),),
+    "CRLF": (saved().replace("\n", "\r\n"),),
+    "CR": (saved().replace("\n", "\r"),),
+    "semicolons": (saved(delimiter=";"),),
+    "separator line": ("sep=;\n" + saved(delimiter=";"),),
+    "TSV": (saved(delimiter="\t"), ".TSV"),
+    "all quoted": (saved(quoting=csv.QUOTE_ALL),),
+    "blank rows": (saved([[], ROWS[0], ["", "", ""], *ROWS[1:], [], [" "]]),),
+    "header case": (saved([["ID", " Text ", "CODE"], *ROWS[1:]]),),
+    "title": ("Cases, March\n\n" + saved(),),
+    "padded title": ("Cases;;\n;;\n" + saved(delimiter=";"),),
+    "empty columns": (saved([["", *row, ""] for row in ROWS]),),
+    "other order": (saved([row[::-1] for row in ROWS]),),
+    "JSON": (json.dumps(CASES), ".json"),
+    "JSON Lines": ("\r\n\r\n".join(map(json.dumps, CASES)), ".jsonl"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_however_it_was_saved_it_has_one_digest(form):
+    dataset = read(*FORMS[form])
+    assert [row.parse() for row in dataset.rows] == CASES
+    assert dataset.pin == read(saved()).pin
+
+
+def test_rows_with_no_id_are_numbered():
+    assert [row.parse() for row in read("q\na;b\n\nc\n").rows] == [
+        {"id": "1", "q": "a;b"},
+        {"id": "2", "q": "c"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ("id,a\n1,x\n2,y\n3,z,w\n", "line 4: it has 3 cells"),
+        ("id,a,b\n1,x,y\n2,x,y\n3\n", "line 4: it has 1 cell"),
+        ('id,a\n1,x\n2,"y\n3,z\n', "line 3: its quotes"),
+        ("id,a,A\n1,x,y\n", "two columns are named 'a'"),
+        ("id,a,\n1,x,y\n", "line 2: it fills a column"),
+        ("id,a\n1,x\n1,y\n", "line 3: the ID '1' is repeated"),
+        ("id,a\n,x\n", "line 2: the case has no usable ID"),
+        ("id,a\n", "has 0 cases"),
+        ("", "no row that names the columns"),
+        ("id,a\n1,x\n".encode("utf-16-le"), "UTF-16"),
+        ("id,a\n1,é\n".encode("cp1252"), "line 2: not UTF-8"),
+    ],
+)
+def test_a_faulty_table_is_explained(data, said):
+    with pytest.raises(InputError, match=said):
+        read(data)
+
+
+def test_windows_1252_is_read_once_the_suite_names_it(ledger):
+    folder = own_suite()
+    edit(folder / "cases.csv", "パスワードをリセットできません", "€")
+    clean = ok(*run_of(folder), status=1)
+    (folder / "cases.csv").write_bytes((folder / "cases.csv").read_text("utf-8").encode("cp1252"))
+    assert 'encoding = "windows-1252"' in fails(2, "BAD_ENCODING", *run_of(folder))["hint"]
+    edit(folder / "suite.toml", "[dataset]", '[dataset]\nencoding = "windows-1252"')
+    assert ok(*run_of(folder), status=1)["qualification_id"] == clean["qualification_id"]
+
+
+def test_responses_may_be_a_table_or_an_array(ledger):
+    folder = own_suite()
+    records = read_lines(folder / "responses.jsonl")
+    rows = [[each["case"], each.get("output"), each.get("error"), 12.5] for each in records]
+    Path("r.csv").write_text(
+        saved([["Case", "Output", "Error", "latency_ms"], *rows], delimiter=";")
+    )
+    Path("r.json").write_text(json.dumps(records, indent=1))
+    for name in ("r.csv", "r.json"):
+        run = ledger.run(folder, responses=name, model="m")
+        assert (fractions(run)["correct"], run.counts.errors) == ((7, 10), {"TIMEOUT": 1})
