@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from evalledger.domain.errors import InputError
 from evalledger.inputs.text import MAX_FILE_BYTES, read_text
 
 _SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|", ".tab": "\t,;|"}
+_KEYS = ("id", "case")
 _ROWS_SAMPLED = 200
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -35,42 +36,51 @@ def _rows(text: io.StringIO, separator: str, *, strict: bool = False, spaced: bo
         raise ValueError(f"line {line}: its quotes do not pair up ({error})") from error
 
 
-def _shape(text: io.StringIO, separator: str) -> tuple[bool, int, int]:
-    """Whether the separator makes columns, in how many rows alike, and how many."""
-    widths: Counter[int] = Counter()
+def _sample(text: io.StringIO, separator: str) -> list[list[str]]:
+    sample: list[list[str]] = []
     with suppress(ValueError):
-        sample = islice(_rows(text, separator, spaced=True), _ROWS_SAMPLED)
-        widths.update(len(row) for _, row in sample)
-    count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+        sample.extend(row for _, row in islice(_rows(text, separator, spaced=True), _ROWS_SAMPLED))
+    return sample
+
+
+def _shape(widths: Iterable[int]) -> tuple[bool, int, int]:
+    """Whether there are columns, in how many rows alike, and how many."""
+    counted = ((count, width) for width, count in Counter(widths).items())
+    count, width = max(counted, default=(0, 0))
     return width > 1, count, width
 
 
-def _header(rows: Rows, width: int) -> tuple[int, list[str]]:
+def _filled(row: list[str]) -> list[int]:
+    return [number for number, cell in enumerate(row, 1) if cell.strip()]
+
+
+def _header(rows: Rows, sample: list[list[str]]) -> tuple[int, list[str]]:
     """The first row that is not a title, which is one cell or is narrower than the table."""
+    has_columns = _shape(map(len, sample))[0]
+    width = _shape(_filled(row)[-1] for row in sample)[2]
     for line, row in rows:
-        if width == 1 or (len(row) >= width and sum(bool(cell.strip()) for cell in row) > 1):
-            return line, row
-        if not any(row[1:]) and row[0].strip().lower() == "id":
+        is_wide = len(_filled(row)) > 1 and len(row) >= width
+        if is_wide or not has_columns or any(cell.strip().lower() in _KEYS for cell in row):
             return line, row
     raise ValueError("line 1: there is no row that names the columns")
 
 
 def _records(text: io.StringIO, separators: str) -> Iterator[tuple[int, dict[str, str]]]:
-    shapes = {separator: _shape(text, separator) for separator in separators}
-    separator = max(shapes, key=shapes.__getitem__)
-    start, header = _header(_rows(text, separator), shapes[separator][2])
+    samples = {separator: _sample(text, separator) for separator in separators}
+    separator = max(samples, key=lambda separator: _shape(map(len, samples[separator])))
+    start, header = _header(_rows(text, separator), samples[separator])
     names = [cell.strip().strip('"').lower() for cell in header]
     if "\0" in "".join(names):
         raise ValueError(f"line {start}: it holds NUL, as UTF-16 with no byte order mark does")
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(f"line {start}: two columns are named {repeated[0]!r}")
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    needed = max(number for number, name in enumerate(names, 1) if name)
+    needed = _filled(header)[-1]
     for line, row in _rows(text, separator, strict=True, spaced=spaced and needed > 1):
         if line <= start or (row == header and needed > 1):
             continue
         if len(row) < needed or any(map(str.strip, row[len(names) :])):
-            raise ValueError(f"line {line}: it has {len(row)} cells, and the header {len(names)}")
+            raise ValueError(f"line {line}: the header has {len(names)} cells, not {len(row)}")
         cells = list(zip(names, row, strict=False))
         if any(cell.strip() for name, cell in cells if not name):
             raise ValueError(f"line {line}: it fills a column that line {start} does not name")

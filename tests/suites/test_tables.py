@@ -60,6 +60,10 @@ def test_however_it_was_saved_it_has_one_digest(form):
     assert dataset.pin == read(saved()).pin
 
 
+def test_a_header_is_not_taken_for_a_title_when_the_rows_end_in_separators():
+    assert read("q,a\nx,y,\nz,w,\n").pin == read("q,a\nx,y\nz,w\n").pin
+
+
 def test_rows_with_no_id_are_numbered():
     assert [row.parse() for row in read("q\na;b\n\nc\n").rows] == [
         {"id": "1", "q": "a;b"},
@@ -70,8 +74,9 @@ def test_rows_with_no_id_are_numbered():
 @pytest.mark.parametrize(
     ("data", "said"),
     [
-        ("id,a\n1,x\n2,y\n3,z,w\n", "line 4: it has 3 cells"),
-        ("id,a,b\n1,x,y\n2,x,y\n3\n", "line 4: it has 1 cell"),
+        ("id,a\n1,x\n2,y\n3,z,w\n", "line 4: the header has 2 cells, not 3"),
+        ("id,a\n1,x, y\n2,z, w\n", "line 2: the header has 2 cells, not 3"),
+        ("id,a,b\n1,x,y\n2,x,y\n3\n", "line 4: the header has 3 cells, not 1"),
         ('id,a\n1,x\n2,"y\n3,z\n', "line 3: its quotes"),
         ("id,a,A\n1,x,y\n", "two columns are named 'a'"),
         ("id,a,\n1,x,y\n", "line 2: it fills a column"),
