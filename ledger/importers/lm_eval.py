@@ -39,6 +39,7 @@ _DEFAULTS = {
     "perplexity": "perplexity",
     "bits_per_byte": "bits_per_byte",
 }
+_MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _SHAPING = ("num_fewshot", "description", "doc_to_text", "filter_list", "metric_list", "repeats")
 
 
@@ -214,12 +215,20 @@ def _number(value: Any) -> float | None:
         return None
 
 
+def _model(results: _Results, arguments: dict[str, Any]) -> str:
+    """Where no argument names the model, the harness makes up a new name for each run."""
+    named = next((arguments[key] for key in _MODEL_ARGUMENTS if key in arguments), None)
+    is_made_up = named is None and re.fullmatch(r"[a-z0-9]{8}", results.model_name or "")
+    stated = None if is_made_up else results.model_name
+    return str(stated or named or results.config.model or "unknown")
+
+
 def _log(
     results: _Results, task: str, samples: SourceFile | None, source_file: str, context: Context
 ) -> Log:
     config, spec = results.config, results.configs.get(task, _Task())
     arguments = _arguments(config.model_args)
-    model = str(results.model_name or arguments.get("pretrained") or config.model or "unknown")
+    model = _model(results, arguments)
     screen = Screen(context.redactor, connection=arguments, public=f"{task} {model}")
     described = dict(spec)
     setup = {

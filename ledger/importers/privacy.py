@@ -29,6 +29,7 @@ _TOKEN = re.compile(r"(?=[^\d-]*[\d-])[\w+=~-]{16,}", re.ASCII)
 # Under a secret's name less will do, but not a plain word, a tokenizer's marker or a placeholder.
 _NAMED_SECRET = re.compile(r"(?![a-z]{1,15}$|[<\[{])\S{8,}")
 _LONGEST_EXCERPT = 500
+_LARGEST = 1e100
 _PATH = re.compile(r"(?:^|[ :](?!//)|\w/)(?:/|~/|[A-Za-z]:[\\/]|\\\\)")
 _URL = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*).*", re.DOTALL)
 
@@ -45,8 +46,8 @@ def storable(value: Any, depth: int = 0) -> Any:
 
 
 def number(value: Any) -> float | None:
-    """None for NaN, and for all else that is not a finite number."""
-    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    """None for NaN, and for all else that is not a number which sums and squares can take."""
+    return float(value) if isinstance(value, int | float) and abs(value) <= _LARGEST else None
 
 
 def _strings(value: Any, is_secret: bool = False) -> Iterator[tuple[str, bool]]:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import fails, ok, text
+from support.logs import codes
 from support.shared import read_json, read_lines, shared, write_json, write_lines
 
 REPORTS = ["k5", "k10", "k15", "k20", "old_clean", "rerank_fail"]
@@ -34,10 +35,6 @@ def edited(change, name="k5"):
     document = read_json(report(name))
     change(document["data"])
     return write_json(Path("edited.json"), document)
-
-
-def codes(run):
-    return [limitation["code"] for limitation in run["limitations"]]
 
 
 @pytest.mark.parametrize("name", REPORTS)

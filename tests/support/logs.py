@@ -1,0 +1,100 @@
+"""Other tools' logs, made up or changed for a test, and ways to look at their runs."""
+
+import json
+import zlib
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from support.cli import ok
+from support.shared import shared
+
+try:
+    from compression import zstd
+except ImportError:
+    from backports import zstd
+
+
+def generated(*parts):
+    return shared("eval-logs", "generated", *parts)
+
+
+def imported(*arguments, status=0):
+    """The one run that an import gives."""
+    (run,) = ok("import", *arguments, status=status)["runs"]
+    return run
+
+
+def codes(run):
+    return sorted({limitation["code"] for limitation in run["limitations"]})
+
+
+def values(run):
+    return {name: metric["value"] for name, metric in run["metrics"].items()}
+
+
+def level(run):
+    return ok("replay", run["run_id"])["level"]
+
+
+def policy(metric, **limit):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in {"metric": metric, **limit}.items()]
+    Path("policy.toml").write_text("\n".join(["[[threshold]]", *lines]), encoding="utf-8")
+    return "--policy", "policy.toml"
+
+
+def sample(name, value, epoch=1, output="yes", **members):
+    """An Inspect sample that the scorer `s` gave `value`."""
+    return {
+        "id": name,
+        "epoch": epoch,
+        "input": f"Question {name}",
+        "target": "yes",
+        "output": {"model": "m", "choices": [{"message": {"content": output}}]},
+        "scores": {"s": {"value": value}},
+        "events": [{"event": "score", "score": {"value": value}}],
+        **members,
+    }
+
+
+def failed(name, epoch=1, **members):
+    error = {"message": "RuntimeError('down')", "traceback": "Traceback: /home/ada/task.py"}
+    return sample(name, None, epoch, error=error, scores={}, events=[]) | {"output": {}} | members
+
+
+def entry(reducer=None, **metrics):
+    """The figures of the scorer `s`, each a value or a whole metric."""
+    whole = {
+        name: {"name": name} | (each if isinstance(each, dict) else {"value": each})
+        for name, each in metrics.items()
+    }
+    return {"name": "s", "scorer": "s", "reducer": reducer, "metrics": whole}
+
+
+def inspect_log(samples, *entries, **spec):
+    return {
+        "version": 2,
+        "status": "success",
+        "eval": {"task": "quiz", "model": "lab/m", **spec},
+        "results": {"total_samples": len(samples), "scores": list(entries)},
+        "samples": samples,
+    }
+
+
+def write_eval(path, log):
+    header = {name: value for name, value in log.items() if name != "samples"}
+    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", json.dumps(header))
+        for each in log["samples"]:
+            archive.writestr(f"samples/{each['id']}_epoch_{each['epoch']}.json", json.dumps(each))
+    return Path(path)
+
+
+def write_frames(path, name, *pieces, size=None):
+    """A zip of one Zstandard member, with a frame for each piece, that may misstate its size."""
+    whole = b"".join(pieces)
+    with ZipFile(path, "w") as archive:
+        archive.writestr(name, b"".join(map(zstd.compress, pieces)))
+        member = archive.getinfo(name)
+        member.compress_type, member.CRC = 93, zlib.crc32(whole)
+        member.file_size = size or len(whole)
+    return Path(path)
