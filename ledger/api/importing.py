@@ -1,6 +1,6 @@
 """Turning the files of other tools into recorded runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,10 +19,11 @@ class Importing(OpenLedger):
         label: str | None = None,
         datasets: Sequence[FilePath] = (),
         policy: FilePath | None = None,
+        progress: Callable[[int, int], None] | None = None,
     ) -> "Imported":
         """Record the runs in these files and folders. Those recorded before are left alone.
 
-        Several runs get the labels `label-1`, `label-2` and so on.
+        Several runs get the labels `label-1`, `label-2` and so on. `progress` counts files.
         """
         from evalledger.importers.pipeline import import_files
 
@@ -32,6 +33,7 @@ class Importing(OpenLedger):
             label=label,
             datasets=list(map(Path, datasets)),
             policy=None if policy is None else Path(policy),
+            progress=progress,
         )
 
     def choose_k_rerank(self, *runs: str) -> "RerankChoice":

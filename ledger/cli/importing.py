@@ -6,7 +6,7 @@ import click
 
 from evalledger.cli import views
 from evalledger.cli.app import DECIDE, RECORD, Reply, Session, command
-from evalledger.cli.terminal import Styled, aside, say, table, verdict
+from evalledger.cli.terminal import Styled, aside, progress_bar, say, table, verdict
 
 if TYPE_CHECKING:
     from evalledger.importers.pipeline import Imported
@@ -59,7 +59,8 @@ def _show_imported(result: "Imported") -> None:
 def import_files(session: Session, paths: tuple[str, ...], **arguments: Any) -> Reply:
     """Record the runs in other tools' files, recomputing all that the files allow."""
     session.show_failure = _show_imported
-    result = session.ledger.import_files(*paths, **arguments)
+    with progress_bar("Importing") as progress:
+        result = session.ledger.import_files(*paths, progress=progress, **arguments)
     return Reply(result, lambda: _show_imported(result))
 
 

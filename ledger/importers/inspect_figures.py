@@ -107,7 +107,7 @@ class Figures:
     def _add(self, entry: Entry, start: str, end: str) -> None:
         reducer = self._reducer(entry)
         follows = self._follows_from_samples(entry, reducer)
-        for key, metric in entry.metrics.items():
+        for key, metric in sorted(entry.metrics.items()):
             name = self._screen.name(f"{start}/{key}{end}")
             while name in self.reported:
                 name = self._screen.name(f"{name}+")

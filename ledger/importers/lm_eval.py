@@ -5,18 +5,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
-
-from pydantic import Field
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Item
 from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.imported.figures import Figure, Statistic
-from evalledger.importers.base import Context, ImportedRun, Shape, SourceFile, parse, reading
+from evalledger.importers.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importers.files import AS_WRITTEN
+from evalledger.importers.lm_eval_shapes import Results, Row, Task
 from evalledger.importers.logs import Log, Sample, contradiction, insufficient, run_of, scored
 from evalledger.importers.privacy import Screen, number
 from evalledger.projections.run import RecordedRun, run_ids
@@ -43,60 +41,6 @@ _MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _SHAPING = ("num_fewshot", "description", "doc_to_text", "filter_list", "metric_list", "repeats")
 
 
-class _Metric(Shape, extra="allow"):
-    metric: Any = None
-    aggregation: Any = None
-
-
-class _Task(Shape, extra="allow"):
-    metric_list: list[_Metric] | None = None
-    generation_kwargs: dict[str, Any] | None = None
-
-
-class _Count(Shape):
-    effective: float = Field(ge=0, allow_inf_nan=False, le=2**53)
-
-
-class _Config(Shape):
-    model: Any = None
-    model_args: Any = None
-    gen_kwargs: Any = None
-    fewshot_seed: Any = None
-
-
-class _Results(Shape):
-    results: dict[str, dict[str, Any]]
-    configs: dict[str, _Task] = {}
-    groups: dict[str, Any] | None = None
-    group_subtasks: dict[str, list[str]] | None = None
-    versions: dict[str, Any] = {}
-    counts: dict[str, _Count] = Field({}, alias="n-samples")
-    task_hashes: dict[str, str] = {}
-    config: _Config = _Config()
-    model_name: str | None = None
-    chat_template_sha: str | None = None
-    system_instruction_sha: str | None = None
-
-    @property
-    def tasks(self) -> list[str]:
-        members = self.group_subtasks or {}
-        groups = {*(self.groups or {}), *(name for name in members if members[name])}
-        return [name for name in self.results if name in self.configs or name not in groups]
-
-
-class _Row(Shape, extra="allow"):
-    doc_id: int
-    doc: Any = None
-    target: Any = None
-    arguments: Any = None
-    resps: list[Any]
-    filter: str | None = None
-    metrics: list[str] | None = None
-    doc_hash: str = ""
-    prompt_hash: str = ""
-    target_hash: str = ""
-
-
 def read_lm_eval(source: SourceFile, context: Context) -> Iterable[ImportedRun] | None:
     if _is_results(source.first):
         return _runs(source, context)
@@ -111,7 +55,7 @@ def _is_results(members: dict[str, Any]) -> bool:
 
 def _runs(source: SourceFile, context: Context, only: Path | None = None) -> Iterator[ImportedRun]:
     with reading(source.path):
-        results = parse(_Results, source.document())
+        results = parse(Results, source.document())
         if not results.tasks:
             raise InputError("BAD_IMPORT", "it holds no results", "Run the evaluation first.")
     for task in results.tasks:
@@ -138,14 +82,14 @@ def _runs_of_samples(source: SourceFile, context: Context) -> list[ImportedRun]:
             return runs
     task = named[1] if named else "lm-eval"
     with reading(source.path):
-        log = _log(_Results(results={task: {}}), task, source, source.digest, context)
+        log = _log(Results(results={task: {}}), task, source, source.digest, context)
         message = "Its results file is missing, so the model and the number of samples are unknown."
         log.limitations.append(insufficient("RUN_INCOMPLETE", message))
         run = run_of(log, context)
     return [replace(run, run_id=_earlier_run(run, context, task=False))]
 
 
-def _samples_of(path: Path, task: str, results: _Results) -> SourceFile | None:
+def _samples_of(path: Path, task: str, results: Results) -> SourceFile | None:
     """By the time in both names; for a renamed results file, the one file that has its hash."""
     found = {
         named[2]: SourceFile(each)
@@ -154,7 +98,7 @@ def _samples_of(path: Path, task: str, results: _Results) -> SourceFile | None:
     }
     if time := re.search(_TIME, path.name):
         return found.get(time[0])
-    fitting = [each for each in found.values() if _has_hash(_rows(each), results, task)]
+    fitting = [each for each in found.values() if results.covers(task, _rows(each))]
     return fitting[0] if len(fitting) == 1 else None
 
 
@@ -170,31 +114,12 @@ def _earlier_run(run: ImportedRun, context: Context, *, task: bool) -> str | Non
     return None
 
 
-def _rows(samples: SourceFile) -> list[_Row]:
+def _rows(samples: SourceFile) -> list[Row]:
     rows = []
     for position, value in enumerate(samples.values(), 1):
         with reading(samples.path), reading(f"row {position}"):
-            rows.append(parse(_Row, value))
+            rows.append(parse(Row, value))
     return rows
-
-
-def _hash(text: str) -> str:
-    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
-
-
-def _has_hash(rows: list[_Row], results: _Results, task: str) -> bool:
-    """In the file's order, or in the harness's own if the rows were sorted since."""
-    filters = _filters(results.results[task])
-    places = {name: place for place, name in enumerate(filters)}
-    in_order = sorted(rows, key=lambda row: (places.get(row.filter or "", 0), row.doc_id))
-    return results.task_hashes.get(task, "") in (
-        _hash("".join(row.doc_hash + row.prompt_hash + row.target_hash for row in each))
-        for each in (rows, in_order)
-    )
-
-
-def _filters(figures: dict[str, Any]) -> list[str]:
-    return list(dict.fromkeys(name.partition(",")[2] for name in figures if "," in name))
 
 
 def _arguments(value: Any) -> dict[str, Any]:
@@ -215,7 +140,7 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _model(results: _Results, arguments: dict[str, Any]) -> str:
+def _model(results: Results, arguments: dict[str, Any]) -> str:
     """Where no argument names the model, the harness makes up a new name for each run."""
     named = next((arguments[key] for key in _MODEL_ARGUMENTS if key in arguments), None)
     is_made_up = named is None and re.fullmatch(r"[a-z0-9]{8}", results.model_name or "")
@@ -224,9 +149,9 @@ def _model(results: _Results, arguments: dict[str, Any]) -> str:
 
 
 def _log(
-    results: _Results, task: str, samples: SourceFile | None, source_file: str, context: Context
+    results: Results, task: str, samples: SourceFile | None, source_file: str, context: Context
 ) -> Log:
-    config, spec = results.config, results.configs.get(task, _Task())
+    config, spec = results.config, results.configs.get(task, Task())
     arguments = _arguments(config.model_args)
     model = _model(results, arguments)
     screen = Screen(context.redactor, connection=arguments, public=f"{task} {model}")
@@ -267,15 +192,18 @@ def _log(
     return log
 
 
-def _add_samples(log: Log, rows: list[_Row], results: _Results, spec: _Task) -> None:
+def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> None:
     figures = results.results[log.task]
-    filters, names = _filters(figures) or ["none"], [name.partition(",")[0] for name in figures]
+    filters, names = (
+        results.filters(log.task) or ["none"],
+        [name.partition(",")[0] for name in figures],
+    )
     named = {
         each.metric: each.aggregation
         for each in spec.metric_list or []
         if isinstance(each.metric, str)
     }
-    documents: dict[int, dict[str, _Row]] = defaultdict(dict)
+    documents: dict[int, dict[str, Row]] = defaultdict(dict)
     for row in rows:
         own = documents[row.doc_id]
         # Old rows name no filter, and come in the order of the filters.
@@ -308,10 +236,10 @@ def _add_samples(log: Log, rows: list[_Row], results: _Results, spec: _Task) -> 
     _check_rows(log, rows, results, Counter(name for own in documents.values() for name in own))
 
 
-def _check_rows(log: Log, rows: list[_Row], results: _Results, counts: Counter[str]) -> None:
+def _check_rows(log: Log, rows: list[Row], results: Results, counts: Counter[str]) -> None:
     is_hashed = log.task in results.task_hashes and all(row.doc_hash for row in rows)
-    has_hash = is_hashed and _has_hash(rows, results, log.task)
-    filters = _filters(results.results[log.task])
+    has_hash = is_hashed and results.covers(log.task, rows)
+    filters = results.filters(log.task)
     # Without a count from the harness, only its hash can show that no row is missing.
     is_counted = log.task in results.counts and all(counts[f] >= log.cases_run for f in filters)
     log.lacks_samples = not rows or not (has_hash or is_counted or not log.reported)
@@ -319,7 +247,7 @@ def _check_rows(log: Log, rows: list[_Row], results: _Results, counts: Counter[s
         log.limitations.append(
             contradiction("Its samples are not those that its task hash covers.")
         )
-    changed = [row for row in rows if row.target_hash not in ("", _hash(str(row.target)))]
+    changed = [row for row in rows if not row.has_its_target]
     if changed:
         message = f"The target of document {changed[0].doc_id} does not match its hash."
         log.limitations.append(contradiction(message))

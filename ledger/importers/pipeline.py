@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from evalledger.domain import streams
@@ -18,6 +18,7 @@ from evalledger.inputs.policies import read_policy
 from evalledger.projections.fold import CONTRADICTION
 from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary, summarize
+from evalledger.runs.offline import Progress
 from evalledger.runs.writer import RunWriter
 from evalledger.store.commit import Commit
 from evalledger.workspace import Workspace
@@ -62,13 +63,14 @@ def import_files(
     label: str | None,
     datasets: Sequence[Path],
     policy: Path | None,
+    progress: Progress | None = None,
 ) -> Imported:
     """A run whose totals contradict its samples is recorded as such, and then raises."""
     result = Imported(runs=[], added=[], passed_over=[])
     with workspace.app.commit() as commit:
         redactor = workspace.redactor.with_any_home()
         context = Context(commit, redactor, datasets, read_policy(policy) if policy else None)
-        found = _distinct(_found(paths, context, result.passed_over))
+        found = _distinct(_found(paths, context, result.passed_over, progress))
         first = list(islice(found, 2))
         for number, (path, run) in enumerate(chain(first, found), 1):
             assert run.run_id is not None
@@ -92,11 +94,15 @@ def import_files(
 
 
 def _found(
-    paths: Sequence[Path], context: Context, passed_over: list[str]
+    paths: Sequence[Path], context: Context, passed_over: list[str], progress: Progress | None
 ) -> Iterator[tuple[Path, ImportedRun]]:
-    for path in paths:
+    listed = {path: _files_in(path) if path.is_dir() else [path] for path in paths}
+    done, total = count(1), sum(map(len, listed.values()))
+    for path, files in listed.items():
         is_folder, is_known = path.is_dir(), False
-        for file in _files_in(path) if is_folder else [path]:
+        for file in files:
+            if progress:
+                progress(next(done), total)
             if file in context.taken:
                 is_known = True
                 continue

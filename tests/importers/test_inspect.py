@@ -1,7 +1,7 @@
 """Inspect's conventions, on logs small enough to work out on paper."""
 
 import json
-from math import nan, sqrt
+from math import nan
 from pathlib import Path
 
 import pytest
@@ -82,9 +82,11 @@ def test_groups_and_clusters():
     params = {"metric": {"name": "accuracy", "params": {}}, "group_key": "kind", "all": "groups"}
     wanted = {"a": 2 / 3, "b": 1, "all": 5 / 6}
     grouped = {n: {"value": v, "group": "grouped", "params": params} for n, v in wanted.items()}
-    clustered = {"value": sqrt(2 * 0.25**2 * 2) / 4, "params": {"cluster": "kind"}}
+    clustered = {"value": 0.125, "params": {"cluster": "kind"}}
     run = run_of(inspect_log(samples, entry(**grouped, stderr=clustered)))
-    assert list(values(run).values()) == pytest.approx([*wanted.values(), 0.125])
+    assert values(run) == pytest.approx(
+        {f"s/{n}": v for n, v in wanted.items()} | {"s/stderr": 0.125}
+    )
     assert level(run) == "recomputed"
 
 

@@ -94,7 +94,7 @@ def test_lm_eval(folder):
 
 def test_the_whole_folder_imports_once_and_leaks_nothing(verifier_key):
     first = ok("import", shared("eval-logs"), status=3)
-    assert {Path(name).suffix for name in first["passed_over"]} == {".json", ".txt"}
+    assert {Path(name).suffix for name in first["passed_over"]} == {".json", ".md", ".txt"}
     size = ok("verify")["events"]
     again = ok("import", shared("eval-logs"), status=3)
     assert (again["added"], again["runs"], ok("verify")["events"]) == ([], first["runs"], size)
