@@ -28,7 +28,14 @@ from evalledger.store.recorder import (
     not_permitted,
     purge_pending,
 )
-from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements, select_head
+from evalledger.store.tables import (
+    APPEND_ONLY,
+    Rows,
+    Tables,
+    create_statements,
+    insertion,
+    select_head,
+)
 
 _FEWEST_ROWS_TO_COPY = 8
 _COPY_TYPES = {int: "int8", str: "text", bytes: "bytea"}
@@ -84,8 +91,8 @@ class _PostgresTables(Tables):
                 for row in rows:
                     copy.write_row(row)
         elif rows:
-            values = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
-            self._defer(table, f"INSERT INTO {table} VALUES {values}", list(chain(*rows)))
+            into, values = insertion(table, rows)
+            self._defer(table, f"INSERT {into}", values)
 
     def set_checkpoint(self, note: bytes) -> None:
         self._defer("ledger_head", "UPDATE ledger_head SET checkpoint = ?", [note])

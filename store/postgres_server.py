@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import psycopg
 from eventsourcing.postgres import PostgresDatastore
+from psycopg.adapt import PyFormat
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Conninfo, TransactionStatus
 from psycopg.rows import dict_row
@@ -92,6 +93,9 @@ class Server(PostgresDatastore):
                     autocommit=True, row_factory=dict_row, **self._settings
                 )
                 connection.execute(_SESSION)
+                # COPY looks dumpers up by type, and would otherwise find one written in Python.
+                adapters = connection.adapters
+                adapters.register_dumper(bytes, adapters.get_dumper(bytes, PyFormat.BINARY))
             except psycopg.OperationalError:
                 if time.monotonic() >= deadline:
                     raise

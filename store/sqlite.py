@@ -32,13 +32,14 @@ from evalledger.store.recorder import (
     not_permitted,
     purge_pending,
 )
-from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements
+from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements, insertion
 
 FILE_NAME = "ledger.sqlite"
 _MAGIC = b"SQLite format 3\0"
 # SQLite cannot be interrupted while it waits, so a long wait is made of short ones.
 _SHORT_WAIT_SECONDS = 0.2
 _MAX_CONNECTIONS = 64
+_ROWS_PER_INSERT = 64
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 _GUARDS = [
     f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table}"
@@ -51,6 +52,16 @@ _PRAGMAS = (
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
     "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 67108864"
 )
+# `secure_delete` zeroes a deleted row, but not the copies left when it moved between pages. It does
+# zero a freed page. Unlike VACUUM, this frees every page of content without a temporary file.
+_REWRITE_CONTENTS = (
+    "CREATE TABLE kept (notification_id, salted)",
+    "INSERT OR FAIL INTO kept SELECT * FROM contents",
+    "DELETE FROM contents",
+    "INSERT OR FAIL INTO contents SELECT * FROM kept",
+    "DELETE FROM kept",
+    "DROP TABLE kept",
+)
 
 
 class _SQLiteTables(Tables):
@@ -61,9 +72,10 @@ class _SQLiteTables(Tables):
         return self._cursor.execute(sql, parameters).fetchall()
 
     def insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
-        if rows:
-            marks = ",".join("?" * len(rows[0]))
-            self._cursor.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        # Twice as fast as `executemany`. With OR FAIL, no page is copied to a temporary file.
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            into, values = insertion(table, rows[start : start + _ROWS_PER_INSERT])
+            self._cursor.execute(f"INSERT OR FAIL {into}", values)
 
     def as_bytes(self, column: str) -> str:
         return f"CAST({column} AS BLOB)"
@@ -101,6 +113,13 @@ def _connect(path: Path, options: str, first: str = "") -> sqlite3.Connection:
     return connection
 
 
+def _begin_reading(cursor: sqlite3.Cursor) -> Tables:
+    cursor.execute("BEGIN")
+    # A transaction takes its snapshot, and may have to wait, only at its first read.
+    _when_free(cursor.execute, "PRAGMA schema_version")
+    return _SQLiteTables(cursor)
+
+
 def _beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
@@ -130,6 +149,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         datastore.pool = _Pool(db_name=str(self._path), max_overflow=_MAX_CONNECTIONS)
         super().__init__(datastore)
         self._is_writable = False
+        self._for_writing: SQLiteConnection | None = None
         # Threads queue here, where they wake at once; SQLite's own wait polls.
         self._writer = threading.Lock()
 
@@ -153,23 +173,15 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             return file.read(len(_MAGIC)) == _MAGIC
 
     @contextmanager
-    def _transaction(self, *, writes: bool) -> Iterator[Tables]:
+    def _reading(self) -> Iterator[Tables]:
         pool = self.datastore.pool
         try:
             connection = pool.get_connection()
             try:
                 with connection.cursor() as cursor:
-                    if writes:
-                        _when_free(cursor.execute, "BEGIN IMMEDIATE")
-                    else:
-                        cursor.execute("BEGIN")
-                        _when_free(cursor.execute, "PRAGMA schema_version")
-                    yield _SQLiteTables(cursor)
-                self._end(connection)
-            except BaseException:
-                connection.rollback()
-                raise
+                    yield _begin_reading(cursor)
             finally:
+                connection.rollback()
                 pool.put_connection(connection)
         except (sqlite3.Error, ConnectionUnavailableError) as error:
             raise self._explain(error) from error
@@ -197,9 +209,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             first = "PRAGMA locking_mode = EXCLUSIVE;"
         try:
             with closing(_connect(self._path, options, first)) as connection:
-                connection.execute("BEGIN")
-                _when_free(connection.execute, "PRAGMA schema_version")
-                yield _SQLiteTables(connection.cursor())
+                yield _begin_reading(connection.cursor())
         except sqlite3.Error as error:
             raise self._explain(error) from error
         finally:
@@ -218,15 +228,29 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         )
 
     def reading(self) -> AbstractContextManager[Tables]:
-        return self._transaction(writes=False) if self._can_write() else self._reading_only()
+        return self._reading() if self._can_write() else self._reading_only()
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
         if not self._can_write():
             cause = "it is a backup, which `copy` restores" if self.is_backup else "it is read-only"
             raise not_permitted(self.location, cause)
-        with self._writer, self._transaction(writes=True) as tables:
-            yield tables
+        try:
+            with self._writer:
+                # Kept out of the pool, whose bookkeeping would be a twentieth of a small commit.
+                connection = self._for_writing = (
+                    self._for_writing or self.datastore.pool.get_connection()
+                )
+                cursor = connection.cursor().sqlite_cursor
+                try:
+                    _when_free(cursor.execute, "BEGIN IMMEDIATE")
+                    yield _SQLiteTables(cursor)
+                    self._end(connection)
+                except BaseException:
+                    connection.rollback()
+                    raise
+        except (sqlite3.Error, ConnectionUnavailableError) as error:
+            raise self._explain(error) from error
 
     @contextmanager
     def _filling(self, draft: Path) -> Iterator[Tables]:
@@ -278,7 +302,19 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
 
     def _scrub(self, patience: float) -> bool:
         sweep(self._folder)
-        # `secure_delete` has zeroed the pages; older copies of them remain in the log.
+        # First too, so that the table is not rewritten while a reader stands in the way.
+        self._empty_log(patience)
+        try:
+            with self.writing() as tables:
+                for statement in _REWRITE_CONTENTS:
+                    tables.query(statement)
+        except UnavailableError as error:
+            raise purge_pending(error.message) from error
+        self._empty_log(patience)
+        return True
+
+    def _empty_log(self, patience: float) -> None:
+        """Older copies of every page remain in the write-ahead log."""
         deadline = time.monotonic() + patience
         try:
             with closing(_connect(self._path, "mode=rw")) as connection:
@@ -288,7 +324,6 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
                     time.sleep(_SHORT_WAIT_SECONDS)
         except sqlite3.Error as error:
             raise purge_pending(str(error)) from error
-        return True
 
     def close(self) -> None:
         self.datastore.close()

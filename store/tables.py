@@ -6,6 +6,7 @@ writer assigns it, because a database's own counter can skip or reuse numbers.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from evalledger.domain.events import Pinned, RunStarted
@@ -75,6 +76,12 @@ APPEND_ONLY = {
 def select_head(checkpoint: str) -> str:
     highest_id = "(SELECT max(notification_id) FROM stored_events)"
     return f"SELECT format, {checkpoint}, {highest_id} FROM ledger_head"
+
+
+def insertion(table: str, rows: Sequence[tuple[Any, ...]]) -> tuple[str, list[Any]]:
+    """What follows INSERT in one statement for all the rows, and its parameters."""
+    values = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
+    return f"INTO {table} VALUES {values}", list(chain(*rows))
 
 
 class Tables(ABC):

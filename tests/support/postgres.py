@@ -75,6 +75,10 @@ class Cluster:
         """`immediate` is a crash: what the server has not written is lost."""
         self._run("pg_ctl", "stop", "--wait", "--mode", mode)
 
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
     def connect(self, schema="public", database="evals"):
         return psycopg.connect(
             host="127.0.0.1",
