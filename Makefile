@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__pycache__/*')
 
-.PHONY: demo test lint format docs install
+.PHONY: demo test bench lint format docs install
 
 demo: install
 	@$(BIN)/evalledger demo
 
 test: install
 	$(BIN)/pytest -n 2 -q
+
+# For example: make bench BENCH="append scale --size 0.1"
+bench: install $(VENV)-peers/.dependencies
+	PYTHONPATH=tests $(BIN)/python -m benchmarks --peers $(VENV)-peers $(BENCH)
 
 lint: install
 	$(BIN)/ruff check .
@@ -36,4 +40,10 @@ $(VENV)/.dependencies: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) install -c constraints.txt setuptools -e '.[dev]' --upgrade
 	rm -f $(VENV)/.sources
+	touch $@
+
+# The peers stay apart from the product: pymerkle is GPL, and neither is a dependency.
+$(VENV)-peers/.dependencies: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(VENV)-peers
+	$(VENV)-peers/bin/pip --quiet --disable-pip-version-check install -r $<
 	touch $@

@@ -1,0 +1,103 @@
+"""Every other feature, as a command and as a call, on a small run and on a large one."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from pathlib import Path
+
+from benchmarks.inputs import write_evaluation
+from benchmarks.measure import Bench, cli, duration, heading, row, timed
+from evalledger import Ledger, check_bundle, verify_bundle
+
+_SUITE, _RESPONSES = "files/suite.toml", "files/responses.jsonl"
+_WHY = "Measuring"
+
+
+def _record_by_hand(ledger: Ledger) -> None:
+    with ledger.record(_SUITE, model="harness") as run, Path(_RESPONSES).open() as lines:
+        for response in map(json.loads, lines):
+            run.add(response["case"], output=response["output"])
+
+
+def _features(ledger: Ledger) -> Iterator[tuple[str, Callable[[], object]]]:
+    """In an order in which each finds what it needs. One with no command is named in brackets."""
+    yield "pin files/cases.csv", lambda: ledger.pin("files/cases.csv")
+    yield (
+        f"run {_SUITE} --responses {_RESPONSES} --model m --label first",
+        lambda: ledger.run(_SUITE, responses=_RESPONSES, model="m", label="first"),
+    )
+    yield "pins", ledger.pins
+    yield "runs", ledger.runs
+    yield "show first", lambda: ledger.show("first")
+    yield "show first --cases", lambda: ledger.show("first", cases=True)
+    yield "log first", lambda: list(ledger.log("first"))
+    yield "identity first", lambda: ledger.identity("first")
+    yield "replay first", lambda: ledger.replay("first")
+    yield f"check {_SUITE} --model m", lambda: ledger.check(_SUITE, model="m")
+    yield (
+        "review first --case ticket-1 --item 0 --label SUPPORTED",
+        lambda: ledger.review("first", [{"case": "ticket-1", "item": 0, "label": "SUPPORTED"}]),
+    )
+    for kind in ("html", "md", "xml", "csv"):
+        yield f"report first --out r.{kind}", lambda kind=kind: ledger.report(f"r.{kind}", "first")
+    yield (
+        "export first --with-content --out b.zip",
+        lambda: ledger.export("b.zip", ["first"], with_content=True),
+    )
+    yield "verify b.zip", lambda: verify_bundle("b.zip")
+    yield (
+        f"check {_SUITE} --model m --bundle b.zip",
+        lambda: check_bundle("b.zip", _SUITE, model="m"),
+    )
+    yield (
+        "rescore first --suite files/lenient.toml --record",
+        lambda: ledger.rescore("first", "files/lenient.toml", record=True),
+    )
+    yield "diff first latest", lambda: ledger.diff("first", "latest")
+    yield "verify", ledger.verify
+    yield "checkpoint", ledger.checkpoint
+    yield "prove 7 --out proof", lambda: ledger.prove(7)
+    yield "sign-off first --signer qa", lambda: ledger.sign_off("first", signer="qa")
+    yield "key rotate", ledger.keys.rotate
+    yield "backup --out backup", lambda: ledger.backup("backup")
+    yield "rebuild", ledger.rebuild
+    yield (
+        f"erase first --case ticket-1 --reason {_WHY} --yes",
+        lambda: ledger.erase("first", _WHY, cases=["ticket-1"]),
+    )
+    yield f"void first --reason {_WHY}", lambda: ledger.void("first", _WHY)
+    yield f"revoke checks.v1 --reason {_WHY}", lambda: ledger.revoke("checks.v1", _WHY)
+    yield "copy --to copied", lambda: ledger.copy("copied")
+    yield "(the recorder)", lambda: _record_by_hand(ledger)
+
+
+def _times(cases: int, *, as_commands: bool) -> dict[str, str]:
+    folder = Path(f"{cases}-{as_commands}").absolute()
+    folder.mkdir()
+    os.environ["EVALLEDGER_HOME"] = str(folder / "home")
+    times = {}
+    with chdir(folder), Ledger.create() as ledger:
+        write_evaluation(Path("files"), cases)
+        for command, call in _features(ledger):
+            if not as_commands:
+                times[command] = duration(timed(call))
+            elif not command.startswith("("):
+                times[command] = duration(cli(*command.split()).seconds)
+    return times
+
+
+def measure(bench: Bench) -> None:
+    small, large = bench.scaled(100), bench.scaled(20_000)
+    _times(small - 1, as_commands=False)  # Imports are a cost of the process, not of each call.
+    columns = {
+        f"{cases:,} cases, {'CLI' if as_commands else 'API'}": _times(
+            cases, as_commands=as_commands
+        )
+        for cases in (small, large)
+        for as_commands in (False, True)
+    }
+    heading("Every feature", "Command", *columns)
+    for command in next(iter(columns.values())):
+        name = command if command.startswith("(") else f"`{command.replace('files/', '')}`"
+        row(name, *(times.get(command, "") for times in columns.values()))

@@ -1,0 +1,83 @@
+"""Made-up evaluations of any size. The seed is new in each run, so nothing is tuned to them."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+LABELS = ("billing", "bug", "feature", "account")
+_WORDS = [
+    "the",
+    "my",
+    "app",
+    "invoice",
+    "crashes",
+    "cannot",
+    "export",
+    "twice",
+    "after",
+    "update",
+    "señor",
+    "設定",
+    "please",
+    "help",
+]
+_SUITE = """\
+name = "{name}"
+
+[dataset]
+path = "cases.csv"
+
+[prompt]
+system = "Reply with JSON: the ticket's label, and a quote that supports it."
+user = "Ticket from {{{{ region }}}}: {{{{ ticket }}}}"
+
+[[check]]
+name = "well_formed"
+kind = "json_schema"
+trust = true
+schema = {{ type = "object", required = ["label", "quote"] }}
+
+[[check]]
+name = "grounded"
+kind = "grounded"
+field = "quote"
+evidence = "{{{{ ticket }}}}"
+
+[[check]]
+name = "correct"
+kind = "json_field"
+field = "label"
+expected = "{{{{ label }}}}"
+ignore_case = {ignore_case}
+
+[[threshold]]
+metric = "correct"
+min = 0.7
+"""
+
+
+def sentence(words: int) -> str:
+    return " ".join(random.choices(_WORDS, k=words))
+
+
+def write_evaluation(folder: Path, cases: int) -> tuple[Path, Path]:
+    """A suite file and its responses. `lenient.toml`, beside them, is a suite to rescore under."""
+    folder.mkdir()
+    for name, ignore_case in (("suite", "false"), ("lenient", "true")):
+        text = _SUITE.format(name=folder.name, ignore_case=ignore_case)
+        (folder / f"{name}.toml").write_text(text, encoding="utf-8")
+    with (
+        (folder / "cases.csv").open("w", encoding="utf-8", newline="") as table,
+        (folder / "responses.jsonl").open("w", encoding="utf-8") as responses,
+    ):
+        rows = csv.writer(table)
+        rows.writerow(["id", "region", "ticket", "label"])
+        for number in range(cases):
+            name, label = f"ticket-{number}", random.choice(LABELS)
+            ticket = sentence(random.randint(8, 50))
+            rows.writerow([name, random.choice(["eu", "us"]), ticket, label])
+            (given,) = random.choices([label, label.title(), LABELS[0]], [85, 5, 10])
+            output = json.dumps({"label": given, "quote": ticket[: random.randint(10, 40)]})
+            print(json.dumps({"case": name, "output": output, "latency_ms": 412.5}), file=responses)
+    return folder / "suite.toml", folder / "responses.jsonl"

@@ -1,0 +1,29 @@
+"""Scoring a suite's outputs with the same rules and no ledger: the baseline for replay."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from evalledger.domain.events import ProviderCalled
+from evalledger.domain.policy import assess
+from evalledger.domain.suites.base import Answer, Trial
+from evalledger.inputs.suites import load_suite
+from evalledger.inputs.text import read_json_lines
+
+
+def score(suite_file: Path, responses: Path) -> str:
+    suite = load_suite(suite_file)
+    outputs = {record["case"]: record["output"] for _, record in read_json_lines(responses)}
+    started: Any = SimpleNamespace(plan=SimpleNamespace(repeats=1))
+    tally, call = suite.tally(started), ProviderCalled(case="any")
+    assert suite.dataset and suite.policy
+    for row in suite.dataset.rows:
+        case = suite.case(row.id, row.parse(), None)
+        judgement = suite.judge(case, 0, Answer(outputs[row.id]), {})
+        tally.add(Trial(call, judgement.trust, judgement.judged))
+    return assess(suite.policy, tally.measures()).verdict
+
+
+if __name__ == "__main__":
+    print(score(Path(sys.argv[1]), Path(sys.argv[2])))
