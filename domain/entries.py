@@ -29,6 +29,8 @@ SALT_SIZE = 16
 NO_PREVIOUS = bytes(HASH_SIZE)
 VERIFY_HINT = "Run `evalledger verify` to list all the damage, then restore a backup."
 
+_DATA = b'","data":'
+
 EventT = TypeVar("EventT", bound=Event)
 
 
@@ -60,13 +62,16 @@ def header(stream: str, position: int, name: str, previous: bytes, content: str 
     ).encode()
 
 
-def format_entry(start: bytes, time: bytes, event: Event) -> bytes:
-    """The stored bytes of `event`, after its `header`."""
+def format_data(event: Event) -> bytes:
     try:
-        data = orjson.dumps(event.__dict__, default=vars)
+        return orjson.dumps(event.__dict__, default=vars)
     except orjson.JSONEncodeError as error:
         raise InputError("BAD_EVENT", f"cannot record {event.topic}: {error}") from error
-    state = b'%b"time":"%b","data":%b}' % (start, time, data)
+
+
+def format_entry(start: bytes, time: bytes, event: Event) -> bytes:
+    """The stored bytes of `event`, after its `header`."""
+    state = b'%b"time":"%b","data":%b}' % (start, time, format_data(event))
     if len(state) > MAX_EVENT_BYTES:
         raise InputError(
             "EVENT_TOO_LARGE",
@@ -125,8 +130,10 @@ class Entry(NamedTuple):
             raise UnavailableError(
                 "NEWER_FORMAT", f"{self.place} is unknown to this evalledger", "Upgrade evalledger."
             )
+        data = self.state[self.state.find(_DATA) + len(_DATA) : -1]
         try:
-            event: Event = event_type.model_validate(self.member("data"))
+            # Straight to the validator, which halves the cost of reading an event.
+            event: Event = event_type.__pydantic_validator__.validate_json(data)
         except ValidationError as error:
             raise EvidenceError("BAD_EVENT", f"{self.place}: {describe(error)}") from error
         return event

@@ -7,7 +7,7 @@ of meaning gets a new version.
 
 from typing import ClassVar, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric
@@ -166,7 +166,7 @@ class TrustDecided(TrialEvent):
     decision: Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
     code: Name | None = None
     published: Literal["generated", "abstained", "rejected", "failed"]
-    facts: Facts = {}
+    facts: Facts = Field(default_factory=dict)
 
 
 class Item(Model):
@@ -177,7 +177,7 @@ class Item(Model):
     specificity: Literal["SPECIFIC", "LOW_SPECIFICITY"] | None = None
     check: Name | None = None
     score: Number | None = None
-    facts: Facts = {}
+    facts: Facts = Field(default_factory=dict)
 
 
 class ComparatorJudged(TrialEvent):

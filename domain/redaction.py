@@ -98,6 +98,8 @@ class Redactor:
         return value
 
     def _redact_text(self, text: str) -> str:
+        if len(text) < _SHORTEST_HELD:
+            return text
         for secret in self._secrets:
             text = text.replace(secret, SECRET_MARK)
         lowered = text.lower()

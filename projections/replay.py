@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any, Literal, get_args
 
+from evalledger.domain.entries import format_data
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Event, GateEvaluated
 from evalledger.domain.evidence import Evidence
@@ -185,8 +186,8 @@ def _claim_place(claim: Event) -> str:
 
 
 def _compare(place: str, recorded: Event | None, recomputed: Event | None) -> list[Difference]:
-    if recorded is not None and recomputed is not None and vars(recorded) == vars(recomputed):
-        return []
+    if recorded and recomputed and format_data(recorded) == format_data(recomputed):
+        return []  # The quick way to a match. What follows decides all else.
     before, after = (event.model_dump() if event else {} for event in (recorded, recomputed))
     return [
         Difference(place=place, field=change.field, recorded=change.before, recomputed=change.after)
