@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
     from evalledger.domain.suites.checks.findings import Finding
     from evalledger.projections.summary import Summary
+    from evalledger.reports.writing import report_bundle
     from evalledger.runs.recorder import Recorder, Task
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Task",
     "UnavailableError",
     "check_bundle",
+    "report_bundle",
     "verify_bundle",
 ]
 
@@ -37,6 +39,7 @@ _MODULES = {
     "Task": "runs.recorder",
     "UnavailableError": "domain.errors",
     "check_bundle": "bundles.verify",
+    "report_bundle": "reports.writing",
     "verify_bundle": "bundles.verify",
 }
 

@@ -61,7 +61,7 @@ def demo(session: Session, out: str | None) -> Reply:
     def show() -> None:
         _show(tour)
         if out:
-            aside(f"To go on from here: cd {out}; export EVALLEDGER_HOME=home; evalledger runs")
+            aside(f"Open {out}/report.html, or go on with: cd {out}; export EVALLEDGER_HOME=home")
         else:
             aside(
                 "Keep these files with --out DIR. Start your own suite with `evalledger new NAME`."

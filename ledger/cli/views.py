@@ -102,6 +102,8 @@ def show_summary(run: Summary) -> None:
 
 
 def _finding(item: Item) -> str:
+    if item.support == "NOT_APPLICABLE" and item.score is not None:
+        return f"{item.check}: {item.score:.4g}"
     words = [item.support, None if item.support == "SUPPORTED" else item.reason]
     if item.specificity == "LOW_SPECIFICITY":
         words.append(item.specificity)

@@ -81,6 +81,7 @@ def take_tour(folder: Path) -> Tour:
             replay = ledger.replay("demo")
             rescore = ledger.rescore("demo", "lenient.toml", record=True, label="lenient")
             check = ledger.check("suite.toml", model=_MODEL)
+            ledger.report("report.html", "demo", with_content=True)
             key = ledger.export("evidence.zip", with_content=True).verifier_key
         Path("verifier.key").write_text(f"{key}\n", encoding="utf-8")
         tampered = _verify_an_edited_copy()
