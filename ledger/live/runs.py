@@ -24,6 +24,8 @@ from evalledger.runs.writer import Declaration, RunWriter
 from evalledger.workspace import Workspace
 
 _NOTED = ("endpoint", "api_key_env", "judge_endpoint", "judge_api_key_env")
+# In seconds. Calls are announced ahead of their turn, so a short wait for fuller commits is free.
+_LINGER_PER_CALL, _LONGEST_LINGER = 0.0003, 0.01
 
 logger = logging.getLogger("evalledger")
 
@@ -96,7 +98,8 @@ class LiveRun:
     ) -> Summary:
         settings, fold = self.workspace.settings, writer.fold
         judged = dict(fold.judged)
-        journal = Journal(self.workspace.app, writer)
+        linger = min((settings.concurrency - 1) * _LINGER_PER_CALL, _LONGEST_LINGER)
+        journal = Journal(self.workspace.app, writer, linger)
         asking = Asking(
             self.setup.suite,
             fold.started,

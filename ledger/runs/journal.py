@@ -5,6 +5,7 @@ so many callers share one signature and one sync.
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -24,9 +25,11 @@ Step = Callable[[RunWriter], Iterable[Draft]]
 class Journal:
     """After a step or a commit has failed, every later step fails with the same error."""
 
-    def __init__(self, app: LedgerApplication, writer: RunWriter) -> None:
+    def __init__(self, app: LedgerApplication, writer: RunWriter, linger: float = 0) -> None:
+        """With `linger`, a commit waits that many seconds for more steps to join it."""
         self.run_id = writer.run_id
         self._app = app
+        self._linger = linger
         self._writer = writer
         self._queue: SimpleQueue[tuple[Step, Future[None]] | None] = SimpleQueue()
         self._failure: BaseException | None = None
@@ -48,7 +51,9 @@ class Journal:
     def _work(self) -> None:
         is_open = True
         while is_open:
-            waiting = [self._queue.get(), *(self._queue.get() for _ in range(self._queue.qsize()))]
+            waiting = [self._queue.get()]
+            time.sleep(self._linger)
+            waiting += [self._queue.get() for _ in range(self._queue.qsize())]
             batch = list(filter(None, waiting))
             is_open = len(batch) == len(waiting)
             written = 0 if self._failure else self._commit([step for step, _ in batch])

@@ -159,7 +159,7 @@ def test_a_model_that_changes_in_mid_run_shows(ask_live, provider):
     assert ask_live(yes_suite(), expect_model="m.gguf").verdict == "QUALIFIED"
 
 
-def test_odd_characters_are_stored_and_replayed(ledger, ask_live, provider):
+def test_odd_characters_are_stored_and_replayed(database, ledger, ask_live, provider):
     provider.answer = lambda seen: completion("a\0b\ud800", model="m\ud800")
     checks = [{"name": "correct", "kind": "regex", "pattern": "^a.b"}]
     assert fractions(ask_live(yes_suite(check=checks)))["correct"] == (3, 3)
