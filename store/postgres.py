@@ -30,6 +30,7 @@ from evalledger.store.recorder import (
 )
 from evalledger.store.tables import (
     APPEND_ONLY,
+    TABLES,
     Rows,
     Tables,
     create_statements,
@@ -154,7 +155,9 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
 
     def reading(self) -> AbstractContextManager[Tables]:
         begin = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-        return self._transaction(f"{begin}; {self._path}; {_HEAD}", writes=False)
+        # This takes no snapshot, so none can be older than a ledger that is just being created.
+        exists = "LOCK ledger_head IN ACCESS SHARE MODE"
+        return self._transaction(f"{begin}; {self._path}; {exists}; {_HEAD}", writes=False)
 
     def writing(self) -> AbstractContextManager[Tables]:
         # Two statements, because one that has waited for a lock still sees the events of before.
@@ -168,7 +171,7 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
             # IF NOT EXISTS would ask for the right to create schemas even where there is one.
             if not tables.query("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema):
                 tables.query(f'CREATE SCHEMA "{self._schema}"')
-            elif self._is_usable(tables) is not None:
+            elif "ledger_head" in self._present(tables):
                 raise ledger_exists(self.location)
             try:
                 for statement in (*create_statements("bytea", "bigint"), *_GUARDS):
@@ -183,25 +186,25 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
                 raise not_permitted(self.location, "the role may not use the schema") from error
             yield tables
 
-    def _is_usable(self, tables: Tables) -> bool | None:
-        """Whether the role may use the ledger's schema, or None if there is no ledger in it."""
+    def _present(self, tables: Tables) -> dict[str, bool]:
+        """The tables in the ledger's schema, each with whether the role may use that schema."""
         rows = tables.query(
-            "SELECT has_schema_privilege(n.oid, 'USAGE') FROM pg_namespace n"
-            " JOIN pg_class c ON c.relnamespace = n.oid"
-            " WHERE nspname = ? AND relname IN ('ledger_head', 'tree_nodes')",
+            "SELECT relname, has_schema_privilege(n.oid, 'USAGE') FROM pg_namespace n"
+            " JOIN pg_class c ON c.relnamespace = n.oid WHERE nspname = ?",
             self._schema,
         )
-        return bool(rows[0][0]) if rows else None
+        return dict(rows)
 
     def _explain(self, error: psycopg.Error) -> LedgerError:
         if isinstance(error, errors.UndefinedTable):
             # The same error stands for no ledger, for no right to see it, and for a lost table.
             with self._transaction("BEGIN READ ONLY", writes=False) as tables:
-                is_usable = self._is_usable(tables)
-            if is_usable is None:
-                return no_ledger(self.location)
-            if not is_usable:
+                present = self._present(tables)
+            if not all(present.values()):
                 return not_permitted(self.location, "the role may not use the schema")
+            was_just_created = present.keys() >= set(TABLES)
+            if was_just_created or present.keys().isdisjoint(("ledger_head", "tree_nodes")):
+                return no_ledger(self.location)
         if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
             return not_permitted(self.location, _cause(error))
         if (error.sqlstate or "").startswith(_DAMAGE):

@@ -7,8 +7,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,12 @@ from eventsourcing.persistence import ConnectionUnavailableError
 from eventsourcing.sqlite import (
     SQLiteApplicationRecorder,
     SQLiteConnection,
-    SQLiteConnectionPool,
     SQLiteDatastore,
 )
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
 from evalledger.store.files import DRAFT_PREFIX, cannot_write, staged, sweep, write_file
 from evalledger.store.recorder import (
-    LOCK_TIMEOUT_SECONDS,
     CommitInDoubt,
     LedgerRecorder,
     damaged_database,
@@ -32,26 +30,33 @@ from evalledger.store.recorder import (
     not_permitted,
     purge_pending,
 )
+from evalledger.store.sqlite_connections import (
+    SHORT_WAIT_SECONDS,
+    Pool,
+    beside,
+    connect,
+    primary_code,
+    when_free,
+    without_side_files,
+)
 from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements, insertion
 
 FILE_NAME = "ledger.sqlite"
 _MAGIC = b"SQLite format 3\0"
-# SQLite cannot be interrupted while it waits, so a long wait is made of short ones.
-_SHORT_WAIT_SECONDS = 0.2
 _MAX_CONNECTIONS = 64
 _ROWS_PER_INSERT = 64
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
+_NO_ROOM_FOR_SIDE_FILES = (
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_IOERR_SHMOPEN,
+    sqlite3.SQLITE_IOERR_SHMSIZE,
+)
 _GUARDS = [
     f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table}"
     " BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
     for table, verbs in APPEND_ONLY.items()
     for verb in verbs
 ]
-# The defaults of these depend on how SQLite was built.
-_PRAGMAS = (
-    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
-    "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 67108864"
-)
 # `secure_delete` zeroes a deleted row, but not the copies left when it moved between pages. It does
 # zero a freed page. Unlike VACUUM, this frees every page of content without a temporary file.
 _REWRITE_CONTENTS = (
@@ -81,60 +86,11 @@ class _SQLiteTables(Tables):
         return f"CAST({column} AS BLOB)"
 
 
-def _primary_code(error: Exception) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _when_free(execute: Callable[[str], object], sql: str) -> None:
-    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
-    while True:
-        try:
-            execute(sql)
-        except sqlite3.OperationalError as error:
-            if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-        else:
-            return
-
-
-def _connect(path: Path, options: str, first: str = "") -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        f"{path.as_uri()}?{options}",
-        uri=True,
-        timeout=_SHORT_WAIT_SECONDS,
-        isolation_level=None,
-        check_same_thread=False,
-    )
-    try:
-        _when_free(connection.executescript, first + _PRAGMAS)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _begin_reading(cursor: sqlite3.Cursor) -> Tables:
+def _take_snapshot(cursor: sqlite3.Cursor) -> Tables:
     cursor.execute("BEGIN")
     # A transaction takes its snapshot, and may have to wait, only at its first read.
-    _when_free(cursor.execute, "PRAGMA schema_version")
+    when_free(cursor.execute, "PRAGMA schema_version")
     return _SQLiteTables(cursor)
-
-
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
-
-
-def _revision(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-class _Pool(SQLiteConnectionPool):
-    """The stock pool creates a missing file."""
-
-    def _create_connection(self) -> SQLiteConnection:
-        # Unlike `mode=ro`, this removes its side files when the last connection closes.
-        return SQLiteConnection(_connect(Path(self.db_name), "mode=rw"), max_age=None)
 
 
 class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
@@ -146,7 +102,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         self._folder = self._path.parent
         self.location = str(self._path if self.is_backup else self._folder)
         datastore = SQLiteDatastore(str(self._path), originator_id_type="text")
-        datastore.pool = _Pool(db_name=str(self._path), max_overflow=_MAX_CONNECTIONS)
+        datastore.pool = Pool(db_name=str(self._path), max_overflow=_MAX_CONNECTIONS)
         super().__init__(datastore)
         self._is_writable = False
         self._for_writing: SQLiteConnection | None = None
@@ -173,18 +129,27 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             return file.read(len(_MAGIC)) == _MAGIC
 
     @contextmanager
-    def _reading(self) -> Iterator[Tables]:
-        pool = self.datastore.pool
+    def reading(self) -> Iterator[Tables]:
         try:
-            connection = pool.get_connection()
-            try:
-                with connection.cursor() as cursor:
-                    yield _begin_reading(cursor)
-            finally:
-                connection.rollback()
-                pool.put_connection(connection)
+            with ExitStack() as stack:
+                yield self._begin_reading(stack)
         except (sqlite3.Error, ConnectionUnavailableError) as error:
             raise self._explain(error) from error
+
+    def _begin_reading(self, stack: ExitStack) -> Tables:
+        try:
+            if self._can_write():
+                pooled = self.datastore.pool.get_connection()
+                stack.callback(self.datastore.pool.put_connection, pooled)
+                stack.callback(pooled.rollback)
+                return _take_snapshot(stack.enter_context(pooled.cursor()))
+            if all(beside(self._path, suffix).exists() for suffix in ("-wal", "-shm")):
+                shared = stack.enter_context(closing(connect(self._path, "mode=ro")))
+                return _take_snapshot(shared.cursor())
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) not in _NO_ROOM_FOR_SIDE_FILES:
+                raise
+        return _take_snapshot(stack.enter_context(without_side_files(self._path)).cursor())
 
     def _end(self, connection: SQLiteConnection) -> None:
         try:
@@ -195,40 +160,15 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
                 raise CommitInDoubt(self.location, str(error)) from error
             raise
 
-    @contextmanager
-    def _reading_only(self) -> Iterator[Tables]:
-        """For a place where nothing can be created, not even SQLite's side files."""
-        revision, first = _revision(self._path), ""
-        if not _beside(self._path, "-wal").exists():
-            options = "immutable=1"  # This would ignore a write-ahead log.
-        elif _beside(self._path, "-shm").exists():
-            options = "mode=ro"
-        else:
-            # In this mode the log's index is built in memory.
-            options = f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none"
-            first = "PRAGMA locking_mode = EXCLUSIVE;"
-        try:
-            with closing(_connect(self._path, options, first)) as connection:
-                yield _begin_reading(connection.cursor())
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-        finally:
-            # Only `mode=ro` alone takes locks. Without them a writer's work could look like damage.
-            if options != "mode=ro" and _revision(self._path) != revision:
-                raise self._explain(OSError("it was written to while it was read"))
-
     def _explain(self, error: Exception) -> LedgerError:
         unreadable = str(error).startswith(("no such ", "Could not decode"))
-        if _primary_code(error) in _DAMAGE or unreadable:
+        if primary_code(error) in _DAMAGE or unreadable:
             return damaged_database(str(error).partition(" with text ")[0])
         return UnavailableError(
             "STORAGE_UNAVAILABLE",
             f"cannot use the ledger at {self.location}: {error}",
             "Check the free space and the permissions, then try again.",
         )
-
-    def reading(self) -> AbstractContextManager[Tables]:
-        return self._reading() if self._can_write() else self._reading_only()
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
@@ -243,7 +183,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
                 )
                 cursor = connection.cursor().sqlite_cursor
                 try:
-                    _when_free(cursor.execute, "BEGIN IMMEDIATE")
+                    when_free(cursor.execute, "BEGIN IMMEDIATE")
                     yield _SQLiteTables(cursor)
                     self._end(connection)
                 except BaseException:
@@ -256,7 +196,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
     def _filling(self, draft: Path) -> Iterator[Tables]:
         draft.touch(0o600)
         try:
-            with closing(_connect(draft, "mode=rw")) as connection:
+            with closing(connect(draft, "mode=rw")) as connection:
                 connection.execute("BEGIN")
                 for statement in self.create_table_statements:
                     connection.execute(statement)
@@ -317,11 +257,11 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         """Older copies of every page remain in the write-ahead log."""
         deadline = time.monotonic() + patience
         try:
-            with closing(_connect(self._path, "mode=rw")) as connection:
+            with closing(connect(self._path, "mode=rw")) as connection:
                 while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     if time.monotonic() > deadline:
                         raise purge_pending()
-                    time.sleep(_SHORT_WAIT_SECONDS)
+                    time.sleep(SHORT_WAIT_SECONDS)
         except sqlite3.Error as error:
             raise purge_pending(str(error)) from error
 

@@ -1,6 +1,7 @@
 """A ledger's database as someone with full access to it sees it, whichever kind it is."""
 
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -20,6 +21,9 @@ class SQLite:
         for (name,) in self.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'"):
             self.execute(f"DROP TRIGGER {name}")
         self.execute(sql, *parameters)
+
+    def wait_until_idle(self):
+        """Nothing outlives a process."""
 
     def destroy(self):
         self.file.parent.rename(self.file.parent.with_name(f"lost-{self.file.stat().st_ino}"))
@@ -46,6 +50,11 @@ class Postgres:
 
     def tamper(self, sql, *parameters):
         self.execute(sql, *parameters, first="SET session_replication_role = replica")
+
+    def wait_until_idle(self):
+        """The server goes on with a dead client's last statement, which may be its commit."""
+        while self.execute("SELECT 1 FROM pg_stat_activity WHERE application_name = 'evalledger'"):
+            time.sleep(0.01)
 
     def destroy(self):
         self.execute(f"DROP SCHEMA {self.schema} CASCADE")

@@ -33,11 +33,11 @@ def _programs():
 class Cluster:
     """`admin` is its superuser. `OWNER` owns the database `evals`, and has no other right."""
 
-    def __init__(self):
+    def __init__(self, parent=None):
         self._programs = _programs()
         self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses root.
         self._names = count(1)
-        self.folder = Path(tempfile.mkdtemp(prefix="evalledger-cluster-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="evalledger-cluster-", dir=parent))
         self.data = self.folder / "data"
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
