@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
+from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Item
 from evalledger.domain.pins import Row
 from evalledger.projections.replay import Level
@@ -16,6 +17,7 @@ from evalledger.reports.text import case_name, clipped, inline, visible
 # A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
 _LONGEST_TEXT = 32_000
 _MOST_CAUSES = 1000
+_OF_A_CHECK = {"SUPPORTED": "passed", "UNSUPPORTED": "failed"}
 _HARMLESS = ("SUPPORTED", "NOT_APPLICABLE")
 #: The texts that a line can hold, and the kind of content that each discloses.
 TEXTS = {"input": "dataset cases", "output": "outputs", "details": "failure details"}
@@ -50,8 +52,10 @@ def _judgement(item: Item) -> str:
         notes.append(item.specificity)
     if item.score is not None:
         notes.append(f"score {item.score:.6g}")
-    check = f"{item.check}: " if item.check else ""
-    return check + item.support.lower().replace("_", " ") + f" ({', '.join(notes)})" * bool(notes)
+    said = item.support.lower().replace("_", " ")
+    if item.check:
+        said = f"{item.check}: {_OF_A_CHECK.get(item.support, said)}"
+    return f"{said} ({', '.join(notes)})" if notes else said
 
 
 def findings(published: str, code: str | None, items: list[Item]) -> str:
@@ -82,7 +86,10 @@ def _as_fields(value: Any) -> str:
 def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
     texts = {}
     if row and row.body is not None:
-        texts["input"] = _as_fields(row.parse())
+        try:
+            texts["input"] = _as_fields(row.parse())
+        except ValueError as error:
+            raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
     if recorded.call.entry.salted is not None:
         texts["output"] = as_text(recorded.call.entry.content())
     if recorded.judged_entry.salted is not None:

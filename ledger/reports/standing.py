@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from evalledger.domain.policy import QUALIFYING
 from evalledger.projections.diff import SIGNIFICANCE, Diff
+from evalledger.projections.fold import CONTRADICTION
 from evalledger.projections.replay import Replay
 from evalledger.reports import text
 from evalledger.reports.dossier import Dossier, RunFile
@@ -37,16 +38,25 @@ _GATE: dict[str, tuple[Tone, str, str]] = {
         "This exact model, dataset and rules have qualified, with limitations.",
     ),
     "INSUFFICIENT_EVIDENCE": ("warn", "Closed", "The attempts so far do not justify a release."),
-    "NOT_QUALIFIED": ("bad", "Closed", "A failed attempt stands, whatever passes later."),
+    "NOT_QUALIFIED": ("bad", "Closed", "This exact model, dataset and rules have failed."),
     "MISSING": ("none", "Closed", "No attempt counts for this exact model, dataset and rules."),
     "REVOKED": ("bad", "Closed", "Something that the attempts depend on was withdrawn."),
     "CORRUPTED": ("bad", "Closed", "The record of an attempt is wrong."),
 }
 
 
+def _is_contradicted(run: Replay) -> bool:
+    return any(each.code == CONTRADICTION for each in run.limitations)
+
+
 def _caveats(run: Replay) -> list[tuple[str, str]]:
     """Why the verdict is not to be taken at its word: a name for each reason, and its meaning."""
     every = [
+        (
+            _is_contradicted(run),
+            "Totals contradicted",
+            "The imported file's totals differ from what its own cases give.",
+        ),
         (run.revocations, "Revoked", "Something that it depends on was withdrawn."),
         (run.voided, "Voided", "It was voided, and no longer counts."),
         (
@@ -96,7 +106,7 @@ def standing(run: RunFile) -> Standing:
         return Standing(tone, sentence(verdict), meaning)
     names = ", ".join(name for name, _ in caveats).capitalize()
     meanings = " ".join([*(each for _, each in caveats), meaning]).strip()
-    tone = "bad" if tone == "bad" or found.revocations else "none"
+    tone = "bad" if tone == "bad" or found.revocations or _is_contradicted(found) else "none"
     return Standing(tone, f"{names}: {verdict}", meanings)
 
 

@@ -59,8 +59,9 @@ def amount(value: float, *, is_rate: bool, apart_from: Iterable[float] = ()) -> 
     scale = 100 if is_rate else 1
     limits = {limit * scale for limit in (0, *([1] * is_rate), *apart_from) if limit != value}
     shown = value * scale
+    whole_digits = min(len(f"{abs(shown):.0f}"), 15)
     for digits in range(3 if is_rate else 4, 17):
-        text = f"{shown:,.{max(digits, len(str(int(abs(shown)))))}g}"
+        text = f"{shown:,.{max(digits, whole_digits)}g}"
         if not any(abs(float(text.replace(",", "")) - limit) < 1e-12 for limit in limits):
             break
     return text + "%" * is_rate

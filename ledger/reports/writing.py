@@ -12,6 +12,7 @@ from evalledger.config import load_config
 from evalledger.domain.errors import InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
+from evalledger.plugins import load_checks
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate import related_runs
 from evalledger.projections.run import RecordedRun, find_run, run_ids
@@ -59,9 +60,9 @@ def _save(out: Path, pieces: Iterable[str]) -> None:
 
 
 def _raise_fault(dossier: Dossier, out: Path, result: object) -> None:
-    for run in dossier.shown:
+    for run in dossier.runs:
         if run.fault:
-            hint = f"{out} was written, and says so."
+            hint = f"{out} was written, and gives run {run.id} no verdict."
             raise type(run.fault)(run.fault.code, run.fault.message, hint, result=result)
 
 
@@ -120,9 +121,9 @@ def report_bundle(
     The page inside the bundle is not used. Nothing is written unless the bundle verifies.
     """
     disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
-    with open_bundle(
-        Path(path), load_credentials(load_config().settings, keys, checkpoint)
-    ) as bundle:
+    settings = load_config().settings
+    load_checks(settings.plugins)
+    with open_bundle(Path(path), load_credentials(settings, keys, checkpoint)) as bundle:
         found = examine(
             bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=()
         )

@@ -44,7 +44,9 @@ def visit(browser):
     assert incidents == []
 
 
-def test_cases_are_paged_filtered_and_printed(ledger, visit):
+def test_cases_are_paged_filtered_and_printed(ledger, visit, monkeypatch):
+    # As in a run with a score for each case, some results are not in the shared list.
+    monkeypatch.setattr("evalledger.reports.page._MOST_SHARED_RESULTS", 1)
     record(ledger, *(f"wrong {n}" if n % 50 == 0 else "yes" for n in range(1, 301)))
     report("latest", "--with-failures")
     page = visit()
@@ -62,6 +64,8 @@ def test_cases_are_paged_filtered_and_printed(ledger, visit):
     assert names.all_inner_texts() == ["250"]
     page.get_by_role("searchbox").fill("absent")
     assert status.inner_text() == "No case matches."
+    page.get_by_role("link", name="No match").click()
+    assert names.count() == 6
 
     plain = visit(java_script_enabled=False)
     assert plain.locator(".headline").first.inner_text() == "Qualified"
@@ -71,13 +75,17 @@ def test_cases_are_paged_filtered_and_printed(ledger, visit):
 
 
 @pytest.mark.parametrize("scripts", [True, False])
-def test_a_failed_gate_leads_to_its_case(ledger, visit, tmp_path, scripts):
-    ok(*migration.run_arguments(tmp_path, migration.responses(node=migration.WRONG)), status=1)
+def test_a_failed_gate_leads_to_its_case(ledger, visit, tmp_path, monkeypatch, scripts):
+    monkeypatch.setattr("evalledger.reports.page._LINKS_FOR_A_GATE", 1)
+    responses = migration.responses(node=migration.WRONG, python=migration.WRONG)
+    ok(*migration.run_arguments(tmp_path, responses), status=1)
     report("latest")
     page = visit(java_script_enabled=scripts)
     page.locator(".gate").get_by_role("link", name="act/node").first.click()
     found = page.locator(NAMES if scripts else "tr:target td:first-child")
     assert found.all_inner_texts() == ["act/node"]
+    page.locator(".gate").get_by_role("link", name="all 2 cases").first.click()
+    assert page.locator(NAMES).count() == (2 if scripts else 7)
 
 
 def test_text_stays_text_and_only_the_pages_own_script_runs(ledger, visit):

@@ -11,7 +11,7 @@ from evalledger.reports import text
 from support import migration
 from support.cli import fails, ok
 from support.reports import FORMATS, Page, bundled, record, report
-from support.shared import golden, history, write_json
+from support.shared import golden, history, shared, write_json
 from support.simulator import Forgery, Intruder, forget_checkpoints, key_of
 from support.suites import yes_suite
 
@@ -169,6 +169,19 @@ def test_a_signed_wrong_record_is_exported_and_called_wrong(ledger, topic, old, 
     assert "The record is wrong" in Path("r.md").read_text(encoding="utf-8")
     fails(3, code, "report", "--bundle", "bundle.zip", "--out", "checked.html")
     assert not Path("checked.html").exists()
+
+
+def test_a_run_under_unknown_rules_is_exported_and_called_unchecked(ledger):
+    record(ledger, "yes")
+    rewritten(ledger, lambda i: i.edit(i.find("RunStarted"), b'"rules":"', b'"rules":"future-'))
+    assert Page(bundled("latest")).headlines == ["Could not be checked"] * 2
+    fails(4, "NEWER_FORMAT", "report", "latest", "--out", "r.html")
+
+
+def test_totals_that_contradict_their_samples_are_in_the_headline(ledger):
+    log = shared("eval-logs", "generated", "inspect", "f_silently_edited.eval")
+    fails(3, "TOTALS_CONTRADICT_SAMPLES", "import", log)
+    assert Page(report("latest")).headlines[0] == "Totals contradicted: no verdict"
 
 
 def test_a_tampered_ledger_gets_no_report(ledger):
