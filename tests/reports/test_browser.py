@@ -121,9 +121,10 @@ def test_every_page_fits_a_phone_and_prints_dark_on_white(ledger, visit):
 
 def test_a_link_on_the_ledgers_page_opens_its_run(ledger, visit):
     run = record(ledger, "yes", label="nightly")
+    record(ledger, "yes", model="another")
     report("--all")
     page = visit()
     assert not page.locator(f"#run-{run}").is_visible()
-    page.get_by_role("link", name="nightly").click()
-    page.get_by_role("searchbox").wait_for()
+    page.get_by_role("link", name="nightly", exact=True).click()
+    page.locator(f"#run-{run}").get_by_role("searchbox").wait_for()
     assert page.get_by_role("status").inner_text() == "1 to 1 of 1"

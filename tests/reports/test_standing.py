@@ -216,6 +216,8 @@ def test_a_bundles_page_covers_its_runs_and_no_others(ledger):
     articles = [each["id"] for tag, each in Page(source).tags if tag == "article"]
     assert articles == [f"run-{each}" for each in (chosen, last, first)]
     assert stranger not in source
+    several = [each["id"] for tag, each in Page(bundled(stranger, first)).tags if tag == "article"]
+    assert several == [f"run-{each}" for each in (stranger, first, last, chosen)]
     assert "cannot rule out" not in bundled("--all")
 
 

@@ -85,7 +85,7 @@ function prepare(article) {
 
 for (const article of document.querySelectorAll("article")) {
   const folded = article.closest("details");
-  if (folded) folded.addEventListener("toggle", () => prepare(article));
+  if (folded && !folded.open) folded.addEventListener("toggle", () => prepare(article));
   else prepare(article);
 }
 
