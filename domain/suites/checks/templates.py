@@ -11,8 +11,10 @@ from evalledger.domain.suites.outputs import as_text
 
 Fields = Mapping[str, Any]
 
-_ONE_FIELD = re.compile(r"\{\{ *(?!(?:true|false|none)\b)([a-z_]\w*) *\}\}", re.IGNORECASE)
+_FIELD = re.compile(r"\{\{ *(?!(?:true|false|none|case)\b)([a-z_]\w*) *\}\}", re.IGNORECASE)
 _MARKUP = re.compile(r"\{[{%#]")
+# With more, a template goes to the sandbox, which limits how much text it can make.
+_MOST_PLAIN_FIELDS = 16
 
 
 def field_of(fields: Fields, name: Any) -> Any:
@@ -36,11 +38,17 @@ def missing_field(problem: str, fields: Fields, name: str = "") -> InputError:
 @lru_cache(maxsize=1024)
 def compile_template(source: str) -> Callable[[Fields], Any]:
     """A template that is one `{{ expression }}` gives its JSON value, and any other gives text."""
-    # Most templates are one of these two, and Jinja is slow to import.
-    if not _MARKUP.search(source):
-        return lambda fields: source
-    if (match := _ONE_FIELD.fullmatch(source)) and match[1] != "case":
-        return lambda fields: required_field(fields, match[1])
+    # Most templates are only text and fields, and Jinja is slow to import and to run.
+    parts = _FIELD.split(source)
+    texts, names = parts[0::2], parts[1::2]
+    if len(names) <= _MOST_PLAIN_FIELDS and not any(map(_MARKUP.search, texts)):
+        if texts == ["", ""]:
+            return lambda fields: required_field(fields, names[0])
+        pairs = list(zip(names, texts[1:], strict=True))
+        return lambda fields: (
+            texts[0]
+            + "".join([as_text(required_field(fields, name)) + text for name, text in pairs])
+        )
     from evalledger.domain.suites.checks.sandbox import sandboxed
 
     return sandboxed(source)
