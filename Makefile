@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__pycache__/*')
 
-.PHONY: demo test bench lint format docs install
+.PHONY: demo test faults bench lint format docs install
 
 demo: install
 	@$(BIN)/evalledger demo
 
 test: install
 	$(BIN)/pytest -n 2 -q
+
+# The fault campaigns at full size; `make test` runs their quick forms.
+faults: install
+	FAULTS=full $(BIN)/pytest tests/faults -q -rP
 
 # For example: make bench BENCH="append scale --size 0.1"
 bench: install $(VENV)-peers/.dependencies

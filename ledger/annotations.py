@@ -12,7 +12,7 @@ from evalledger.domain.events import Item, Reviewed, Revoked, RunStarted, RunVoi
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import Suite
-from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
+from evalledger.domain.suites.registry import BUILT_IN, RULES, built_in_suite
 from evalledger.inputs.records import Records, read_records
 from evalledger.keys import generate_key
 from evalledger.projections import notes
@@ -116,7 +116,7 @@ def _revocable(commit: Commit, runs: list[RecordedRun], reference: str) -> tuple
         *(run.started for run in runs),
         *map(built_in_suite, BUILT_IN),
     ]
-    rules = {version for user in users for version in (user.rules, *user.rule_versions.values())}
+    rules = RULES.union(*(user.rule_versions.values() for user in users))
     if not matches and reference in rules:
         return reference, f"rule {reference}"
     if len(matches) != 1:

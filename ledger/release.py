@@ -9,7 +9,7 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Source
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Dataset
-from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.gate import Check, check_id, check_identity
 from evalledger.runs.setup import DatasetReference, choose_dataset, declared_runtime
 
@@ -37,7 +37,7 @@ def ask_gate(
             )
         return check_id(evidence, str(qualification_id), require_source)
     is_live = settings.endpoint is not None and require_source in (None, "live")
-    loaded = load_suite(suite).for_live_run() if is_live else load_suite(suite)
+    loaded = load_runnable_suite(suite).for_live_run() if is_live else load_runnable_suite(suite)
     dataset = choose_dataset(evidence, loaded, datasets)[0]
     pin = dataset.pin if isinstance(dataset, Dataset) else dataset
     identity = loaded.identity(

@@ -113,6 +113,8 @@ class Suite(ABC):
     fake_runtime: Runtime | None = None
     #: Whether it takes only the datasets that `accepts` claims, rather than any.
     has_own_datasets: bool = False
+    #: Whether its runs come only from `import`, since their identity is in the imported file.
+    is_imported_only: bool = False
     #: The dataset that the suite brings with it, if any.
     dataset: Dataset | None = None
     #: What its file says that is not pinned: the encoding of its tables, that what looks like a

@@ -43,9 +43,14 @@ _FAMILIES = [
     ),
     Family("checks", rules=("checks.v1",)),
     Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1")),
-    Family("routing", rules=("routing.v1",)),
+    Family(
+        "routing",
+        rules=("routing.v1",),
+        built_in={"routing": "Skill routing, from Skillmux reports that are imported"},
+    ),
 ]
 
+RULES = {rules for family in _FAMILIES for rules in family.rules}
 BUILT_IN = {name: about for family in _FAMILIES for name, about in family.built_in.items()}
 
 

@@ -9,7 +9,7 @@ from evalledger.api.base import OpenLedger
 from evalledger.config import RunOptions
 from evalledger.domain.pins import Kind
 from evalledger.inputs.records import Records
-from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
 from evalledger.runs.offline import Progress
@@ -102,7 +102,7 @@ class Recording(OpenLedger):
 
         workspace = self._workspace.with_flags(options)
         with self._app.snapshot() as snapshot:
-            setup = prepare(snapshot, load_suite(suite), datasets)
+            setup = prepare(snapshot, load_runnable_suite(suite), datasets)
         declared, _ = declare(
             setup,
             declared_runtime(workspace.settings, repeats=workspace.settings.repeat),

@@ -39,6 +39,16 @@ def load_suite(reference: SuiteReference) -> Suite:
     return built_in_suite(name)
 
 
+def load_runnable_suite(reference: SuiteReference) -> Suite:
+    if (suite := load_suite(reference)).is_imported_only:
+        raise InputError(
+            "IMPORTED_ONLY",
+            f"runs of {suite.name} come from another tool's reports",
+            "Record one with `evalledger import`, and gate it with `evalledger check --id`.",
+        )
+    return suite
+
+
 def _defined_by(source: Mapping[str, Any] | Path, versions: dict[str, str]) -> Suite:
     from evalledger.inputs.suite_files import build_suite
 

@@ -9,7 +9,7 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.suites.base import Answer, Case
 from evalledger.inputs.records import Records
 from evalledger.inputs.responses import read_responses
-from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.summary import Summary
 from evalledger.runs.offline import Progress, run_offline
 from evalledger.runs.setup import DatasetReference, Setup, declared_runtime, prepare, require_rules
@@ -84,7 +84,7 @@ def start_run(
     source, settings = _source(workspace, fake, responses), workspace.settings
     if limit is not None and not (diagnostic and source == "live"):
         raise _usage("--limit is for a live run with --diagnostic", "Add it, or leave --limit out.")
-    suite = load_suite(reference)
+    suite = load_runnable_suite(reference)
     require_rules(suite)
     with workspace.app.snapshot() as snapshot:
         setup = prepare(snapshot, suite.for_live_run() if source == "live" else suite, datasets)

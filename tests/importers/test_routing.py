@@ -151,3 +151,11 @@ def test_a_failed_attempt_stands_against_its_k_until_it_is_voided():
     assert ok("rerank")["k_rerank"] == 15
     ok("void", "latest", "--reason", "The reranker was being restarted.")
     assert ok("rerank")["k_rerank"] == 10
+
+
+def test_the_suite_can_be_named_to_rescore_but_not_to_run():
+    assert "routing" in [suite["name"] for suite in ok("suites")["suites"]]
+    assert imported(report("k20"), *policy(0.5, 100))["verdict"] != "NOT_QUALIFIED"
+    assert ok("rescore", "latest", "--suite", "routing")["verdict"] == "NOT_QUALIFIED"
+    fails(2, "IMPORTED_ONLY", "run", "routing", "--responses", cases(), "--model", "m")
+    fails(2, "IMPORTED_ONLY", "check", "routing", "--model", "skillmux")

@@ -1,76 +1,15 @@
-"""Timestamps from `openssl ts`, served on loopback."""
-
-import shutil
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
-
 import pytest
 
 from support import migration
+from support.authority import timestamp_authority
 from support.cli import fails, ok
-from support.shared import missing
 from support.simulator import Intruder, forget_checkpoints, key_of
-
-CONFIG = """
-[tsa]
-default_tsa = authority
-[authority]
-serial = serial
-signer_cert = tsa.pem
-signer_key = tsa.key
-signer_digest = sha256
-default_policy = 1.2.3.4
-digests = sha256, sha512
-"""
-
-
-def openssl(arguments):
-    subprocess.run(["openssl", *arguments.split()], check=True, capture_output=True)
-
-
-def certificate(name, more=""):
-    openssl(
-        f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
-        f" -keyout {name}.key -out {name}.pem {more}"
-    )
-
-
-class Authority(BaseHTTPRequestHandler):
-    """Answers honestly at `/`, and at `/stale` repeats its last answer."""
-
-    def do_POST(self):
-        Path("query").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path == "/":
-            openssl("ts -reply -config tsa.cnf -queryfile query -out reply")
-        self.send_response(503 if self.path == "/down" else 200)
-        self.end_headers()
-        self.wfile.write(
-            b"<html>" if self.path in ("/page", "/down") else Path("reply").read_bytes()
-        )
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture
-def url(ledger, tmp_path):
-    if not shutil.which("openssl"):
-        missing("openssl")
-    certificate("root")
-    certificate("stranger")
-    certificate(
-        "tsa",
-        "-CA root.pem -CAkey root.key -addext extendedKeyUsage=critical,timeStamping"
-        " -addext basicConstraints=CA:FALSE",
-    )
-    Path("tsa.cnf").write_text(CONFIG)
-    Path("serial").write_text("01\n")
-    with HTTPServer(("127.0.0.1", 0), Authority) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
+def url(ledger):
+    with timestamp_authority() as served:
+        yield served
 
 
 def test_a_token_covers_the_runs_before_it(url, tmp_path):

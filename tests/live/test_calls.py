@@ -14,7 +14,8 @@ from evalledger import InputError
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
 from support.shared import golden, missing
-from support.suites import fractions, own_suite, stored_bytes, yes_suite
+from support.simulator import stored_bytes
+from support.suites import fractions, own_suite, yes_suite
 
 MARKER = "Zq9marker41xKe7"
 

@@ -50,9 +50,3 @@ def answers(*outputs):
         {"case": number, **({"error": each[0]} if isinstance(each, tuple) else {"output": each})}
         for number, each in enumerate(outputs, 1)
     ]
-
-
-def stored_bytes(*folders):
-    """Every byte under these folders, for showing that a secret is in none of them."""
-    files = (path for folder in folders for path in Path(folder).rglob("*") if path.is_file())
-    return b"".join(path.read_bytes() for path in files)

@@ -30,6 +30,7 @@ class RoutingSuite(Suite):
     rules = "routing.v1"
     rule_versions = {"trust": "routing-ranks@1.0.0", "comparator": "routing-classes@1.0.0"}
     has_own_datasets = True
+    is_imported_only = True
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         super().__init__(name, documents)
@@ -76,6 +77,10 @@ def routing_suite(shape: Shape, policy: Document | None) -> RoutingSuite:
     default = Document.of("policy", NAME, "1.0.0", {"thresholds": _DEFAULT_THRESHOLDS})
     criteria = Document.of("criteria", NAME, None, {"shape": shape})
     return RoutingSuite(NAME, {"criteria": criteria, "policy": policy or default})
+
+
+def built_in(name: str) -> Suite:
+    return routing_suite("new", None)
 
 
 def restore(rules: str, name: str, documents: Mapping[str, Document]) -> Suite:

@@ -1,0 +1,70 @@
+"""An RFC 3161 authority on loopback, backed by `openssl ts`."""
+
+import shutil
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+from support.shared import missing
+
+CONFIG = """
+[tsa]
+default_tsa = authority
+[authority]
+serial = serial
+signer_cert = tsa.pem
+signer_key = tsa.key
+signer_digest = sha256
+default_policy = 1.2.3.4
+digests = sha256, sha512
+"""
+
+
+def openssl(arguments):
+    subprocess.run(["openssl", *arguments.split()], check=True, capture_output=True)
+
+
+def certificate(name, more=""):
+    openssl(
+        f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
+        f" -keyout {name}.key -out {name}.pem {more}"
+    )
+
+
+class Authority(BaseHTTPRequestHandler):
+    """Answers honestly at `/`, and at `/stale` repeats its last answer."""
+
+    def do_POST(self):
+        Path("query").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/":
+            openssl("ts -reply -config tsa.cnf -queryfile query -out reply")
+        self.send_response(503 if self.path == "/down" else 200)
+        self.end_headers()
+        self.wfile.write(
+            b"<html>" if self.path in ("/page", "/down") else Path("reply").read_bytes()
+        )
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def timestamp_authority():
+    """Yields its URL. Its root is `root.pem` in the working folder, and `stranger.pem` is not."""
+    if not shutil.which("openssl"):
+        missing("openssl")
+    certificate("root")
+    certificate("stranger")
+    certificate(
+        "tsa",
+        "-CA root.pem -CAkey root.key -addext extendedKeyUsage=critical,timeStamping"
+        " -addext basicConstraints=CA:FALSE",
+    )
+    Path("tsa.cnf").write_text(CONFIG)
+    Path("serial").write_text("01\n")
+    with HTTPServer(("127.0.0.1", 0), Authority) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
