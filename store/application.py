@@ -219,6 +219,8 @@ class LedgerApplication(Application[str]):
             commit.key = previous.key
             return commit, []
         commit = Commit(tables, self.recorder, Checkpoint.parse(note))
+        if previous:
+            commit.reuse_nodes(previous)
         commit.frontier = commit.check_edge(highest_id)
         marks = tables.marks()
         for mark in marks:

@@ -23,6 +23,7 @@ from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, Rows, Tables
 
 _STREAM_STARTS = {streams.RUNS: RunStarted.topic, streams.PINS: Pinned.topic}
 _CACHED_NODES = 10_000
+_LEAVES_PER_NODE = 1 << LOWEST_STORED_LEVEL
 
 
 def read_head(tables: Tables) -> tuple[bytes, int]:
@@ -58,18 +59,29 @@ class Snapshot:
         return found
 
     def _read_node(self, level: int, index: int) -> bytes:
-        is_stored = level >= LOWEST_STORED_LEVEL
-        wanted = (level, index, 1) if is_stored else (0, index << level, 1 << level)
-        hashes = self.tables.nodes(*wanted)
-        if len(hashes) != wanted[2]:
+        if level >= LOWEST_STORED_LEVEL:
+            return self._read_hashes(level, index, 1)[0]
+        if level:
+            left, right = (self.node(level - 1, 2 * index + side) for side in (0, 1))
+            return merkle.node_hash(left, right)
+        # A proof needs all the leaves below one stored node, so one query fetches them.
+        first = index - index % _LEAVES_PER_NODE
+        leaves = self._read_hashes(0, first, min(_LEAVES_PER_NODE, self.size - first))
+        self._nodes.update(((0, number), leaf) for number, leaf in enumerate(leaves, first))
+        return leaves[index - first]
+
+    def _read_hashes(self, level: int, first: int, count: int) -> list[bytes]:
+        if len(hashes := self.tables.nodes(level, first, count)) != count:
             raise EvidenceError(
                 "MISSING_EVENT",
-                f"the tree has a gap at or after event {index << level}",
+                f"the tree has a gap at or after event {first << level}",
                 VERIFY_HINT,
             )
-        subtree = merkle.Frontier()
-        subtree.extend(hashes)
-        return subtree.root()
+        return hashes
+
+    def reuse_nodes(self, earlier: "Snapshot") -> None:
+        """Spare the queries. A node never changes, and one that did would not give the root."""
+        self._nodes = earlier._nodes
 
     def check_edge(self, highest_id: int) -> merkle.Frontier:
         """Check, in O(log n), that the log ends where the checkpoint says and has its root."""

@@ -15,12 +15,12 @@ from support.cli import command_line, ok
 from support.migration import run_arguments
 from support.shared import ROOT, missing
 
-# SQLite writes with pwrite64 and syncs with fdatasync. `+` fails that call and all after it.
+# These are the calls that SQLite makes. `+` fails that call and all after it.
 FAULTS = size(
-    quick=[("pwrite64", "ENOSPC", "+", [20]), ("fdatasync", "EIO", "", [3])],
+    quick=[("pwrite64", "ENOSPC", "+", [20]), ("fsync,fdatasync", "EIO", "", [3])],
     full=[
         (call, error, onward, None)
-        for call in ("pwrite64", "fdatasync", "fsync", "ftruncate", "unlink")
+        for call in ("pwrite64", "fsync,fdatasync", "ftruncate", "unlink")
         for error, onward in (("EIO", ""), ("ENOSPC", "+"))
     ],
 )
@@ -55,7 +55,7 @@ def test_an_error_at_each_write_and_sync(tmp_path, tally, call, error, onward, t
             [*tracing, *command_line(*arguments, "--json")], capture_output=True
         )
         if "(INJECTED)" not in Path("trace").read_text():
-            assert not turns
+            assert tally and not turns
             break
         code = (json.loads(result.stdout)["error"] or {}).get("code")
         assert b"Traceback" not in result.stderr

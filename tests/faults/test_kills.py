@@ -91,21 +91,23 @@ class Backup(Export):
 def test_a_killed_command_is_done_or_not_done(database, tmp_path, kind, tally):
     ok("init")
     ok(*run_arguments(tmp_path))
-    work, chance, duration = kind(database), random.Random(kind.__name__), None
+    work, chance, effect_at = kind(database), random.Random(kind.__name__), None
     for number in count(1):
         command = work.prepare(number)
         ok("checkpoint", "--out", "before")
         started, process = time.monotonic(), fork(ok, *command)
-        # The first attempt is left to finish, and says how long one takes.
-        process.join(duration and chance.uniform(0, duration))
+        # The first attempt is left to finish. Then every other kill is aimed near the commit.
+        is_aimed = number % 2
+        process.join(effect_at and effect_at * chance.uniform(0.9 if is_aimed else 0, 1.1))
         process.kill()
         process.join()
-        elapsed = time.monotonic() - started
-        duration = elapsed if process.exitcode == 0 else duration * 1.05
+        effect_at = effect_at or time.monotonic() - started
         database.wait_until_idle()
 
         ok("verify", "--checkpoint", "before")
         is_done = work.is_done()
+        if is_aimed or is_done:
+            effect_at *= 0.9 if is_done else 1.15
         assert process.exitcode == -signal.SIGKILL or (process.exitcode == 0 and is_done)
         ok("pin", write_json(tmp_path / "next.json", dataset(f"next-{number}")))
         work.after_next_write()

@@ -10,7 +10,9 @@ from evalledger.domain.entries import Draft
 from evalledger.domain.events import CallStarted
 from support.cli import fails, ok
 from support.migration import ABSTENTION, WRONG, answer, dataset, responses, run_arguments
+from support.provider import Provider
 from support.shared import history, write_json, write_lines
+from support.suites import yes_suite
 
 
 def calls(count, stream="run/a"):
@@ -60,8 +62,25 @@ def test_every_command_works(database, tmp_path):
     assert ok("verify", "all.zip", "--key", key)["events"] == verified["events"]
 
 
-@pytest.mark.parametrize("odd", ["\x00", "\ud83d", "'; --\\", "\U0001f600"], ids=ascii)
-def test_any_output_is_kept_and_replays(database, tmp_path, odd):
+def test_a_live_run_is_interrupted_resumed_and_reported(database):
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    ok("init")
+    with Provider() as provider, Ledger() as ledger:
+        options = {"endpoint": provider.url, "concurrency": 1}
+        with pytest.raises(KeyboardInterrupt):
+            ledger.run(yes_suite(6), model="m", progress=interrupt, **options)
+        assert ok("show", "latest")["status"] == "abandoned"
+        assert ok("resume", "latest", "--endpoint", provider.url)["counts"]["judged"] == 6
+    assert ok("replay", "latest")["level"] == "rederived"
+    ok("report", "--all", "--format", "html", "--out", "report.html")
+    ok("doctor")
+
+
+def test_any_output_is_kept_and_replays(database, tmp_path):
+    odd = "\x00 \ud83d '; --\\ \U0001f600"
     ok("init")
     outputs = responses(node=answer(f"Drop {odd} it."), python=odd, generic=ABSTENTION)
     ok(*run_arguments(tmp_path, outputs), status=1)

@@ -72,12 +72,13 @@ def test_a_malformed_url_is_not_repeated(url, cluster, tmp_path):
 @on_postgres
 def test_a_password_is_neither_shown_nor_kept(database, cluster, tmp_path, monkeypatch):
     commands = [["init"], run_arguments(tmp_path), ["log"], ["copy", "--to", cluster.url()]]
+    commands += [["config", "show", "--sources"], ["doctor"], ["copy", database.location]]
     results = [text(*command, "--json") for command in commands]
     results += [
         text("verify", "--verbose", "--ledger", url)
         for url in (cluster.url(), cluster.url(role="nobody"), cluster.url(password=f"{PASSWORD}x"))
     ]
-    assert [result.exit_code for result in results] == [0, 0, 0, 0, 2, 4, 4]
+    assert [result.exit_code for result in results] == [0, 0, 0, 0, 0, 0, 2, 2, 4, 4]
     assert "password authentication failed" in results[-1].output
     kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     for each in (database.stored_bytes(), *kept, *(result.output_bytes for result in results)):
