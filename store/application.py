@@ -183,6 +183,7 @@ class LedgerApplication(Application[str]):
         A `routine` commit is one of many in quick succession: it is as durable as any, but the
         checkpoint remembered at home may lag it by a second.
         """
+        checkpoint = None
         try:
             with self.recorder.writing() as tables:
                 previous, self._previous = self._previous, None
@@ -192,8 +193,8 @@ class LedgerApplication(Application[str]):
                 yield commit
                 checkpoint = commit.seal()
         except CommitInDoubt as doubt:
-            if checkpoint.size == size_before:
-                raise  # With no new event there is nothing to compare.
+            if checkpoint is None or checkpoint.size == size_before:
+                raise  # It concerns another ledger, or there is no new event to look for.
             self._settle(doubt, checkpoint)
         # Kept only now: after a failure the tree in memory is ahead of the one on disk.
         self._previous = commit if routine else None

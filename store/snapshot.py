@@ -117,7 +117,9 @@ class Snapshot:
                 "ROLLED_BACK",
                 f"the ledger has {self.size} events, but had {earlier.size}: "
                 f"events {self.size} to {earlier.size - 1} are gone",
-                "Use the newer copy. If it is lost, record that with `evalledger recover`.",
+                "This is an older backup. `evalledger copy` verifies and restores it all the same."
+                if self._recorder.is_backup
+                else "Use the newer copy. If it is lost, record that with `evalledger recover`.",
             )
         proof = self.prove_extension(earlier.size)
         merkle.check_consistency(earlier.size, earlier.root, self.size, self.root, proof)

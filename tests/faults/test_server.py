@@ -12,7 +12,7 @@ import pytest
 from evalledger import Ledger, UnavailableError
 from evalledger.store import postgres_server
 from support.campaigns import Journal, append, appended, fork, size
-from support.cli import ask, ok
+from support.cli import ask, fails, ok
 from support.migration import run_arguments
 from support.proxy import COMMIT, Proxy
 
@@ -65,6 +65,14 @@ def test_a_commit_that_cannot_be_looked_up_is_in_doubt(proxy, tmp_path, monkeypa
     answer = ask(*run_arguments(tmp_path), "--ledger", proxy.url)
     assert (answer.status, answer.error["code"]) == (4, "COMMIT_IN_DOUBT")
     assert len(ok("runs")["runs"]) == 1
+
+
+def test_a_move_in_doubt_leaves_the_source_open(proxy, monkeypatch):
+    monkeypatch.setattr(postgres_server, "RECONNECT_SECONDS", 0)
+    ok("init", "--ledger", "old")
+    proxy.cut(COMMIT, "lost", for_good=True)
+    fails(4, "COMMIT_IN_DOUBT", "copy", "--ledger", "old", "--to", proxy.url, "--move")
+    ok("key", "rotate", "--ledger", "old")
 
 
 def test_restarts_and_crashes_under_writers(database, cluster, tally):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evalledger import Ledger
+from evalledger import EvidenceError, Ledger
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft
 from evalledger.domain.events import CallStarted
@@ -116,6 +116,19 @@ def test_a_reader_sees_one_state_and_holds_up_no_writer(app):
         with app.commit() as commit:
             commit.add(calls(20))
         assert snapshot.inspect() == (1, [])
+
+
+def test_a_busy_writer_notices_a_rollback_that_its_home_has_not_seen(app, database):
+    with app.commit(routine=True) as commit:
+        commit.add(calls(1))
+    saved = app.recall().notes.popitem()[1]
+    with app.commit(routine=True) as commit:
+        commit.add(calls(1))
+    database.tamper("DELETE FROM stored_events WHERE notification_id = 3")
+    database.tamper("DELETE FROM contents WHERE notification_id = 3")
+    database.execute("UPDATE ledger_head SET checkpoint = ?", saved)
+    with pytest.raises(EvidenceError, match="had 3"), app.commit(routine=True):
+        pass
 
 
 def test_threads_share_one_application(app):
