@@ -105,6 +105,12 @@ class Authority:
     def active(self) -> list[VerifierKey]:
         return [key for key, state in self.keys.items() if state.retired_at is None]
 
+    def check_member(self, attestation: Attestation, *claim: str) -> VerifierKey:
+        """As `check_attestation`, for what only a key of this ledger, past or present, may sign."""
+        if (key := check_attestation(attestation, *claim)) not in self.keys:
+            raise EvidenceError("BAD_SIGNATURE", f"{claim[0]} is signed by no key of the ledger")
+        return key
+
     def holder(self, key: str) -> str | None:
         return next((state.holder for each, state in self.keys.items() if str(each) == key), None)
 

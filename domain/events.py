@@ -21,6 +21,8 @@ Retain = Literal["all", "failures", "none"]
 Support = Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS", "NOT_APPLICABLE"]
 ReviewLabel = Literal["SUPPORTED", "PARTIALLY_SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
 
+MAX_REPEATS = 10_000
+
 
 class Event(Model):
     topic: ClassVar[str]
@@ -92,7 +94,7 @@ class Plan(Model):
 
     cases: Count
     digest: Digest
-    repeats: Count = 1
+    repeats: int = Field(1, ge=1, le=MAX_REPEATS)
     partial: bool = False
 
 

@@ -6,6 +6,7 @@ and the public digest is still the SHA-256 of the pieces put back together.
 """
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -15,7 +16,14 @@ import orjson
 from evalledger.domain import streams
 from evalledger.domain.documents import canonical, digest, digest_bytes, utf16_order
 from evalledger.domain.errors import InputError
-from evalledger.domain.model import MAX_NAME_LENGTH, Digest, Model, Name, validated
+from evalledger.domain.model import (
+    MAX_NAME_LENGTH,
+    MAX_SAFE_INTEGER,
+    Digest,
+    Model,
+    Name,
+    validated,
+)
 
 Kind = Literal["dataset", "policy", "schema", "criteria", "prompt"]
 # Rules go into every bundle. Datasets and prompts go in only on request.
@@ -67,6 +75,16 @@ class Row(NamedTuple):
         assert self.body is not None
         case: dict[str, Any] = orjson.loads(self.body)
         return case
+
+
+def parse_header(body: bytes) -> dict[str, Any]:
+    """RFC 8785 writes a large float as digits, and takes it back only as a float."""
+
+    def number(digits: str) -> float:
+        return int(digits) if abs(float(digits)) <= MAX_SAFE_INTEGER else float(digits)
+
+    header: dict[str, Any] = json.loads(body, parse_int=number)
+    return header
 
 
 class DatasetHasher:
@@ -138,6 +156,12 @@ def case_id(value: Any) -> str:
     return text
 
 
+def names_in(case: Any, *, has_base: bool) -> tuple[str, str | None]:
+    """A case's ID, and that of its base case."""
+    name = case_id(case.get("id") if isinstance(case, dict) else None)
+    return name, case_id(case.get("baseCaseId")) if has_base else None
+
+
 def _rows(cases: list[Any], *, has_base: bool) -> list[Row]:
     if not 0 < len(cases) <= MAX_CASES:
         raise InputError(
@@ -148,10 +172,9 @@ def _rows(cases: list[Any], *, has_base: bool) -> list[Row]:
     rows: dict[str, Row] = {}
     for number, case in enumerate(cases, 1):
         try:
-            name = case_id(case.get("id") if isinstance(case, dict) else None)
+            name, base_case = names_in(case, has_base=has_base)
             if name in rows:
                 raise InputError("DUPLICATE_CASE", f"the ID {name!r} is repeated", "Rename one.")
-            base_case = case_id(case.get("baseCaseId")) if has_base else None
             rows[name] = Row(name, canonical(case), base_case)
         except InputError as error:
             raise error.at(f"case {number}") from error

@@ -49,17 +49,21 @@ _SHAPES = [
 ]
 _HINTS = re.compile("|".join(re.escape(hint) for hints, _ in _SHAPES for hint in hints))
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_LABELS}|password|authorization)$")
-_SECRET_VALUE = re.compile(_VALUE, re.ASCII)
+_SECRET_VALUE = re.compile(rf"{_VALUE}|(?i:basic|bearer|token) \S+", re.ASCII)
 _PATH_START = rf"(?:(?<![\w.-])|{_ESCAPED})"
 _PRIVATE_PATH = re.compile(
-    rf"{_PATH_START}(?:/(?:home|Users|root|private|var/folders)/|[A-Za-z]:[\\/]+Users[\\/])"
+    rf"{_PATH_START}(?:/(?:home|Users|root|private/(?:tmp|var)|var/folders)/|[A-Za-z]:[\\/]+Users[\\/])"
     r"[^\s\"'`<>]*"
 )
 
 
+def has_private_path(text: str) -> bool:
+    return _PRIVATE_PATH.search(text) is not None
+
+
 def without_folders(name: str) -> str:
     """A local server may name its model by a private path, of which only the file matters."""
-    return re.split(r"[\\/]", name.rstrip("\\/"))[-1] if _PRIVATE_PATH.search(name) else name
+    return re.split(r"[\\/]", name.rstrip("\\/"))[-1] if has_private_path(name) else name
 
 
 class Redactor:

@@ -7,7 +7,7 @@ a run, and in the failure details of any run that used it. All of them go.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft, Entry
@@ -19,6 +19,7 @@ from evalledger.store.snapshot import Snapshot
 from evalledger.workspace import Workspace
 
 _POSITIONS_PER_EVENT = 5000
+_SHORTEST_PASSAGE = 12
 
 
 class Erasure(Model):
@@ -36,6 +37,7 @@ class _Piece(NamedTuple):
     text: bytes | None
     quotes_input: bool
     base_case: str | None
+    entry: Entry
 
 
 def _pieces(entries: Iterator[Entry]) -> Iterator[_Piece]:
@@ -48,7 +50,18 @@ def _pieces(entries: Iterator[Entry]) -> Iterator[_Piece]:
             quotes = (
                 entry.name == ComparatorJudged.topic or data.get("fixture") or data.get("judge")
             )
-            yield _Piece(entry.position, data["case"], text, bool(quotes), data.get("base_case"))
+            yield _Piece(
+                entry.position, data["case"], text, bool(quotes), data.get("base_case"), entry
+            )
+
+
+def _passages(value: Any, case: str) -> set[str]:
+    """The texts in a case that are long enough to tell it from another of the same ID."""
+    if isinstance(value, dict | list):
+        members = value.values() if isinstance(value, dict) else value
+        return {text for member in members for text in _passages(member, case)}
+    is_passage = isinstance(value, str) and len(value) >= _SHORTEST_PASSAGE and value != case
+    return {value} if is_passage else set()
 
 
 class _Search:
@@ -67,6 +80,7 @@ class _Search:
         self.positions: dict[str, list[int]] = defaultdict(list)
         self.affected: list[str] = []
         self._texts: set[tuple[str, bytes | None]] = set()
+        self._inputs: dict[str, list[Entry]] = defaultdict(list)
         self._lost_inputs: dict[str, set[str]] = defaultdict(set)
         self._find_own_texts()
         self._find_inputs()
@@ -89,16 +103,26 @@ class _Search:
                 else []
             )
             self._texts.update((row.case, row.text) for row in rows if row.text)
+            for row in rows:
+                self._inputs[row.case].append(row.entry)
             wanted = {row.base_case for row in rows if row.base_case}
         outputs = (p for p in self._read(self._run.stream) if p.case in self.cases and p.text)
         self._texts.update((output.case, output.text) for output in outputs)
+
+    def _is_input(self, piece: _Piece) -> bool:
+        """Whether a pinned case is one to erase, perhaps with its label or another field changed."""
+        if (piece.case, piece.text) in self._texts:
+            return True
+        originals = [entry.content() for entry in self._inputs.get(piece.case, ())]
+        passages = _passages(originals, piece.case)
+        return bool(passages and passages & _passages(piece.entry.content(), piece.case))
 
     def _find_inputs(self) -> None:
         # A base is always pinned before the datasets that build on it.
         lost_bases: set[str] = set()
         for stream in self._snapshot.streams(streams.PINS):
             for piece in self._read(stream):
-                if (piece.case, piece.text) in self._texts:
+                if self._is_input(piece):
                     self._take(stream, piece)
                     self._lost_inputs[stream].add(piece.case)
                     lost_bases.add(piece.case)

@@ -5,7 +5,6 @@ loss. A checkpoint holds only a size and a root, so after a fork the point where
 part is unknown, and the loss is recorded from the start.
 """
 
-from dataclasses import replace
 from typing import Literal
 
 from evalledger.domain import streams
@@ -15,7 +14,6 @@ from evalledger.domain.events import RollbackAccepted
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.encoding import format_base64
-from evalledger.store.application import LedgerApplication
 from evalledger.store.home import Memory
 from evalledger.store.recorder import NOT_PERMITTED
 from evalledger.store.snapshot import Snapshot
@@ -47,9 +45,8 @@ def recover(workspace: Workspace, reason: str) -> Recovery:
     recorder = workspace.app.recorder
     if recorder.is_backup:
         raise InputError("BAD_USAGE", "a backup is never changed", "Restore it with `copy` first.")
-    app = LedgerApplication(recorder, replace(credentials, kept_checkpoint=None))
     try:
-        with app.commit(recall=False) as commit:
+        with workspace.app.commit(recall=False) as commit:
             losses = _find_losses(commit, memory, kept)
             events = [
                 _acceptance(loss, commit) for loss in losses if not _is_recorded(loss, commit)
@@ -60,7 +57,7 @@ def recover(workspace: Workspace, reason: str) -> Recovery:
     except UnavailableError as error:
         if error.code not in _CANNOT_WRITE:
             raise
-        with app.snapshot(recall=False) as snapshot:
+        with workspace.app.snapshot(recall=False) as snapshot:
             result = _follow(snapshot, _find_losses(snapshot, memory, kept))
         checkpoint = snapshot.checkpoint
     if memory.notes:

@@ -27,13 +27,25 @@ from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess, worst
-from evalledger.domain.suites.base import Suite, Trial
+from evalledger.domain.suites.base import ANSWERED_ERRORS, Suite, Trial
 from evalledger.projections.outcome import Counts, Outcome
 
 Status = Literal["unfinished", "abandoned", "concluded"]
 CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 # Tools add floats in their own order, and some keep single precision.
 _TOLERANCE = 1e-6
+
+
+class _Flips:
+    """The cases whose repeats disagree."""
+
+    def __init__(self) -> None:
+        self.first: dict[str, bool] = {}
+        self.flipped: set[str] = set()
+
+    def add(self, case: str, passed: bool) -> None:
+        if self.first.setdefault(case, passed) != passed:
+            self.flipped.add(case)
 
 
 class RunFold:
@@ -53,8 +65,7 @@ class RunFold:
         self._errors: Counter[str] = Counter()
         self._usage: Counter[str] = Counter()
         self._trials = self._answered = self._call_count = 0
-        self._first_results: dict[str, bool] = {}
-        self._flipped: set[str] = set()
+        self._results, self._decided_results = _Flips(), _Flips()
 
     def is_judged(self, case: str, repeat: int) -> bool:
         return bool(self.judged.get(case, 0) >> repeat & 1)
@@ -125,8 +136,10 @@ class RunFold:
             self._tally.add(trial)
             if self.started.plan.repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
-                if self._first_results.setdefault(case, passed) != passed:
-                    self._flipped.add(case)
+                self._results.add(case, passed)
+                is_answered = call.error is None or call.error in ANSWERED_ERRORS
+                if is_answered and all(item.support != "AMBIGUOUS" for item in judged.items):
+                    self._decided_results.add(case, passed)
         except (KeyError, TypeError, ValueError) as error:
             raise _impossible(f"the facts of {case} do not fit {self.started.rules}") from error
         return trial
@@ -189,7 +202,10 @@ class RunFold:
     def _measures(self) -> Measures:
         measures = self._tally.measures()
         if self.started.plan.repeats > 1 and self.started.source != "imported":
-            measures.metrics["flipRate"] = Metric.rate(len(self._flipped), len(self._first_results))
+            cases = len(self._results.first)
+            measures.metrics["flipRate"] = Metric.rate(len(self._results.flipped), cases)
+            if best := measures.if_answered:
+                best.metrics["flipRate"] = Metric.rate(len(self._decided_results.flipped), cases)
         contradicted = []
         for name, reported in self._reported_measures().metrics.items():
             found = measures.metrics.get(name, reported if self.started.totals_only else Metric())

@@ -7,7 +7,7 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import RunConcluded
 from evalledger.domain.identity import Identity, changed_fields, fields
 from evalledger.domain.model import Model
-from evalledger.domain.pins import Pin, base_of
+from evalledger.domain.pins import Pin
 from evalledger.projections.notes import Void, read_notes
 from evalledger.projections.pins import DatasetReader
 from evalledger.projections.run import DATASET_ROLES, RecordedRun
@@ -52,11 +52,12 @@ def check_declaration(run: RecordedRun) -> None:
         raise _broken(run, f"{changes[0].field} is not what the pins and rules give")
     if declared_id != started.declared_id:
         raise _broken(run, f"it hashes to {declared_id}, not {started.declared_id}")
-    if started.rule_versions != run.suite.rule_versions:
-        raise _broken(run, "its rule versions are not those of its rules")
+    if (started.suite, started.rule_versions) != (run.suite.name, run.suite.rule_versions):
+        raise _broken(run, "its suite or rule versions are not those of its rules")
     if started.source != "imported" and (
         started.unpinned
         or started.totals_only
+        or started.plan.repeats != started.runtime.settings.get("repeats", 1)
         or (started.source == "fake") != (started.runtime.mode == "fake")
     ):
         raise _broken(run, f"it does not fit a run from the source {started.source}")
@@ -72,8 +73,7 @@ def open_datasets(run: RecordedRun) -> Datasets:
     if "dataset" in run.started.unpinned:
         return None, None
     dataset = DatasetReader(run.evidence, pins["dataset"])
-    declared = dataset.base if dataset.header is None else base_of(dataset.header)
-    if not dataset.base == declared == pins.get("base"):
+    if dataset.base != pins.get("base"):
         raise _broken(run, f"its base is not the one that {dataset.pin} names")
     return dataset, DatasetReader(run.evidence, dataset.base) if dataset.base else None
 

@@ -63,7 +63,7 @@ def read_notes(evidence: Evidence, run_id: str) -> Notes:
         if isinstance(event, Reviewed):
             notes.reviews.append(event)
         elif isinstance(event, RunVoided):
-            key = check_attestation(event.by, *void_claim(run_id))
+            key = evidence.authority.check_member(event.by, *void_claim(run_id))
             notes.void = Void(time=str(entry.member("time")), by=str(key), reason=_reason(entry))
         else:
             notes.sign_offs.append(_sign_off(evidence, run_id, entry.event_of(SignedOff)))

@@ -1,8 +1,7 @@
 """Pinned documents and datasets, read back from the evidence with their digests recomputed."""
 
 from collections.abc import Iterator
-
-import orjson
+from typing import Any
 
 from evalledger.domain import streams
 from evalledger.domain.documents import digest
@@ -11,7 +10,17 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import CasePinned, Pinned
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
-from evalledger.domain.pins import PUBLIC_KINDS, Dataset, DatasetHasher, Document, Pin, Row
+from evalledger.domain.pins import (
+    PUBLIC_KINDS,
+    Dataset,
+    DatasetHasher,
+    Document,
+    Pin,
+    Row,
+    base_of,
+    names_in,
+    parse_header,
+)
 
 
 class PinRecord(Model):
@@ -75,7 +84,7 @@ class DatasetReader:
     """Streams a pinned dataset. Once `rows` is exhausted, every row it gave is verified.
 
     The digest can be recomputed only from all the cases. With any of them `absent`, the others are
-    still bound to the pin by their signed commitments.
+    bound only by their signed commitments, which are the writer's word.
     """
 
     def __init__(self, evidence: Evidence, pin: Pin) -> None:
@@ -83,13 +92,34 @@ class DatasetReader:
         self._evidence = evidence
         entry, self._event = _pinned(evidence, pin)
         self.base = self._event.base
-        try:
-            self.header = None if entry.body is None else dict(orjson.loads(entry.body))
-        except (ValueError, TypeError) as error:
-            raise EvidenceError("BAD_CONTENT", f"the header of {pin} is malformed") from error
+        self._hasher = DatasetHasher({})
+        self.header = self._checked_header(entry)
         self.absent = 0
         self.digest_recomputed = False
         self.rows = self._read()
+
+    def _checked_header(self, entry: Entry) -> dict[str, Any] | None:
+        if entry.body is None:
+            # `erase` never takes one, and without it the cases would be bound to no digest.
+            if self._evidence.excuse(entry) == "erased":
+                raise EvidenceError("CONTENT_MISSING", f"the header of {self.pin} is gone")
+            return None
+        try:
+            header = parse_header(entry.body)
+            self._hasher = DatasetHasher(header)
+            if base_of(header) != self.base:
+                raise ValueError("it names another base than its pin")
+        except (ValueError, AttributeError, RecursionError, InputError) as error:
+            raise EvidenceError("BAD_CONTENT", f"the header of {self.pin}: {error}") from error
+        return header
+
+    def _check_names(self, row: Row) -> None:
+        """The digest covers a case's text, so its event must say what that text says."""
+        try:
+            if names_in(row.parse(), has_base=self.base is not None) != (row.id, row.base_case):
+                raise ValueError("its text names another case")
+        except (ValueError, InputError) as error:
+            raise EvidenceError("BAD_CONTENT", f"{row.id} of {self.pin}: {error}") from error
 
     def finish(self) -> int:
         """Verify the rows that are left. Returns how many cases the dataset has."""
@@ -98,18 +128,20 @@ class DatasetReader:
         return self._event.cases or 0
 
     def _read(self) -> Iterator[Row]:
-        hasher, count = DatasetHasher(self.header or {}), 0
+        hasher, count = self._hasher, 0
         entries = self._evidence.read(self.pin.stream)
         next(entries)
         for entry in entries:
             event = entry.event_of(CasePinned)
             count += 1
-            if (body := entry.body) is None:
+            row = Row(event.case, entry.body, event.base_case)
+            if row.body is None:
                 self._evidence.excuse(entry)
                 self.absent += 1
             else:
-                hasher.add(body)
-            yield Row(event.case, body, event.base_case)
+                self._check_names(row)
+                hasher.add(row.body)
+            yield row
         if count != self._event.cases:
             raise EvidenceError(
                 "MISSING_EVENT", f"{self.pin} has {count} of its {self._event.cases} cases"

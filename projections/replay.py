@@ -42,7 +42,7 @@ class Difference(Model):
 class Replay(Summary):
     """`evidence` counts trials by level, and `level` is the weakest of them.
 
-    `unchecked` counts the trials that were not rederived, by the reason.
+    `unchecked` counts the trials that keep the run from the level `rederived`, by the reason.
     """
 
     matches: bool
@@ -69,7 +69,9 @@ class CaseSource:
         self.row: Row | None = None
         self._base = {row.id: row for row in base.rows} if base else {}
         self._waiting: dict[str, Row] = {}
+        self._taken: Counter[str] = Counter()
         self._size = 0
+        self._readers = list(filter(None, (self._dataset, base)))
 
     def _row(self, name: str) -> Row:
         assert self._dataset is not None
@@ -78,8 +80,16 @@ class CaseSource:
                 raise EvidenceError("IMPOSSIBLE_RUN", f"{name} is not in {self._dataset.pin}")
             self._waiting[row.id] = row
             self._size += 1
-        is_done = self._run.started.plan.repeats == 1
-        return self._waiting.pop(name) if is_done else self._waiting[name]
+        self._taken[name] += 1
+        if self._taken[name] < self._run.started.plan.repeats:
+            return self._waiting[name]
+        del self._taken[name]
+        return self._waiting.pop(name)
+
+    @property
+    def is_bound(self) -> bool:
+        """After `finish`: whether the cases were shown to be those that the identity names."""
+        return all(reader.digest_recomputed for reader in self._readers)
 
     def take(self, name: str, *, prepare: bool) -> Case | None:
         """Raises unless the case is in the dataset. None if unwanted, or not at hand."""
@@ -138,6 +148,8 @@ def replay(
         unchecked = Counter({"only totals exist": run.started.plan.cases})
     else:
         evidence |= {"rederived": rederived, "recomputed": unchecked.total()}
+        if not unchecked and not source.is_bound:
+            unchecked["not bound to the dataset's digest, as part of it is absent"] = rederived
         level = "rederived" if rederived and not unchecked else "recomputed"
     return Replay(
         **vars(summarize(run)),

@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evalledger.domain import streams
-from evalledger.domain.authority import check_attestation
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import EvidenceError, InputError
-from evalledger.domain.events import ProviderCalled, RunStarted
+from evalledger.domain.events import ProviderCalled, RunResumed, RunStarted
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Answer, Suite, Trial
@@ -51,7 +50,7 @@ class RecordedRun:
     @cached_property
     def suite(self) -> Suite:
         started = self.started
-        check_attestation(started.by, *run_claim(self.id, started.declared_id))
+        self.evidence.authority.check_member(started.by, *run_claim(self.id, started.declared_id))
         documents = {
             role: Document(pin, None)
             if role in started.unpinned
@@ -83,6 +82,9 @@ class RecordedRun:
                 calls = self.open_calls.pop((trial.call.case, trial.call.repeat))
                 call = calls.pop(None)
                 yield RecordedTrial(trial, call, calls, entry)  # type: ignore[arg-type]
+            elif type(event) is RunResumed:
+                claim = resume_claim(self.id, entry.position - 1)
+                self.evidence.authority.check_member(event.by, *claim)
         self._fold = fold
 
     @property
@@ -114,8 +116,12 @@ def answer_of(call: Call) -> Answer:
 
 
 def run_claim(run_id: str, declared_id: str) -> tuple[str, ...]:
-    """What the writer of a run attests, so that nobody else can be named as its author."""
+    """What the key that starts a run attests."""
     return RunStarted.topic, run_id, declared_id
+
+
+def resume_claim(run_id: str, after_position: int) -> tuple[str, ...]:
+    return RunResumed.topic, run_id, str(after_position)
 
 
 def run_ids(evidence: Evidence) -> list[str]:

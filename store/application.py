@@ -35,7 +35,6 @@ from evalledger.store.tables import PAGE_SIZE, Mark, Tables
 
 # How long a stream of routine commits goes without consulting and updating the home folder.
 _ROUTINE_SECONDS = 1.0
-_NO_MEMORY = Memory(None, {})
 _COPY_LEFT_BEHIND = (
     "This ledger has now grown past its copy at %s. Do not write to that copy; "
     "if anyone has, the two have forked."
@@ -124,7 +123,7 @@ class LedgerApplication(Application[str]):
     @contextmanager
     def snapshot(self, *, need_trust: bool = True, recall: bool = True) -> Iterator[Snapshot]:
         # Recalled first: a checkpoint remembered after the snapshot began would look like a loss.
-        memory = self.recall() if recall else _NO_MEMORY
+        memory = self.recall() if recall else None
         with self.recorder.reading() as tables:
             note, highest_id = read_head(tables)
             snapshot = Snapshot(tables, self.recorder, Checkpoint.parse(note))
@@ -132,7 +131,7 @@ class LedgerApplication(Application[str]):
             self._check_lineage(snapshot, memory)
             if need_trust and not snapshot.trusted:
                 raise signer_unknown(snapshot.checkpoint.origin)
-            if need_trust and recall:
+            if need_trust and memory:
                 self._remember_seen(snapshot, memory)
             yield snapshot
 
@@ -161,9 +160,12 @@ class LedgerApplication(Application[str]):
         if is_news and not self.recorder.is_backup and home.trusts_any(snapshot.authority.keys):
             self.remember(seen)
 
-    def _check_lineage(self, snapshot: Snapshot, memory: Memory) -> None:
+    def _check_lineage(self, snapshot: Snapshot, memory: Memory | None) -> None:
+        """With no `memory`, as in a recovery, nothing seen before is held against the ledger."""
         origin = snapshot.checkpoint.origin
         snapshot.trusted = self.credentials.trust().accepts(snapshot.signer(), snapshot.authority)
+        if memory is None:
+            return
         if memory.origin_here not in (None, origin):
             raise EvidenceError(
                 "SWAPPED",
@@ -227,7 +229,7 @@ class LedgerApplication(Application[str]):
         for mark in marks:
             if mark.kind == "moved":
                 raise ledger_moved(mark)
-        self._check_lineage(commit, self.recall() if recall else _NO_MEMORY)
+        self._check_lineage(commit, self.recall() if recall else None)
         if recall and (own := self._unremembered):
             commit.check_extends(own)
         commit.key = self.credentials.writer_key(commit.authority)

@@ -211,10 +211,10 @@ class Bundle:
                 "ROLLED_BACK",
                 f"the bundle signs {signed.size} events, and you have seen {kept.size}",
             )
-        if self.complete:
+        name = layout.consistency(kept.size)
+        if self.complete and name not in self._members:
             merkle.check_consistency(kept.size, kept.root, kept.size, self._root_at(kept.size), [])
             return
-        name = layout.consistency(kept.size)
         if kept.size < signed.size and name not in self._members:
             raise UnavailableError(
                 "NO_CONSISTENCY_PROOF",

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 from evalledger.domain.documents import digest, utf16_order
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import ComparatorJudged, Item, Plan, TotalsReported, TrustDecided
+from evalledger.domain.events import (
+    MAX_REPEATS,
+    ComparatorJudged,
+    Item,
+    Plan,
+    TotalsReported,
+    TrustDecided,
+)
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
@@ -103,6 +110,8 @@ def run_of(log: Log, context: Context) -> ImportedRun:
     # In order of ID, so that a shuffled run pins the same dataset.
     cases = sorted(rows, key=lambda case: (len(case), utf16_order(case)))
     repeats = 1 + max((repeat for _, repeat in trials), default=0)
+    if repeats > MAX_REPEATS:
+        raise InputError("BAD_IMPORT", f"it has over {MAX_REPEATS:,} epochs", AS_WRITTEN)
     if len(cases) * repeats > min(MAX_CASES, 10_000 + 100 * len(trials)):
         raise InputError("BAD_IMPORT", f"few of its {repeats:,} epochs have samples", AS_WRITTEN)
     figures = [] if log.lacks_samples else log.figures

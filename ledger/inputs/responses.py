@@ -1,11 +1,12 @@
 """Answers that were gathered elsewhere: `case`, then `output` or `error`, on each line."""
 
+import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from os import PathLike
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.identity import Runtime
@@ -16,6 +17,7 @@ from evalledger.inputs.records import Records, read_records
 
 _SHAPE = 'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}.'
 _MOST_IDS_COMPARED = 5000
+_COUNTER = re.compile(r"[A-Za-z_]{1,40}")
 
 
 class _Response(Model, extra="ignore"):
@@ -24,7 +26,15 @@ class _Response(Model, extra="ignore"):
     provider: Name | None = None
     model: Name | None = None
     latency_ms: Annotated[float, Field(ge=0, le=MAX_SAFE_INTEGER)] | None = None
-    usage: dict[Name, Count] | None = None
+    usage: dict[str, Count] | None = None
+
+    @field_validator("usage", mode="before")
+    @classmethod
+    def _counts_only(cls, usage: Any) -> Any:
+        """Its names enter an event, and providers add details to it that are not counts."""
+        if not isinstance(usage, dict):
+            return usage
+        return {k: n for k, n in usage.items() if type(n) is int and _COUNTER.fullmatch(str(k))}
 
 
 def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:

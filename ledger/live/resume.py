@@ -16,7 +16,7 @@ from evalledger.live.asking import Calls
 from evalledger.live.notes import Note, RunFiles
 from evalledger.live.runs import LiveRun, definition_digest
 from evalledger.projections.notes import read_notes
-from evalledger.projections.run import RecordedRun, answer_of, find_run
+from evalledger.projections.run import RecordedRun, answer_of, find_run, resume_claim
 from evalledger.projections.summary import Summary
 from evalledger.runs.offline import Progress
 from evalledger.runs.setup import Setup, declared_runtime, prepare, require_rules
@@ -55,7 +55,7 @@ def resume(
             position = snapshot.head(run.stream).position
         writer = RunWriter(run.id, run.fold, live.workspace.redactor, position)
         with workspace.app.commit() as commit:
-            resumed = RunResumed(by=attest(commit.key, RunResumed.topic, run.id, str(position)))
+            resumed = RunResumed(by=attest(commit.key, *resume_claim(run.id, position)))
             writer.append(commit, [writer.draft(resumed)])
         files.write(live.noting_endpoints(note))
         return live.finish(writer, files, cases=cases, progress=progress)

@@ -257,3 +257,16 @@ def test_a_newer_format_is_refused_clearly(ledger, attempts):
     assert "Upgrade" in fails(4, "NEWER_FORMAT", "verify", forgery.save())["hint"]
     Intruder().sql("UPDATE ledger_head SET format = 2")
     assert "has format 2" in fails(4, "NEWER_FORMAT", "runs")["message"]
+
+
+def test_cases_alone_are_not_bound_to_the_datasets_digest(attempts):
+    cases = [word for each in migration.responses() for word in ("--case", each["case"])]
+    ok("export", "passed", "--out", "bundle.zip", *cases)
+    run = ok("verify", "bundle.zip")["runs"][1]
+    assert (run["evidence"]["rederived"], run["level"]) == (7, "recomputed")
+    assert (
+        "digest"
+        in fails(4, "LEVEL_NOT_REACHED", "verify", "bundle.zip", "--require", "rederived")[
+            "message"
+        ]
+    )

@@ -80,3 +80,16 @@ def test_erasing_waits_for_a_yes(first, typed, status):
 def test_an_unknown_case_erases_nothing(first):
     fails(2, "UNKNOWN_CASE", *ERASE, "--case", "act/nod", "--yes")
     assert OUTPUT in stored_bytes(".evalledger")
+
+
+def test_a_corrected_version_of_the_case_goes_and_a_namesake_stays(first, tmp_path):
+    corrected = migration.dataset("corrected")
+    corrected["cases"][1]["ecosystem"] = "deno"
+    ok("pin", write_json(tmp_path / "corrected.json", corrected))
+    ok(
+        "pin",
+        write_json(tmp_path / "other.json", [{"id": "act/node", "text": "Quite another case"}]),
+    )
+    ok(*ERASE, "--yes")
+    assert INPUT not in stored_bytes(".evalledger")
+    assert b"Quite another case" in stored_bytes(".evalledger")

@@ -6,6 +6,7 @@ from support import migration
 from support.cli import ask, fails, ok
 from support.shared import write_json
 from support.simulator import Intruder, forget_checkpoints, key_of
+from support.suites import yes_suite
 
 CHECK = ("check", "migration-v1", "--model", "pager-1")
 FAILING = migration.responses(node=migration.WRONG)
@@ -164,3 +165,15 @@ def test_revoking_something_else_changes_nothing(run):
     assert ok("revoke", "atomic-actions@2.0.0", "--reason", "Unused here")["affected_runs"] == []
     assert status() == "QUALIFIED"
     fails(2, "UNKNOWN_PIN", "revoke", "pager@9", "--reason", "Typo")
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"), [("no", "NOT_QUALIFIED"), ("yes", "INSUFFICIENT_EVIDENCE")]
+)
+def test_a_timeout_excuses_only_the_flips_that_it_caused(ledger, second, verdict):
+    suite = yes_suite(2, threshold=[{"metric": "flipRate", "max": 0.1}])
+    results = [{"output": "yes"}, {"error": "TIMEOUT"}, {"output": "yes"}, {"output": second}]
+    with ledger.record(suite, model="m", repeat=2) as recorder:
+        for task, result in zip(recorder.tasks(), results, strict=True):
+            recorder.add(task, **result)
+    assert recorder.summary.verdict == verdict

@@ -318,7 +318,11 @@ class TestADishonestWriter:
         fails(3, "WRONG_DIGEST", "identity", "latest")
 
     def test_another_case_under_the_same_digest_is_caught(self, forge):
-        forge(lambda intruder: intruder.set_content(intruder.find("CasePinned"), b"{}"))
+        forge(
+            lambda intruder: intruder.set_content(
+                intruder.find("CasePinned"), b'{"id":"act/generic"}'
+            )
+        )
         fails(3, "WRONG_DIGEST", "identity", "latest")
         assert ask("verify", "full.zip").status == 3
 
@@ -339,3 +343,35 @@ class TestADishonestWriter:
         forget_checkpoints()
         fails(4, "NEWER_FORMAT", "replay", "latest")
         assert not (tmp_path / "ran").exists()
+
+    def test_a_dataset_cannot_shed_its_digest_by_losing_its_header(self, forge):
+        def erase_the_header(intruder):
+            index = intruder.find("Pinned", b'"dataset"')
+            stream = json.loads(intruder.state(index))["stream"]
+            intruder.drop_content(index)
+            intruder.append("erasures", "ContentErased", {"stream": stream, "positions": [1]})
+
+        forge(erase_the_header)
+        fails(3, "CONTENT_MISSING", "replay", "latest")
+        fails(3, "CONTENT_MISSING", "verify", "full.zip")
+
+    def test_a_case_cannot_go_under_another_name(self, forge):
+        def exchange(intruder):
+            index = intruder.find("CasePinned", b"act/node")
+            intruder.edit(index, b"act/node", b"act/python")
+            intruder.edit(index + 1, b"act/python", b"act/node")
+
+        forge(exchange)
+        assert "names another case" in fails(3, "BAD_CONTENT", "replay", "latest")["message"]
+
+    @pytest.mark.parametrize(
+        ("old", "new", "code"),
+        [
+            (b'"repeats":1', b'"repeats":5', "BROKEN_IDENTITY"),
+            (b'"suite":"migration-v1"', b'"suite":"other"', "BROKEN_IDENTITY"),
+            (b'"source":"responses"', b'"source":"fake"', "BROKEN_IDENTITY"),
+        ],
+    )
+    def test_a_start_must_fit_its_identity(self, forge, old, new, code):
+        forge(lambda intruder: intruder.edit(intruder.find("RunStarted"), old, new))
+        fails(3, code, "verify", "plain.zip")

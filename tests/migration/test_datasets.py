@@ -84,7 +84,6 @@ FAULTS = {
         baseCaseId="rest/node"
     ),
     "private path": lambda d: d.update(note="From /Users/someone/evals"),
-    "holds a secret": lambda d: d.update(note="sk-" + "a1" * 16),
 }
 
 
@@ -106,3 +105,16 @@ def test_a_suite_refuses_another_suites_dataset(ledger, tmp_path):
     write_json(tmp_path / "base.json", migration.dataset())
     fails(2, "WRONG_DATASET", "run", "migration-v2", "--dataset", "base.json", "--fake")
     fails(2, "NO_DATASET", "run", "migration-v1", "--fake")
+
+
+def test_a_secret_is_refused_unless_it_is_declared_test_data(ledger, tmp_path):
+    write_json(tmp_path / "base.json", migration.dataset() | {"note": "sk-" + "a1" * 16})
+    run = ("run", "migration-v1", "--dataset", "base.json", "--fake")
+    fails(2, "SECRET_IN_DOCUMENT", *run)
+    ok(*run, "--test-data")
+
+
+def test_a_large_float_in_the_header_replays(ledger, tmp_path):
+    write_json(tmp_path / "base.json", migration.dataset() | {"budget": 1e18})
+    ok("run", "migration-v1", "--dataset", "base.json", "--fake")
+    assert ok("replay", "latest")["level"] == "rederived"

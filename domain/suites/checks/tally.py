@@ -109,7 +109,7 @@ class ChecksTally:
         measures = Measures(metrics, gates, self._limitations(), self._coverage())
         if whole.open:
             none = self._rate(0, whole)
-            measures.if_answered = Measures(best | {UNANSWERED: none, "flipRate": none}, gates)
+            measures.if_answered = Measures(best | {UNANSWERED: none}, gates)
         return measures
 
     def _coverage(self) -> dict[str, int | set[str]]:

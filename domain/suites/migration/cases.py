@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalledger.domain.documents import utf16_order
+from evalledger.domain.documents import format_content, utf16_order
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset
-from evalledger.domain.redaction import Redactor
+from evalledger.domain.redaction import has_private_path
 from evalledger.domain.suites.actions import ActionCriteria
 from evalledger.domain.suites.base import Answer, Case
 from evalledger.domain.suites.migration import rows
@@ -41,10 +41,9 @@ def check_dataset(dataset: Dataset) -> None:
         misplaced = next(one for one, other in zip(ids, in_order, strict=True) if one != other)
         raise _refuse(f"the cases are not sorted by ID, from {misplaced!r} on")
     cases = [row.parse() for row in dataset.rows]
-    redactor = Redactor(any_home=True)
     for name, part in [("the header", dataset.header), *zip(ids, cases, strict=True)]:
-        if redactor.redact(part) != part:
-            raise _refuse(f"{name} holds a secret or an absolute private path")
+        if has_private_path(format_content(part).decode()):
+            raise _refuse(f"{name} holds an absolute private path")
     present = {str(case.get("role")) for case in cases}
     if dataset.base and (missing := [role for role in rows.ROLES if role not in present]):
         raise _refuse(f"no case has the role {missing[0]}")
@@ -55,8 +54,6 @@ def _base_case(row: dict[str, Any]) -> rows.BaseCase:
     known = {record.id for record in base.fixture.evidence}
     if unknown := [each for each in base.expected.evidence_refs if each not in known]:
         raise _refuse(f"the expected reference {unknown[0]} is not in the case's evidence")
-    if base.expected.action_expected != bool(base.expected.action_concepts):
-        raise _refuse("actionExpected is at odds with actionConcepts")
     return base
 
 

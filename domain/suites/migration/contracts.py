@@ -129,7 +129,7 @@ class FreeForm(Contract):
                 return "MISSING_SUPPORTING_EXCERPT"
             if code := broken_rule(step.instruction, "\n".join(verified.values())):
                 return code
-            distinct.add((step.instruction, *verified.items()))
+            distinct.add((step.instruction, *_sorted(step.excerpts)))
         return "DUPLICATE_INSTRUCTION" if len(distinct) < len(steps) else None
 
 

@@ -69,7 +69,7 @@ PROHIBITED = case_blind(
     *(rule.pattern for rule in list(_RULES.values())[:4]),
     phrases("rollback", "roll back", "story points?", "safe to upgrade", "upgrade is safe"),
     phrases("prerequisite", "required before"),
-    rf"\bconfidence\b{SPACE}*[:=]?{SPACE}*\d\b",
+    rf"\bconfidence{SPACE}*[:=]?{SPACE}*\d\b",
     "diff --git",
     rf"\b(?:npm|pnpm|yarn|pip){SPACE}+{NON_SPACE}",
 )
