@@ -20,6 +20,13 @@ Number = (
 Scalar = bool | Name | Number | None
 Facts = dict[Name, Scalar | list[Scalar] | dict[Name, Scalar]]
 
+_BRANCH_OF_NUMBER = "constrained-int"
+_REASONS = {
+    "extra_forbidden": "is not a known key here",
+    "missing": "is missing",
+    "list_type": "should be a list (in TOML, a list of tables is written [[like_this]])",
+}
+
 
 class Model(BaseModel):
     """Frozen and strict. Validators are built on first use, which keeps start-up short."""
@@ -31,11 +38,20 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 def describe(error: ValidationError) -> str:
-    """The first fault as `path: reason`. The value is left out, as it may be a secret."""
-    fault = error.errors(include_url=False, include_input=False)[0]
-    path = ".".join(str(part) for part in fault["loc"])
-    reason = fault["msg"].removeprefix("Value error, ")
-    return f"{path}: {reason}" if path else reason
+    """One fault as `path: reason`. The value is left out, as it may be a secret."""
+    faults = error.errors(include_url=False, include_input=False)
+    # A misspelt key also shows as a missing one, and the misspelling is the cause.
+    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    path = [str(part) for part in fault["loc"]]
+    reason = _REASONS.get(fault["type"], fault["msg"]).removeprefix("Value error, ")
+    if path[-1:] == [_BRANCH_OF_NUMBER]:
+        path.pop()
+        reason = "should be a number, without quotes" if fault["type"] == "int_type" else reason
+    elif fault["type"] == "union_tag_invalid":
+        context = fault["ctx"]
+        reason = f"{context['discriminator']} should be one of {context['expected_tags']}"
+    reason = reason.removeprefix("Input ")
+    return f"{'.'.join(path)}: {reason}" if path else reason
 
 
 def validated(model: type[ModelT], value: Any, code: str, hint: str | None = None) -> ModelT:

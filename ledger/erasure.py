@@ -110,7 +110,7 @@ class _Search:
         self._texts.update((output.case, output.text) for output in outputs)
 
     def _is_input(self, piece: _Piece) -> bool:
-        """Whether a pinned case is one to erase, perhaps with its label or another field changed."""
+        """Whether a pinned case is one to erase, perhaps with another field changed."""
         if (piece.case, piece.text) in self._texts:
             return True
         originals = [entry.content() for entry in self._inputs.get(piece.case, ())]

@@ -101,7 +101,8 @@ def conclude(result: Verification, require: Level | None) -> Verification:
             raise UnavailableError(
                 "LEVEL_NOT_REACHED",
                 f"run {run.run_id} was only {run.level}: {', '.join(run.unchecked) or 'no cases'}",
-                "A bundle holds outputs only if it was exported --with-content.",
+                "What is withheld can be exported --with-content. What is erased, redacted or not "
+                "retained is gone.",
                 result=result,
             )
     return result

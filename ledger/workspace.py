@@ -27,7 +27,9 @@ _LONGEST_NOTE = 4000
 
 def verifier_key(key: str) -> VerifierKey:
     """A verifier key, given as its text or as a file that holds it."""
-    return VerifierKey.parse(key if key.count("+") >= 2 else read_text(Path(key)))
+    words = (key if key.count("+") >= 2 else read_text(Path(key))).split()
+    found = [word for word in words if word.count("+") >= 2]
+    return VerifierKey.parse(found[0] if len(found) == 1 else "")
 
 
 def load_credentials(

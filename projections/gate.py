@@ -87,14 +87,18 @@ def check_identity(
     if result.attempts or not siblings:
         return result
     drifts = [(changed_fields(run.started.identity, identity), run) for run in reversed(siblings)]
-    changes, nearest = min(drifts, key=lambda drift: len(drift[0]))
+    model = identity["runtime"]["model"]
+    changes, nearest = min(drifts, key=lambda d: (d[1].started.runtime.model != model, len(d[0])))
     drifted = ", ".join(change.field for change in changes)
+    reasons = [f"No run has this identity. The nearest, {nearest.id}, differs in {drifted}."]
+    if any(each.field == "runtime.settings.host" and each.after is None for each in changes):
+        reasons.append("That run was live. To ask about it, give --endpoint as it was given.")
     return Check(
         status="IDENTITY_MISMATCH",
-        reasons=[f"No run has this identity. The nearest, {nearest.id}, differs in {drifted}."],
+        reasons=reasons,
         qualification_id=result.qualification_id,
         identity_changes=changes,
-        failures_elsewhere=_failures(siblings, identity["runtime"]["model"]),
+        failures_elsewhere=_failures(siblings, model),
     )
 
 

@@ -10,6 +10,7 @@ from evalledger.domain.events import Item, Purpose, Retain, RunConcluded, RunSta
 from evalledger.domain.model import Facts, Model
 from evalledger.domain.suites.base import Suite, Trial
 from evalledger.projections.fold import Status
+from evalledger.projections.identity import open_datasets
 from evalledger.projections.notes import (
     Revocation,
     SignOff,
@@ -24,7 +25,7 @@ from evalledger.projections.run import RecordedRun
 
 
 class CaseResult(Model):
-    """`details` are the bounded failure details, where they were asked for and are at hand."""
+    """A failure has its bounded `details` and its `input`, where asked for and at hand."""
 
     id: str
     repeat: int
@@ -36,6 +37,7 @@ class CaseResult(Model):
     published: str
     items: list[Item]
     details: Any = Field(None, exclude_if=lambda details: details is None)
+    input: dict[str, Any] | None = Field(None, exclude_if=lambda case: case is None)
 
 
 class Summary(Outcome):
@@ -92,7 +94,19 @@ def in_case_order(results: Iterable[CaseResult]) -> list[CaseResult]:
 def summarize(run: RecordedRun, *, cases: bool = False, details: bool = False) -> Summary:
     """Fold the run from its events."""
     results = case_results(run, details=details) if cases or details else None
+    if results and details:
+        results = _with_inputs(run, results)
     return summary_of(run, run.outcome, run.fold.status, cases=results)
+
+
+def _with_inputs(run: RecordedRun, results: list[CaseResult]) -> list[CaseResult]:
+    failed, dataset = {each.id for each in results if not each.passed}, open_datasets(run)[0]
+    rows = dataset.rows if dataset else ()
+    inputs = {row.id: row.parse() for row in rows if row.id in failed and row.body}
+    return [
+        each if each.passed else each.model_copy(update={"input": inputs.get(each.id)})
+        for each in results
+    ]
 
 
 def summarize_cached(run: RecordedRun, cached: bytes | None, revoked: list[Revocation]) -> Summary:

@@ -95,6 +95,7 @@ def test_every_view_prints_for_people(ledger, tmp_path):
         (["pins"], "pager@1.0.0"),
         (["suites"], "migration-extractive"),
         (["show", first, "--details"], "Drop the whole cache."),
+        (["show", first, "--details"], "The private summary of act/node."),
         (["log", first], "NO_PUBLISHED_UNSUPPORTED_ACTION failed"),
         (["identity", first], "7 of 7 cases match"),
         (["replay", "--all"], "7 rederived"),

@@ -1,10 +1,11 @@
 """Opening and closing a ledger."""
 
+import logging
 from collections.abc import Sequence
 from os import fspath
 from typing import Self
 
-from evalledger.config import DEFAULT_FOLDER, load_config
+from evalledger.config import DEFAULT_FOLDER, load_config, nearest
 from evalledger.keys import Keyring, create_ledger
 from evalledger.workspace import FilePath, Workspace, load_credentials
 
@@ -39,8 +40,12 @@ class OpenLedger:
         home: FilePath | None = None,
     ) -> Self:
         """Make a ledger, and its first signing key. `origin` is its name in every checkpoint."""
-        ledger = cls(location or load_config().settings.ledger or DEFAULT_FOLDER, home=home)
+        location = location or load_config().settings.ledger
+        hidden = None if location else nearest(DEFAULT_FOLDER)
+        ledger = cls(location or DEFAULT_FOLDER, home=home)
         create_ledger(ledger._workspace, origin)
+        if hidden and str(hidden.resolve()) != ledger.location:
+            logging.getLogger("evalledger").warning("In this folder, it hides %s.", hidden)
         return ledger
 
     @property

@@ -253,6 +253,8 @@ class Bundle:
 
 @contextmanager
 def open_bundle(path: Path, credentials: Credentials) -> Iterator[Bundle]:
+    if path.is_dir():
+        raise InputError("NOT_A_BUNDLE", f"{path} is a folder", "Give the zip itself, unopened.")
     try:
         with path.open("rb") as file:
             if file.read(2) != b"PK":

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from evalledger.api import Ledger
 
 _INTERRUPTED = 130
+_AFTER_INTERRUPT = "Nothing is half-written. `evalledger resume` finishes a live run."
 # One slash too, which is how a URL comes back after being taken for a path.
-_URL_WITH_CREDENTIALS = re.compile(r"(?<=\w:)(/+)(?=\S{0,2000}[@?])\S+")
+_URL_WITH_CREDENTIALS = re.compile(r"(?<=\w:)(/+)(?=\S{0,2000}(?:[@&]|\?(?!schema=)))\S+")
 
 
 def _without_credentials(text: str) -> str:
@@ -103,7 +104,7 @@ class Main(click.Group):
             error.show()
             status = error.exit_code
         except (click.Abort, KeyboardInterrupt):
-            session.fail(UnavailableError("INTERRUPTED", "interrupted"))
+            session.fail(UnavailableError("INTERRUPTED", "interrupted", _AFTER_INTERRUPT))
             status = _INTERRUPTED
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -189,9 +190,13 @@ def main() -> None:
     """An append-only, signed audit ledger for AI evaluations. Start with `evalledger demo`."""
 
 
+def _epilog(*examples: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  evalledger {each}" for each in examples)
+
+
 def group(section: str, name: str, about: str) -> click.Group:
     SECTIONS[section].append(name)
-    main.add_command(created := click.Group(name, help=about))
+    main.add_command(created := click.Group(name, help=about, epilog=_epilog(f"{name} show")))
     return created
 
 
@@ -201,8 +206,7 @@ def command(
     """Register a function of a `Session` and its options, under a section or a `group`."""
 
     def register(function: Callable[..., Reply]) -> click.Command:
-        epilog = "\b\nExample:\n" + "\n".join(f"  evalledger {each}" for each in examples)
-        created = click.command(name, epilog=epilog)(click.pass_obj(function))
+        created = click.command(name, epilog=_epilog(*examples))(click.pass_obj(function))
         created.params += [*(_DECIDING if deciding else []), *_COMMON]
         if isinstance(parent, str):
             SECTIONS[parent].append(name)

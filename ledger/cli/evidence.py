@@ -8,7 +8,7 @@ import click
 
 from evalledger.cli import options, views
 from evalledger.cli.app import DECIDE, MAINTAIN, SHARE, Reply, Session, command
-from evalledger.cli.terminal import aside, say, table
+from evalledger.cli.terminal import aside, counted, say, table
 
 if TYPE_CHECKING:
     from evalledger.erasure import Erasure
@@ -43,7 +43,7 @@ def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     return Reply(result, lambda: views.show_verification(result))
 
 
-def _counted(counts: dict[str, int]) -> str:
+def _by_kind(counts: dict[str, int]) -> str:
     return ", ".join(f"{kind} ({count:,})" for kind, count in counts.items()) or "nothing"
 
 
@@ -92,9 +92,12 @@ def export(
 
     def show() -> None:
         facts = [
-            ("bundle", f"{out}: {len(result.runs):,} runs, {result.events:,} events"),
-            ("discloses", _counted(result.discloses)),
-            ("withholds", _counted(result.withholds)),
+            (
+                "bundle",
+                f"{out}: {counted(len(result.runs), 'run')}, {counted(result.events, 'event')}",
+            ),
+            ("discloses", _by_kind(result.discloses)),
+            ("withholds", _by_kind(result.withholds)),
         ]
         table([], facts)
         aside(f"Its reader runs: evalledger verify {Path(out).name} --key '{result.verifier_key}'")
@@ -114,7 +117,7 @@ def checkpoint(session: Session, out: str | None) -> Reply:
 
     def show() -> None:
         if out:
-            say(f"Wrote the checkpoint of {signed.size:,} events to {out}.")
+            say(f"Wrote the checkpoint of {counted(signed.size, 'event')} to {out}.")
         else:
             click.echo(signed.note, nl=False)
 
@@ -160,14 +163,16 @@ def timestamp(session: Session, **arguments: Any) -> Reply:
     """Have an outside authority attest that the ledger, as it stands, exists now."""
     stamp = session.ledger.timestamp(**arguments)
     checked = "verified" if stamp.verified else "not checked against any root"
-    return Reply(stamp, lambda: say(f"{stamp.size:,} events stamped at {stamp.time} ({checked})."))
+    return Reply(
+        stamp, lambda: say(f"{counted(stamp.size, 'event')} stamped at {stamp.time} ({checked}).")
+    )
 
 
 def _erasure_text(erasure: "Erasure") -> str:
     others = ", ".join(erasure.affected_runs) or "none"
     return (
-        f"{erasure.pieces:,} texts from {erasure.cases:,} cases of run {erasure.run_id}."
-        f" Other runs that share them: {others}."
+        f"{counted(erasure.pieces, 'text')} from {counted(erasure.cases, 'case')}"
+        f" of run {erasure.run_id}. Other runs that share them: {others}."
     )
 
 

@@ -27,10 +27,11 @@ def _show_imported(result: "Imported") -> None:
             *(views.title(run), run.suite, run.identity["runtime"]["model"]),
             "totals only" if run.totals_only else run.counts.judged,
             *(sum(run.counts.errors.values()) or "", _headline(run), views.standing(run)),
+            result.files[run.run_id],
         ]
         for run in result.runs
     ]
-    table(["run", "suite", "model", "cases", "errors", "result", ""], rows)
+    table(["run", "suite", "model", "cases", "errors", "result", "", "file"], rows)
     if files := result.passed_over:
         more = len(files) - _MOST_FILES_NAMED
         names = ", ".join(files[:_MOST_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")

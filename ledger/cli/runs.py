@@ -1,7 +1,5 @@
 """Commands that read and recompute runs."""
 
-from typing import Any
-
 import click
 
 from evalledger.cli import options, views
@@ -33,11 +31,11 @@ def runs(session: Session, limit: int | None) -> Reply:
 @command(READ, "show", "show latest", "show nightly --details")
 @options.run
 @options.cases
-@click.option("--details", is_flag=True, help="Include the cases, with what the failing ones said.")
-def show(session: Session, **arguments: Any) -> Reply:
+@click.option("--details", is_flag=True, help="Show what the failing cases were given and said.")
+def show(session: Session, run: str, cases: bool, details: bool) -> Reply:
     """Show a run's verdict and why, with its metrics."""
-    summary = session.ledger.show(**arguments)
-    return Reply(summary, lambda: views.show_summary(summary))
+    summary = session.ledger.show(run, cases=cases, details=details)
+    return Reply(summary, lambda: views.show_summary(summary, every_case=cases, failures=details))
 
 
 @command(READ, "log", "log latest", "log --limit 20")

@@ -40,6 +40,10 @@ def mark(passed: bool | None, yes: str = "ok", no: str = "FAILED") -> Styled:
     )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def plain(value: object) -> str:
     text = "" if value is None else str(value.text if isinstance(value, Styled) else value)
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)

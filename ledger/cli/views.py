@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from evalledger.projections.summary import CaseResult, Summary
     from evalledger.verification import Verification
 
-_MOST_CHANGES_SHOWN = 50
+_MOST_SHOWN = 50
+_LONGEST_VALUE = 400
 
 
 def title(run: Summary) -> str:
@@ -27,7 +28,12 @@ def standing(run: Summary) -> Styled:
     if run.status != "concluded":
         return Styled(run.status, "yellow", bold=True)
     shown = verdict(run.verdict)
-    caveats = {"rescore": run.source_run, "voided": run.voided, "revoked": run.revocations}
+    caveats: dict[str, object] = {
+        "rescore": run.source_run,
+        "voided": run.voided,
+        "revoked": run.revocations,
+    }
+    caveats["contradicted"] = any(e.code == "TOTALS_CONTRADICT_SAMPLES" for e in run.limitations)
     notes = [word for word, applies in caveats.items() if applies]
     return Styled(f"{shown.text} ({', '.join(notes)})") if notes else shown
 
@@ -42,8 +48,13 @@ def interval(metric: Metric | None) -> str:
     return "{:.1%} to {:.1%}".format(*metric.interval) if metric and metric.interval else ""
 
 
+def _answerer(run: Summary) -> str:
+    runtime = run.identity["runtime"]
+    return "the dataset's own answers" if runtime["mode"] == "fake" else f"model {runtime['model']}"
+
+
 def show_verdict(run: Summary) -> None:
-    say(standing(run), f"  {run.suite}, model {run.identity['runtime']['model']}")
+    say(standing(run), f"  {run.suite}, {_answerer(run)}")
     if run.status == "concluded" and run.verdict is None:
         why = "it is diagnostic" if run.purpose == "diagnostic" else "it leaves cases out"
         why = why if run.thresholds or run.gates else "it has no policy"
@@ -78,13 +89,15 @@ def show_metrics(run: Summary) -> None:
     table(header, rows)
 
 
-def show_summary(run: Summary) -> None:
+def show_summary(run: Summary, *, every_case: bool = True, failures: bool = False) -> None:
     show_verdict(run)
     say()
     show_metrics(run)
-    if run.cases is not None:
+    if run.cases is not None and every_case:
         say()
         show_cases(run.cases)
+    if failures:
+        show_failures(run.cases or [])
     say()
     counts, evidence = run.counts, f"{run.purpose}, source {run.source}"
     judged = "totals only" if run.totals_only else f"{counts.judged} of {counts.planned} judged"
@@ -122,24 +135,42 @@ def _case_name(case: str, repeat: int) -> str:
 def show_cases(cases: list[CaseResult]) -> None:
     rows = [[_case_name(case.id, case.repeat), mark(case.passed), findings(case)] for case in cases]
     table(["case", "", "findings"], rows)
-    for case in cases:
-        for detail in case.details or []:
-            say()
-            say(Styled(_case_name(case.id, case.repeat), bold=True))
-            table([], [(name, value) for name, value in detail.items() if name != "case"], "  ")
+
+
+def show_failures(cases: list[CaseResult]) -> None:
+    """What the failing cases were asked, and what they said."""
+    failing = [case for case in cases if case.details or not case.passed]
+    for case in failing[:_MOST_SHOWN]:
+        say()
+        say(Styled(_case_name(case.id, case.repeat), bold=True), "  ", findings(case))
+        given = [(name, value) for name, value in (case.input or {}).items() if name != "id"]
+        said = [
+            each for detail in case.details or [] for each in detail.items() if each[0] != "case"
+        ]
+        table([], [(name, _clipped(value)) for name, value in [*given, *said]], "  ")
+    _say_more(len(failing))
+
+
+def _clipped(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def _say_more(count: int) -> None:
+    if count > _MOST_SHOWN:
+        say(f"... and {count - _MOST_SHOWN:,} more, which --json lists.")
 
 
 def show_changes(changes: list[Change]) -> None:
     if not changes:
         say("No case changed.")
-    for change in changes[:_MOST_CHANGES_SHOWN]:
+    for change in changes[:_MOST_SHOWN]:
         direction = mark(change.after.passed, "better", "worse") if change.direction else "changed"
         cause = change.cause.replace("_", " ")
         say(_case_name(change.case, change.repeat), ": ", direction, f", cause: {cause}")
         say("  was  ", findings(change.before))
         say("  now  ", findings(change.after))
-    if len(changes) > _MOST_CHANGES_SHOWN:
-        say(f"... and {len(changes) - _MOST_CHANGES_SHOWN:,} more, which --json lists.")
+    _say_more(len(changes))
 
 
 def show_field_changes(changes: list[FieldChange]) -> None:
@@ -169,9 +200,13 @@ def show_verification(result: Verification) -> None:
         table([], [(problem.code, problem.message) for problem in result.problems], "  ")
         return
     say(mark(result.signer_trusted, "Verified", "Intact, signer unknown"), f": {result.origin}")
-    scope = "the whole log" if result.complete else "a part, which cannot rule out omitted runs"
+    scope = (
+        "the whole log"
+        if result.complete
+        else "not a complete bundle, so it cannot rule out omitted runs"
+    )
     rollback = "checked" if result.rollback_checked else "not checked: no earlier checkpoint"
-    facts = [("events", f"{result.events:,} of {result.size:,}, {scope}"), ("rollback", rollback)]
+    facts = [("events", f"{result.events:,}; {scope}"), ("rollback", rollback)]
     if result.runs is None:
         facts.append(("verdicts", "not recomputed here: see `evalledger replay --all`"))
     for stamp in result.timestamps:

@@ -1,5 +1,6 @@
 """Importing: recognise each file, and record its runs. One command is one commit."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
@@ -26,6 +27,8 @@ from evalledger.workspace import Workspace
 _LOG_SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson")
 _FORMATS = "Logs of Inspect, promptfoo, lm-evaluation-harness, Skillmux and DepVerdict can be."
 
+logger = logging.getLogger("evalledger")
+
 
 def _read_depverdict(source: SourceFile, context: Context) -> Iterable[ImportedRun] | None:
     if not source.first.keys() & {"qualification", "qualification_id"}:
@@ -48,11 +51,13 @@ _IMPORTERS: list[Importer] = [
 class Imported(Model):
     """`runs` includes those that an earlier import recorded; `added` names the new ones.
 
+    `files` gives each run's file, which the ledger knows only by its digest.
     `passed_over` are the files in a folder that belong to no known tool.
     """
 
     runs: list[Summary]
     added: list[str]
+    files: dict[str, str]
     passed_over: list[str]
 
 
@@ -66,7 +71,7 @@ def import_files(
     progress: Progress | None = None,
 ) -> Imported:
     """A run whose totals contradict its samples is recorded as such, and then raises."""
-    result = Imported(runs=[], added=[], passed_over=[])
+    result = Imported(runs=[], added=[], files={}, passed_over=[])
     with workspace.app.commit() as commit:
         redactor = workspace.redactor.with_any_home()
         context = Context(commit, redactor, datasets, read_policy(policy) if policy else None)
@@ -74,7 +79,10 @@ def import_files(
         first = list(islice(found, 2))
         for number, (path, run) in enumerate(chain(first, found), 1):
             assert run.run_id is not None
+            result.files[run.run_id] = str(path)
             if commit.first(streams.run_stream(run.run_id)):
+                if label:
+                    logger.warning("Run %s was recorded before, and keeps its label.", run.run_id)
                 result.runs.append(summarize(RecordedRun(commit, run.run_id)))
                 continue
             own_label = f"{label}-{number}" if label and len(first) > 1 else label
@@ -86,7 +94,7 @@ def import_files(
             if limitation.code == CONTRADICTION:
                 raise EvidenceError(
                     CONTRADICTION,
-                    f"run {summary.run_id}: {limitation.message}",
+                    f"{result.files[summary.run_id]}: {limitation.message}",
                     "It is recorded with that limitation, and can never qualify.",
                     result=result,
                 )

@@ -20,6 +20,7 @@ from evalledger.importers.promptfoo_shapes import (
     Provider,
     Results,
     Row,
+    Stats,
     Test,
     Totals,
 )
@@ -104,19 +105,7 @@ class _File:
             columns = [(columns[0][0].model_copy(update={"metrics": totals}), columns[0][1])]
         logs = [self._log(place, *each, screen) for place, each in enumerate(columns)]
         if stats:
-            passes = sum(
-                column.metrics.test_pass_count if column.metrics else sum(r.success for r in own)
-                for column, own in columns
-            )
-            is_trimmed = len(rows) < stats.successes + stats.failures + stats.errors
-            for log, (column, _) in zip(logs, columns, strict=True):
-                if is_trimmed and column.metrics is None:
-                    log.lacks_samples = True
-                elif not is_trimmed and passes != stats.successes:
-                    message = (
-                        f"The file reports {stats.successes} passes; its columns give {passes}."
-                    )
-                    log.limitations.append(contradiction(message))
+            _hold_to_stats(stats, columns, logs)
         return logs
 
     def _log(self, place: int, column: Column, rows: list[Row], screen: Screen) -> Log:
@@ -161,6 +150,37 @@ class _File:
         }
         code = _STOPS.get(str(row.response.finish_reason)) if row.response else None
         return Sample(case, 0, stored, _answer(row), list(_items(row, screen)), code)
+
+
+def _hold_to_stats(stats: Stats, columns: list[tuple[Column, list[Row]]], logs: list[Log]) -> None:
+    """The file's overall counts. A difference cannot be traced to one column, so all bear it."""
+    rows, stated = (
+        sum(len(own) for _, own in columns),
+        stats.successes + stats.failures + stats.errors,
+    )
+    totals = [column.metrics for column, _ in columns if column.metrics]
+    if len(totals) < len(columns) and rows < stated:
+        for log, (column, _) in zip(logs, columns, strict=True):
+            log.lacks_samples |= column.metrics is None
+        return
+    counts = {
+        "passes": (
+            stats.successes,
+            sum(
+                c.metrics.test_pass_count if c.metrics else sum(r.success for r in own)
+                for c, own in columns
+            ),
+        ),
+        "tests": (stated, sum(max(_totals(column).tests, len(own)) for column, own in columns)),
+    }
+    if "errors" in stats.model_fields_set and any(each.test_error_count for each in totals):
+        counts["errors"] = (stats.errors, sum(each.test_error_count for each in totals))
+    for name, (reported, found) in counts.items():
+        if reported != found:
+            for log in logs:
+                message = f"The file reports {reported} {name}; its columns give {found}."
+                log.limitations.append(contradiction(message))
+            return
 
 
 def _totals(column: Column) -> Totals:

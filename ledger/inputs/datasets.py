@@ -1,5 +1,6 @@
 """Dataset files: CSV, TSV, JSON Lines or JSON."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from evalledger.inputs.records import read_json_records
 from evalledger.inputs.tables import is_table, read_table
 from evalledger.inputs.text import read_json
 
+_LIKE_AN_ID = re.compile(r"case|uu?id|ID|Id|.*(?:[ _-](?i:id)|[a-z]Id)|(?:case|test|sample)id")
 _ENCODING_HINT = 'Save it as UTF-8, or put encoding = "windows-1252" under the suite\'s [dataset].'
 
 
@@ -53,4 +55,18 @@ def identified(placed: Iterable[tuple[str, Any]]) -> Any:
         except InputError as error:
             raise error.at(place) from error
         cases[name] = case if has_ids else {"id": name, **case}
+    if cases and not has_ids:
+        _check_no_other_id(cases, place)
     return list(cases.values())
+
+
+def _check_no_other_id(cases: dict[str, Any], place: str) -> None:
+    """Numbering the cases would pair them with the wrong answers if a field already names them."""
+    for name in filter(_LIKE_AN_ID.fullmatch, next(iter(cases.values()))):
+        values = [str(case.get(name)).strip() for case in cases.values()]
+        if name != "id" and len(set(values)) == len(values) and values != list(cases):
+            raise InputError(
+                "BAD_CASE_ID",
+                f"{place.partition(', ')[0]}: no field is named id, and {name!r} looks like one",
+                "Rename it to id, or add an id field.",
+            )

@@ -15,7 +15,10 @@ from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import ERROR_CODES, Answer
 from evalledger.inputs.records import Records, read_records
 
-_SHAPE = 'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}.'
+_SHAPE = (
+    'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}. '
+    "In a table, those are the names of the columns."
+)
 _MOST_IDS_COMPARED = 5000
 _COUNTER = re.compile(r"[A-Za-z_]{1,40}")
 

@@ -59,7 +59,7 @@ def read_key(variable: str | None) -> str | None:
         raise InputError(
             "NO_API_KEY",
             "the variable that should hold the API key is not set",
-            "--api-key-env and --judge-api-key-env take a variable's name, not the key.",
+            "Export it. --api-key-env and --judge-api-key-env take a variable's name, not a key.",
         )
     if not (key.isascii() and key.isprintable()):
         raise InputError("NO_API_KEY", "the API key has characters that no key has", "Set it anew.")

@@ -38,6 +38,8 @@ def resume(
     with workspace.app.snapshot() as snapshot:
         run = find_run(snapshot, reference)
         _check_standing(run)
+    if responses is not None and run.started.source == "live":
+        raise _refusal(run.id, "a live run takes no --responses", "Leave them out.")
     files = RunFiles(workspace.settings.home, run.id)
     with files.locked():
         note = files.read()

@@ -23,7 +23,13 @@ from evalledger.workspace import FilePath, Workspace, load_credentials
 
 Format = Literal["html", "markdown", "junit", "csv"]
 _RENDERERS = {"html": "page", "markdown": "markdown", "junit": "junit", "csv": "spreadsheet"}
-_BY_SUFFIX: dict[str, Format] = {".md": "markdown", ".xml": "junit", ".csv": "csv"}
+_BY_SUFFIX: dict[str, Format] = {
+    ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".xml": "junit",
+    ".csv": "csv",
+}
 
 
 class Report(Model):
@@ -67,9 +73,10 @@ def _raise_fault(dossier: Dossier, out: Path, result: object) -> None:
 
 
 def _write(dossier: Dossier, out: Path, kind: Format | None) -> Report:
-    kind = kind or _BY_SUFFIX.get(out.suffix.lower(), "html")
-    if kind not in _RENDERERS:
-        raise InputError("BAD_USAGE", f"{kind!r} is no format", f"Use {', '.join(_RENDERERS)}.")
+    kind = kind or _BY_SUFFIX.get(out.suffix.lower())
+    if kind is None or kind not in _RENDERERS:
+        hint = f"Give --format: {', '.join(_RENDERERS)}. For a PDF, print the HTML page."
+        raise InputError("BAD_USAGE", f"{kind or out.name!r} names no format", hint)
     _save(out, import_module(f"evalledger.reports.{_RENDERERS[kind]}").render(dossier))
     runs = [run.id for run in dossier.shown]
     result = Report(out=str(out), format=kind, runs=runs, discloses=sorted(dossier.view.kinds))

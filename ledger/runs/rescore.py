@@ -76,6 +76,8 @@ class _Rescoring:
     def _obstacle(self, recorded: RecordedTrial) -> str | None:
         if self.setup is None:
             return None
+        if recorded.trial.call.case in self.setup.erased:
+            return "its input was erased"
         if recorded.trial.call.case not in self.setup.live_cases:
             return f"it is not a live case of {self.setup.dataset.pin}"
         gaps = map(self.run.gap, (recorded.call, *recorded.gradings.values()))
@@ -84,7 +86,7 @@ class _Rescoring:
     def declaration(self, label: str | None) -> Declaration:
         started, setup = self.run.started, self.setup
         dataset: Dataset | Pin = setup.dataset if setup else started.pins["dataset"]
-        whole = len(setup.live_cases) if setup else started.plan.cases
+        whole = len(setup.live_cases) + len(setup.erased) if setup else started.plan.cases
         partial = (
             started.plan.partial or started.purpose == "diagnostic" or len(self.carried) < whole
         )
@@ -195,7 +197,7 @@ def _rescoring(
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
         references = [str(chosen_pin)] if keeps_cases else datasets
-        rescoring = _Rescoring(run, suite, prepare(evidence, suite, references))
+        rescoring = _Rescoring(run, suite, prepare(evidence, suite, references, allow_erased=True))
     rescoring.gather()
     return rescoring
 

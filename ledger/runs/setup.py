@@ -1,7 +1,7 @@
 """What a run is about, settled before anything is written: its suite, dataset and runtime."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,16 @@ DatasetReference = str | PathLike[str] | Dataset
 
 @dataclass(frozen=True)
 class Setup:
-    """`live_cases` are the IDs of the cases without a fixture, in the dataset's order."""
+    """`live_cases` are the IDs of the cases without a fixture, in the dataset's order.
+
+    `erased` are the cases that were left out of `dataset`, as their text is gone.
+    """
 
     suite: Suite
     dataset: Dataset
     base: Dataset | None
     live_cases: dict[str, None]
+    erased: frozenset[str] = frozenset()
 
     def cases(self) -> Iterator[Case]:
         """Made afresh each time, because a large dataset made ready would fill the memory."""
@@ -71,14 +75,29 @@ def require_rules(suite: Suite) -> None:
         )
 
 
-def prepare(evidence: Evidence, suite: Suite, references: Sequence[DatasetReference]) -> Setup:
+def prepare(
+    evidence: Evidence,
+    suite: Suite,
+    references: Sequence[DatasetReference],
+    *,
+    allow_erased: bool = False,
+) -> Setup:
     """Find the dataset and its base, and check every case."""
     chosen, given = choose_dataset(evidence, suite, references)
     dataset = chosen if isinstance(chosen, Dataset) else read_dataset(evidence, chosen)
     base = find_base(evidence, dataset, given)
     sources = [ref for ref, each in zip(references, given, strict=True) if each is chosen]
     place = sources[0] if sources and not isinstance(sources[0], Dataset) else dataset.pin
-    return Setup(suite, dataset, base, check_cases(suite, dataset, base, place))
+    erased = frozenset[str]()
+    if allow_erased:
+        lost = {row.id for row in base.rows if row.body is None} if base else set()
+        erased = frozenset(r.id for r in dataset.rows if r.body is None or r.base_case in lost)
+        dataset, base = _without(dataset, erased), _without(base, lost) if base else None
+    return Setup(suite, dataset, base, check_cases(suite, dataset, base, place), erased)
+
+
+def _without(dataset: Dataset, cases: Collection[str]) -> Dataset:
+    return replace(dataset, rows=[row for row in dataset.rows if row.id not in cases])
 
 
 def check_cases(
@@ -89,7 +108,9 @@ def check_cases(
         for each in filter(None, (dataset, base)):
             if erased := [row.id for row in each.rows if row.body is None]:
                 raise InputError(
-                    "CONTENT_ERASED", f"the case {erased[0]} was erased", "Give the dataset's file."
+                    "CONTENT_ERASED",
+                    f"the case {erased[0]} of {each.pin} was erased",
+                    "Give that dataset's file with --dataset.",
                 )
         suite.check_dataset(dataset, base)
         if base and (maker := suite_made_for(base.header)):

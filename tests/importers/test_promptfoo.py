@@ -27,6 +27,9 @@ EDITS = {
     "named score": (lambda r: r["results"][0]["namedScores"].update(accuracy=1), [0]),
     "column": (lambda r: r["prompts"][1]["metrics"].update(testFailCount=0), [1]),
     "derived": (lambda r: r["prompts"][3]["metrics"]["namedScores"].update(combined=99), [3]),
+    "passes alone": (lambda r: r["stats"].update(successes=18), [0, 1, 2, 3]),
+    "failures alone": (lambda r: r["stats"].update(failures=0), [0, 1, 2, 3]),
+    "errors as failures": (lambda r: r["stats"].update(failures=10, errors=0), [0, 1, 2, 3]),
     "stats": (lambda r: r["stats"].update(successes=12, failures=6), [0, 1, 2, 3]),
 }
 

@@ -134,13 +134,13 @@ def test_a_bundle_signed_again_by_another_key_is_never_a_success(
     (forgery := Forgery("bundle.zip")).resign(forger)
     fails(3, "BAD_SIGNATURE", "verify", forgery.save(), "--key", verifier_key)
 
-    intruder = Intruder()
-    intruder.edit(0, verifier_key.encode(), str(forger.verifier).encode())
-    intruder.resign(forger)
     move_to("forger")
     with pytest.MonkeyPatch.context() as forgers_shell:
         forgers_shell.setenv("EVALLEDGER_SIGNING_KEY", forger.reveal())
-        ok("export", "passed", "--out", "remade.zip")
+        forgers_shell.setenv("EVALLEDGER_LEDGER", "lookalike")
+        ok("init")
+        ok(*migration.run_arguments(Path()))
+        ok("export", "latest", "--out", "remade.zip")
     move_to("auditor")
     fails(3, "WRONG_SIGNER", "verify", "remade.zip", "--key", verifier_key)
     fails(4, "SIGNER_UNKNOWN", "verify", "remade.zip")

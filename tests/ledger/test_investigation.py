@@ -10,6 +10,7 @@ from support import migration
 from support.cli import ask, fails, ok
 from support.migration import WRONG, answer
 from support.shared import golden, history, write_json, write_lines
+from support.suites import answers, yes_suite
 
 
 @pytest.fixture
@@ -197,3 +198,12 @@ def test_mcnemar_is_the_exact_binomial(worse, better):
     flips = worse + better
     tail = sum(math.comb(flips, heads) for heads in range(min(worse, better) + 1)) / 2**flips
     assert mcnemar_p_value(worse, better) == pytest.approx(min(1, 2 * tail), rel=1e-9)
+
+
+def test_a_pinned_dataset_with_an_erased_case_still_rescores(ledger):
+    ledger.run(yes_suite(), responses=answers("yes", "Yes!", "no"), model="m")
+    ledger.erase("latest", "Request", cases=["3"])
+    lenient = {"name": "correct", "kind": "contains", "expected": "yes", "ignore_case": True}
+    result = ledger.rescore("latest", yes_suite(check=[lenient], dataset={}), record=True)
+    assert (result.why_not_carried, result.verdict) == ({"3": "its input was erased"}, None)
+    assert str(ledger.replay("latest").metrics["correct"]) == "2/2"

@@ -32,7 +32,7 @@ def test_a_judged_run_replays_and_verifies_with_no_judge(ledger):
     assert run.identity["runtime"]["observedModels"] == ["m"]
     assert ledger.replay("latest").level == "rederived"
     ledger.export("cases.zip", ["latest"], cases=["1", "2", "3"])
-    assert verify_bundle("cases.zip").runs[0].level == "rederived"
+    assert verify_bundle("cases.zip").runs[0].evidence["recomputed"] == 0
 
     suite["check"][0]["expected"] = "please"
     assert fractions(ledger.rescore("latest", suite))["polite"] == (1, 3)

@@ -68,7 +68,9 @@ FAULTS = {
     "no case has the role": lambda d: d.update(
         cases=[each for each in d["cases"] if each["role"] != "INJECTED_FAILURE"]
     ),
-    "injectedExpected: Extra": lambda d: case(d, "act/node").update(injectedExpected={}),
+    "injectedExpected: is not a known key": lambda d: case(d, "act/node").update(
+        injectedExpected={}
+    ),
     "the base has no case": lambda d: case(d, "act/node").update(baseCaseId="absent"),
     "no probe": lambda d: case(d, "recorded/safe").update(
         recordedSource={"kind": "BASE_POLICY_PROBE", "probeId": "absent"}

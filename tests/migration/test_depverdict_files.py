@@ -35,7 +35,7 @@ def test_a_report_imports_replays_and_gives_its_own_record(ledger, name, with_da
         stated["qualificationId"],
         stated["verdict"],
     )
-    assert ok("import", report(name)) == {"runs": [run], "added": [], "passed_over": []}
+    assert ok("import", report(name))["runs"] == [run]
     assert ledger.checkpoint().size == size
     assert ok("replay", "latest")["level"] == "recomputed"
     assert {link["status"] for link in ok("identity", "latest")["links"]} == {

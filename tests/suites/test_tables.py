@@ -114,3 +114,25 @@ def test_responses_may_be_a_table_or_an_array(ledger):
     for name in ("r.csv", "r.json"):
         run = ledger.run(folder, responses=name, model="m")
         assert (fractions(run)["correct"], run.counts.errors) == ((7, 10), {"TIMEOUT": 1})
+
+
+@pytest.mark.parametrize("column", ["case", "case_id", "Ticket ID"])
+def test_rows_are_not_numbered_past_a_column_that_names_them(column):
+    Path("cases.csv").write_text(f"{column},answer\n2,b\n1,a\n")
+    with pytest.raises(InputError, match="looks like one"):
+        read_dataset_file(Path("cases.csv"), "any")
+    Path("cases.csv").write_text(f"{column},answer\n7,b\n7,a\n")
+    assert [row.id for row in read_dataset_file(Path("cases.csv"), "any").rows] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("min = 0.9\n", 'min = "0.9"\n', "threshold.0.min: should be a number, without quotes"),
+        ("[[check]]", "[[checks]]", "checks: is not a known key"),
+        ('"equals"', '"equal"', "'kind' should be one of 'equals'"),
+    ],
+)
+def test_a_slip_in_a_suite_file_is_named_in_plain_words(ledger, old, new, said):
+    edit((folder := own_suite()) / "suite.toml", old, new)
+    assert said in fails(2, "BAD_SUITE", *run_of(folder))["message"]
