@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 
 _INTERRUPTED = 130
 _AFTER_INTERRUPT = "Nothing is half-written. `evalledger resume` finishes a live run."
+_END_OF_LOCATION = r"(?:service=[\w.%-]+&)?schema=\w+[:,]?(?:\s|$)"
 # One slash too, which is how a URL comes back after being taken for a path.
-_URL_WITH_CREDENTIALS = re.compile(r"(?<=\w:)(/+)(?=\S{0,2000}(?:[@&]|\?(?!schema=)))\S+")
+_URL_WITH_CREDENTIALS = re.compile(
+    rf"(?<=\w:)(/+)(?=\S{{0,2000}}(?:@|\?(?!{_END_OF_LOCATION})))\S+"
+)
 
 
 def _without_credentials(text: str) -> str:
