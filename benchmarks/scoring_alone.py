@@ -8,13 +8,13 @@ from typing import Any
 from evalledger.domain.events import ProviderCalled
 from evalledger.domain.policy import assess
 from evalledger.domain.suites.base import Answer, Trial
+from evalledger.inputs.records import read_json_records
 from evalledger.inputs.suites import load_suite
-from evalledger.inputs.text import read_json_lines
 
 
 def score(suite_file: Path, responses: Path) -> str:
     suite = load_suite(suite_file)
-    outputs = {record["case"]: record["output"] for _, record in read_json_lines(responses)}
+    outputs = {record["case"]: record["output"] for _, record in read_json_records(responses)}
     started: Any = SimpleNamespace(plan=SimpleNamespace(repeats=1))
     tally, call = suite.tally(started), ProviderCalled(case="any")
     assert suite.dataset and suite.policy

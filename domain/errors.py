@@ -1,5 +1,6 @@
 """Errors, grouped by what the caller does next: fix the input, distrust the evidence, or retry."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 
@@ -42,3 +43,9 @@ class UnavailableError(LedgerError):
     """The evidence could not be checked, or the storage could not be used."""
 
     exit_status = 4
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few of a list that may be too long for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -21,6 +21,16 @@ Retain = Literal["all", "failures", "none"]
 Support = Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS", "NOT_APPLICABLE"]
 ReviewLabel = Literal["SUPPORTED", "PARTIALLY_SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
 
+AnswerKind = Literal["ACTIONABLE", "ABSTAIN", "INVALID", "RUNTIME_FAILURE"]
+Decision = Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
+Publication = Literal["generated", "abstained", "rejected", "failed"]
+PUBLISHED_AS: dict[tuple[AnswerKind, Decision], Publication] = {
+    ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
+    ("INVALID", "NOT_EVALUATED"): "rejected",
+    ("ABSTAIN", "NOT_EVALUATED"): "abstained",
+    ("ACTIONABLE", "REJECTED"): "rejected",
+    ("ACTIONABLE", "ACCEPTED"): "generated",
+}
 MAX_REPEATS = 10_000
 
 
@@ -164,10 +174,10 @@ class TrustDecided(TrialEvent):
     """Whether the output may be published. `facts` holds all else that the suite's tally reads."""
 
     topic = "TrustDecided.v1"
-    outcome: Literal["ACTIONABLE", "ABSTAIN", "INVALID", "RUNTIME_FAILURE"]
-    decision: Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
+    outcome: AnswerKind
+    decision: Decision
     code: Name | None = None
-    published: Literal["generated", "abstained", "rejected", "failed"]
+    published: Publication
     facts: Facts = Field(default_factory=dict)
 
 

@@ -135,6 +135,10 @@ class Dataset:
         return cls(_pin("dataset", name, version, hasher.digest()), header, rows, base)
 
 
+def pin_of(dataset: Dataset | Pin) -> Pin:
+    return dataset.pin if isinstance(dataset, Dataset) else dataset
+
+
 def base_of(header: dict[str, Any]) -> Pin | None:
     base = header.get("baseDataset")
     if base is None:

@@ -19,7 +19,7 @@ from evalledger.projections import notes
 from evalledger.projections.pins import list_pins
 from evalledger.projections.replay import replay, require_match
 from evalledger.projections.reviews import ItemKey, Reviews, judged_items, key_of, project_reviews
-from evalledger.projections.run import RecordedRun, find_run, run_ids
+from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.store.commit import Commit, now
 from evalledger.workspace import Workspace
 
@@ -92,7 +92,7 @@ def void(workspace: Workspace, reference: str, reason: str) -> Affected:
 def revoke(workspace: Workspace, reference: str, reason: str) -> Affected:
     with workspace.app.commit() as commit:
         commit.audit()
-        runs = [RecordedRun(commit, run_id) for run_id in run_ids(commit)]
+        runs = list(all_runs(commit))
         target, name = _revocable(commit, runs, reference)
         if notes.revoking(notes.read_revocations(commit), {target}):
             raise InputError("ALREADY_REVOKED", f"{name} is revoked already")

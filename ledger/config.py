@@ -24,10 +24,10 @@ _ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys", "ca
 _NEVER_FROM_FILE = ("home", "signing_key")
 _KEY_OF = {"endpoint": "api_key_env", "judge_endpoint": "judge_api_key_env"}
 _CALLING = ("concurrency", "timeout", "retries")
-_ASKING = ("repeat", "temperature", "max_tokens", "seed")
+ONLY_LIVE = ("repeat", "temperature", "max_tokens", "seed")
 _NAMING = ("provider", "model", "adapter", "expect_model")
 
-Origin = Literal["flag", "environment", "file", "default"]
+Layer = Literal["flag", "environment", "file", "default"]
 
 
 class Settings(Model, strict=False):
@@ -89,7 +89,7 @@ class RunOptions(TypedDict, total=False):
 @dataclass(frozen=True)
 class Config:
     settings: Settings
-    origins: Mapping[str, Origin]
+    layers: Mapping[str, Layer]
     file: Path | None
     environment_overrides: bool = True
 
@@ -97,10 +97,15 @@ class Config:
     def location(self) -> str:
         return self.settings.ledger or str(nearest(DEFAULT_FOLDER) or DEFAULT_FOLDER)
 
+    @property
+    def stated_repeats(self) -> int:
+        """For a run that is not live. `repeat` in a file or variable is about live runs only."""
+        return self.settings.repeat if self.layers.get("repeat") == "flag" else 1
+
     def with_flags(self, flags: Mapping[str, Any]) -> "Config":
-        values, origins = dict(vars(self.settings)), dict(self.origins)
-        _override(values, origins, flags, "flag")
-        return replace(self, settings=_settings(values, origins, self.file), origins=origins)
+        values, layers = dict(vars(self.settings)), dict(self.layers)
+        _override(values, layers, flags, "flag")
+        return replace(self, settings=_settings(values, layers, self.file), layers=layers)
 
     def for_record(self, source: Source, *, has_judge: bool) -> dict[str, Any]:
         """The settings that bear on a run, with the `sources` of those that are not defaults."""
@@ -108,12 +113,12 @@ class Config:
         if source in ("live", "responses"):
             shown += [*_NAMING, *(_CALLING if has_judge or source == "live" else ())]
         if source == "live":
-            shown += _ASKING
+            shown += ONLY_LIVE
             private += ["endpoint", "api_key_env"]
         if has_judge:
             private += ["judge_api_key_env"]
         values = {name: getattr(self.settings, name) for name in shown}
-        sources = {name: self.origins[name] for name in shown + private if name in self.origins}
+        sources = {name: self.layers[name] for name in shown + private if name in self.layers}
         return {
             **{k: without_folders(v) if isinstance(v, str) else v for k, v in values.items()},
             "sources": sources,
@@ -121,43 +126,43 @@ class Config:
 
     def source(self, name: str) -> str:
         """Where a setting came from, in words that say what to change."""
-        return _source(name, self.origins.get(name, "default"), self.file)
+        return _source(name, self.layers.get(name, "default"), self.file)
 
 
-def _source(name: str, origin: Origin, file: Path | None) -> str:
+def _source(name: str, layer: Layer, file: Path | None) -> str:
     places = {
         "flag": f"flag --{name.replace('_', '-')}",
         "environment": f"environment {PREFIX}{name.upper()}",
         "file": f"file {file}",
     }
-    return places.get(origin, origin)
+    return places.get(layer, layer)
 
 
 def _override(
-    values: dict[str, Any], origins: dict[str, Origin], layer: Mapping[str, Any], origin: Origin
+    values: dict[str, Any], layers: dict[str, Layer], offered: Mapping[str, Any], layer: Layer
 ) -> None:
-    given = {name: value for name, value in layer.items() if value is not None}
+    given = {name: value for name, value in offered.items() if value is not None}
     for endpoint, key in _KEY_OF.items():
         # A key that was named for one server must not follow an override to another.
         old, new = values.get(endpoint), given.get(endpoint)
-        if old and new and origins.get(key, origin) != origin and _server(old) != _server(new):
-            del values[key], origins[key]
+        if old and new and layers.get(key, layer) != layer and _server(old) != _server(new):
+            del values[key], layers[key]
     values |= given
-    origins |= dict.fromkeys(given, origin)
+    layers |= dict.fromkeys(given, layer)
 
 
 def _server(url: object) -> list[str]:
     return str(url).lower().split("/")[:3]
 
 
-def _settings(values: dict[str, Any], origins: dict[str, Origin], file: Path | None) -> Settings:
+def _settings(values: dict[str, Any], layers: dict[str, Layer], file: Path | None) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise InputError(
             "BAD_SETTING",
-            f"{describe(error)} (from {_source(name, origins.get(name, 'default'), file)})",
+            f"{describe(error)} (from {_source(name, layers.get(name, 'default'), file)})",
             "`evalledger config show` lists the settings.",
         ) from None
 
@@ -191,9 +196,9 @@ def _read_file(file: Path) -> tuple[dict[str, Any], bool]:
 def load_config(**flags: Any) -> Config:
     file = nearest(FILE_NAME)
     values, environment_overrides = _read_file(file) if file else ({}, True)
-    origins: dict[str, Origin] = dict.fromkeys(values, "file")
+    layers: dict[str, Layer] = dict.fromkeys(values, "file")
     names = Settings.model_fields if environment_overrides else _ALWAYS_FROM_ENVIRONMENT
     variables = {name: os.environ.get(PREFIX + name.upper()) or None for name in names}
-    _override(values, origins, variables, "environment")
-    _override(values, origins, flags, "flag")
-    return Config(_settings(values, origins, file), origins, file, environment_overrides)
+    _override(values, layers, variables, "environment")
+    _override(values, layers, flags, "flag")
+    return Config(_settings(values, layers, file), layers, file, environment_overrides)

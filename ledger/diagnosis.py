@@ -120,7 +120,7 @@ def _setting_probes(config: Config) -> Iterator[Probe]:
         name = variable.removeprefix(PREFIX).lower()
         if name not in Settings.model_fields:
             yield _warning(variable, "it is not a setting", "Check its spelling.")
-        elif not config.environment_overrides and config.origins.get(name) in (None, "file"):
+        elif not config.environment_overrides and config.layers.get(name) in (None, "file"):
             yield _warning(variable, "it is ignored", f"{config.file} is authoritative.")
     if os.name == "posix":
         for path in settings.home.glob("keys/*.key"):

@@ -14,7 +14,7 @@ from evalledger.domain.entries import Draft, Entry
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.events import ComparatorJudged, ContentErased
 from evalledger.domain.model import Model
-from evalledger.projections.run import DATASET_ROLES, RecordedRun, find_run, run_ids
+from evalledger.projections.run import DATASET_ROLES, RecordedRun, all_runs, find_run
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace import Workspace
 
@@ -84,8 +84,8 @@ class _Search:
         self._lost_inputs: dict[str, set[str]] = defaultdict(set)
         self._find_own_texts()
         self._find_inputs()
-        for run_id in run_ids(snapshot):
-            self._find_in_run(RecordedRun(snapshot, run_id))
+        for each in all_runs(snapshot):
+            self._find_in_run(each)
 
     def _read(self, stream: str) -> Iterator[_Piece]:
         return _pieces(self._snapshot.read(stream))

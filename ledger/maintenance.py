@@ -8,7 +8,8 @@ from evalledger.domain.errors import EvidenceError, UnavailableError
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.encoding import format_base64
-from evalledger.projections.run import RecordedRun, run_ids
+from evalledger.projections.cache import open_cached, seal_cached
+from evalledger.projections.run import all_runs
 from evalledger.store.application import LedgerApplication
 from evalledger.store.commit import Commit
 from evalledger.store.recorder import open_recorder
@@ -93,13 +94,11 @@ def _is_behind(target: LedgerApplication) -> bool:
 def rebuild(app: LedgerApplication) -> Rebuild:
     with app.commit() as commit:
         commit.audit()
-        outcomes = {}
-        for run_id in run_ids(commit):
-            run = RecordedRun(commit, run_id)
+        tables, outcomes, changed = commit.tables, {}, 0
+        for run in all_runs(commit):
             if run.fold.status == "concluded":
-                outcomes[run.stream] = run.outcome.model_dump_json().encode()
-        tables = commit.tables
-        changed = sum(tables.cached_outcome(stream) != new for stream, new in outcomes.items())
+                outcomes[run.stream] = seal_cached(run.id, run.outcome, commit.key)
+                changed += open_cached(run, tables.cached_outcome(run.stream)) != run.outcome
         tables.drop_outcomes()
         for stream, outcome in outcomes.items():
             tables.cache_outcome(stream, outcome)

@@ -16,7 +16,8 @@ from evalledger.inputs.datasets import read_dataset_file
 from evalledger.inputs.policies import read_policy
 from evalledger.inputs.text import read_json
 from evalledger.projections.pins import PinRecord, pin_record
-from evalledger.runs.setup import check_cases, find_base
+from evalledger.runs.datasets import find_base
+from evalledger.runs.setup import check_cases
 from evalledger.store.commit import Commit
 from evalledger.workspace import Workspace
 
@@ -42,13 +43,13 @@ def is_pinned(evidence: Evidence, pin: Pin) -> bool:
     return entry is not None
 
 
-def add_pin(commit: Commit, item: Document | Dataset, screen: Redactor | None) -> None:
-    """Pin `item` unless it is pinned already. Whatever `screen` would redact is refused."""
+def add_pin(commit: Commit, item: Document | Dataset, redactor: Redactor | None) -> None:
+    """Pin `item` unless it is pinned already. Whatever `redactor` would redact is refused."""
     if is_pinned(commit, item.pin):
         return
-    if screen:
+    if redactor:
         for place, part in _parts(item):
-            if screen.redact(part) != part:
+            if redactor.redact(part) != part:
                 raise InputError(
                     "SECRET_IN_DOCUMENT",
                     f"{place} of the {item.pin.kind} holds a secret or a private path",
@@ -80,7 +81,7 @@ def _drafts(item: Document | Dataset) -> Iterator[Draft]:
 def pin_file(
     workspace: Workspace, path: Path, kind: Kind | None, name: str | None, version: str | None
 ) -> PinRecord:
-    item = _read_pinnable(path, kind, name or path.stem, version)
+    item = _read_pinnable(path, kind, name, version)
     with workspace.app.commit() as commit:
         if isinstance(item, Dataset):
             base = find_base(commit, item, [])
@@ -93,14 +94,17 @@ def pin_file(
 
 
 def _read_pinnable(
-    path: Path, kind: Kind | None, name: str, version: str | None
+    path: Path, kind: Kind | None, name: str | None, version: str | None
 ) -> Document | Dataset:
     suffix = path.suffix.lower()
     if suffix == ".toml" and kind in (None, "policy"):
-        return read_policy(path)
+        return read_policy(path, name, version)
     body = read_json(path) if suffix == ".json" or kind not in (None, "dataset") else []
     members = body if isinstance(body, dict) else {}
     kind = kind or next((each for each, marks in _MARKS.items() if marks[0] in members), None)
+    if kind == "policy":
+        return read_policy(path, name, version)
+    name = name or path.stem
     if kind == "dataset" or (kind is None and isinstance(body, list)):
         return read_dataset_file(path, name, version)
     if kind is None:

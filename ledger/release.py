@@ -4,21 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from evalledger.config import Settings
+from evalledger.config import Config
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Source
 from evalledger.domain.evidence import Evidence
-from evalledger.domain.pins import Dataset
+from evalledger.domain.pins import pin_of
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.gate import Check, check_id, check_identity
-from evalledger.runs.setup import DatasetReference, choose_dataset, declared_runtime
+from evalledger.runs.datasets import DatasetReference, choose_dataset
+from evalledger.runs.setup import declared_runtime
 
 _ID = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 def ask_gate(
     evidence: Evidence,
-    settings: Settings,
+    config: Config,
     suite: SuiteReference | None,
     qualification_id: str | None,
     datasets: Sequence[DatasetReference],
@@ -36,12 +37,12 @@ def ask_gate(
                 "Copy it from `evalledger show RUN`.",
             )
         return check_id(evidence, str(qualification_id), require_source)
+    settings = config.settings
     is_live = settings.endpoint is not None and require_source in (None, "live")
     loaded = load_runnable_suite(suite).for_live_run() if is_live else load_runnable_suite(suite)
-    dataset = choose_dataset(evidence, loaded, datasets)[0]
-    pin = dataset.pin if isinstance(dataset, Dataset) else dataset
+    pin = pin_of(choose_dataset(evidence, loaded, datasets)[0])
     identity = loaded.identity(
-        pin, declared_runtime(settings, live=is_live, repeats=settings.repeat)
+        pin, declared_runtime(settings, live=is_live, repeats=config.stated_repeats)
     )
     return check_identity(evidence, loaded.name, identity, require_source)
 

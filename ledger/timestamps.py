@@ -50,7 +50,7 @@ def _client() -> Any:
         import rfc3161_client
     except ImportError as error:
         raise UnavailableError(
-            "EXTRA_MISSING",
+            "MISSING_EXTRA",
             "timestamps need the rfc3161-client package",
             "Install evalledger with its `timestamp` extra.",
         ) from error

@@ -1,7 +1,7 @@
 """What every use case is given: the opened application and the settings in force."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -22,6 +22,8 @@ from evalledger.store.home import Home
 from evalledger.store.recorder import open_recorder
 
 FilePath = str | PathLike[str]
+# Called with the number of trials done, and the number planned.
+Progress = Callable[[int, int], None]
 _LONGEST_NOTE = 4000
 
 

@@ -27,11 +27,10 @@ from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess, worst
-from evalledger.domain.suites.base import ANSWERED_ERRORS, Suite, Trial
-from evalledger.projections.outcome import Counts, Outcome
+from evalledger.domain.suites.base import Suite, Trial
+from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
 
 Status = Literal["unfinished", "abandoned", "concluded"]
-CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 # Tools add floats in their own order, and some keep single precision.
 _TOLERANCE = 1e-6
 
@@ -137,8 +136,8 @@ class RunFold:
             if self.started.plan.repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
                 self._results.add(case, passed)
-                is_answered = call.error is None or call.error in ANSWERED_ERRORS
-                if is_answered and all(item.support != "AMBIGUOUS" for item in judged.items):
+                is_open = any(item.support == "AMBIGUOUS" for item in judged.items)
+                if not (trial.is_unanswered or is_open):
                     self._decided_results.add(case, passed)
         except (KeyError, TypeError, ValueError) as error:
             raise _impossible(f"the facts of {case} do not fit {self.started.rules}") from error

@@ -16,7 +16,7 @@ from evalledger.domain.suites.base import ANSWERED_ERRORS
 from evalledger.projections.fold import Status
 from evalledger.projections.notes import Revocation, Void
 from evalledger.projections.replay import Level, Replay, replay, require_match
-from evalledger.projections.run import RecordedRun, run_ids
+from evalledger.projections.run import RecordedRun, all_runs
 
 CheckStatus = Verdict | Literal["MISSING", "IDENTITY_MISMATCH", "REVOKED", "CORRUPTED"]
 _FROM_DECIDER = ("run_id", "source", "evidence", "level", "revocations")
@@ -107,7 +107,7 @@ def counts_at_gate(started: RunStarted) -> bool:
 
 
 def _counting_runs(evidence: Evidence) -> list[RecordedRun]:
-    runs = (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
+    runs = all_runs(evidence)
     return [run for run in runs if counts_at_gate(run.started)]
 
 
@@ -206,7 +206,7 @@ def _doubts(results: list[Replay], evidence: Evidence) -> list[str]:
 
 def related_runs(evidence: Evidence, chosen: list[RecordedRun]) -> list[RecordedRun]:
     """`chosen`, the runs that they rescore, and every other attempt at those identities."""
-    runs = {run_id: RecordedRun(evidence, run_id) for run_id in run_ids(evidence)}
+    runs = {run.id: run for run in all_runs(evidence)}
     sources = [runs[name] for run in chosen if (name := run.started.source_run) in runs]
     named = {run.id for run in chosen + sources}
     identities = {run.started.declared_id for run in chosen + sources}

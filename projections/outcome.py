@@ -3,11 +3,14 @@
 from typing import Any
 
 from evalledger.domain.documents import digest
+from evalledger.domain.errors import some_of
 from evalledger.domain.events import Event, GateEvaluated, RunConcluded
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Model
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult, Verdict
+
+CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 
 
 class Counts(Model):
@@ -37,22 +40,37 @@ class Outcome(Model):
         """Whether there is a verdict, and it does not qualify."""
         return self.verdict is not None and self.verdict not in QUALIFYING
 
+    @property
+    def is_contradicted(self) -> bool:
+        return any(each.code == CONTRADICTION for each in self.limitations)
+
+    def _is_telling(self, metric: str | None) -> bool:
+        """A run with no verdict may cover a few cases only, and is not short of the others."""
+        found = self.metrics.get(metric or "")
+        return self.verdict is not None or found is None or found.value is not None
+
+    def missed_thresholds(self) -> list[ThresholdResult]:
+        """The critical ones first."""
+        missed = [t for t in self.thresholds if t.passed is False and self._is_telling(t.metric)]
+        return sorted(missed, key=lambda threshold: not threshold.critical)
+
+    def other_limitations(self) -> list[Limitation]:
+        """Those that are not a missed threshold, the gravest first."""
+        others = [each for each in self.limitations if each.code != "QUALITY_THRESHOLD_NOT_MET"]
+        telling = [each for each in others if self._is_telling(each.metric)]
+        return sorted(telling, key=lambda limitation: not limitation.insufficient)
+
     def reasons(self) -> list[str]:
-        """Why the verdict is what it is, the gravest first."""
-        # A run with no verdict may cover a few cases only, and is not short of the others.
-        unmeasured = {n for n, m in self.metrics.items() if m.value is None and not self.verdict}
-        reasons = [
-            f"Gate {gate} failed on {_some(cases)}." for gate, cases in self.failed_gates.items()
+        """Why the verdict is what it is."""
+        return [
+            *(f"Gate {gate} failed on {some_of(ids)}." for gate, ids in self.failed_gates.items()),
+            *(
+                f"{each.metric} is {self.metrics.get(each.metric, Metric())}; "
+                f"the policy {'requires' if each.critical else 'asks for'} {each}."
+                for each in self.missed_thresholds()
+            ),
+            *(limitation.message for limitation in self.other_limitations()),
         ]
-        reasons += [
-            f"{each.metric} is {self.metrics.get(each.metric, Metric())}; "
-            f"the policy requires {each}."
-            for each in self.thresholds
-            if each.critical and each.passed is False and each.metric not in unmeasured
-        ]
-        ordered = sorted(self.limitations, key=lambda limitation: not limitation.insufficient)
-        ordered = [each for each in ordered if each.metric not in unmeasured]
-        return reasons + [limitation.message for limitation in ordered]
 
     def conclusion(self) -> RunConcluded:
         # Twelve digits, because the last ones of a logarithm differ between platforms.
@@ -92,8 +110,3 @@ class Outcome(Model):
             for each in self.thresholds
         ]
         return [*claims, self.conclusion()]
-
-
-def _some(cases: list[str]) -> str:
-    more = f" and {len(cases) - 3:,} more" if len(cases) > 3 else ""
-    return ", ".join(cases[:3]) + more

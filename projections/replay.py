@@ -14,7 +14,7 @@ from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
 from evalledger.domain.suites.base import Case
 from evalledger.projections.identity import Datasets, check_declaration, open_datasets
-from evalledger.projections.run import RecordedRun, RecordedTrial, answer_of, run_ids
+from evalledger.projections.run import RecordedRun, RecordedTrial, all_runs, answer_of
 from evalledger.projections.summary import Summary, summarize
 
 Level = Literal["rederived", "recomputed", "reported"]
@@ -59,7 +59,7 @@ class Replays(Model):
     runs: list[Replay]
 
 
-class CaseSource:
+class CaseReader:
     """A run's cases by ID. The dataset is read alongside, so only cases out of order are held."""
 
     def __init__(self, run: RecordedRun, datasets: Datasets | None = None) -> None:
@@ -122,7 +122,7 @@ def replay(
 ) -> Replay:
     """`datasets` are unread readers, from a caller that wants to ask them afterwards."""
     check_declaration(run)
-    source, differences = CaseSource(run, datasets), list[Difference]()
+    source, differences = CaseReader(run, datasets), list[Difference]()
     rederived, unchecked = 0, Counter[str]()
     for recorded in run.trials():
         gap = _gap(run, recorded)
@@ -209,7 +209,7 @@ def _compare(place: str, recorded: Event | None, recomputed: Event | None) -> li
 
 def replay_every_run(evidence: Evidence) -> Replays:
     """If one differs, the error's `result` is the `Replays`."""
-    runs = [replay(RecordedRun(evidence, run_id)) for run_id in run_ids(evidence)]
+    runs = [replay(run) for run in all_runs(evidence)]
     result = Replays(
         matches=all(run.matches for run in runs),
         evidence={level: sum(run.evidence[level] for run in runs) for level in LEVELS},

@@ -128,6 +128,10 @@ def run_ids(evidence: Evidence) -> list[str]:
     return [name.removeprefix(streams.RUNS) for name in evidence.streams(streams.RUNS)]
 
 
+def all_runs(evidence: Evidence) -> Iterator[RecordedRun]:
+    return (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
+
+
 def find_run(evidence: Evidence, reference: str) -> RecordedRun:
     """By ID, `latest`, label or unique prefix, in that order. A reused label is its newest."""
     if streams.NAME.fullmatch(stream := streams.run_stream(reference)) and evidence.first(stream):

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.events import Item, Purpose, Retain, RunConcluded, RunStarted, Source
+from evalledger.domain.events import Item, Purpose, Retain, RunStarted, Source
 from evalledger.domain.model import Facts, Model
 from evalledger.domain.suites.base import Suite, Trial
+from evalledger.projections.cache import open_cached
 from evalledger.projections.fold import Status
 from evalledger.projections.identity import open_datasets
 from evalledger.projections.notes import (
@@ -110,16 +111,8 @@ def _with_inputs(run: RecordedRun, results: list[CaseResult]) -> list[CaseResult
 
 
 def summarize_cached(run: RecordedRun, cached: bytes | None, revoked: list[Revocation]) -> Summary:
-    """Use a cached outcome if it agrees with the run's signed conclusion, and fold if not."""
-    last = run.evidence.last(run.stream)
-    if cached and last and last.name == RunConcluded.topic:
-        try:
-            outcome = Outcome.model_validate_json(cached)
-        except ValidationError:
-            pass
-        else:
-            if outcome.conclusion() == last.event():
-                return summary_of(run, outcome, "concluded", revoked=revoked)
+    if outcome := open_cached(run, cached):
+        return summary_of(run, outcome, "concluded", revoked=revoked)
     return summary_of(run, run.outcome, run.fold.status, revoked=revoked)
 
 

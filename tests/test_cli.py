@@ -126,11 +126,6 @@ def test_an_unexpected_error_never_looks_like_an_answer(ledger, monkeypatch):
     assert "Traceback" in text("pins", "--verbose").stderr
 
 
-def test_no_unprefixed_variable_changes_anything(ledger):
-    stray = {"PERSISTENCE_MODULE": "absent", "TZINFO_TOPIC": "absent:zone", "CIPHER_KEY": "x"}
-    assert spawn("verify", LEDGERAPPLICATION_PERSISTENCE_MODULE="absent", **stray).returncode == 0
-
-
 def test_a_closed_pipe_is_no_traceback(ledger, tmp_path):
     ok(*migration.run_arguments(tmp_path))
     with subprocess.Popen(

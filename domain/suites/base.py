@@ -79,6 +79,11 @@ class Trial(NamedTuple):
     trust: TrustDecided
     judged: ComparatorJudged
 
+    @property
+    def is_unanswered(self) -> bool:
+        """Whether the call failed through no doing of the model's."""
+        return self.call.error is not None and self.call.error not in ANSWERED_ERRORS
+
 
 @dataclass(frozen=True)
 class Request:
@@ -151,7 +156,7 @@ class Suite(ABC):
         """Whether a dataset with this header is made for the suite, and so can go unnamed."""
         return False
 
-    def check_dataset(self, dataset: Dataset, base: Dataset | None) -> None:  # noqa: B027
+    def check_dataset(self, dataset: Dataset) -> None:  # noqa: B027
         """Raise `InputError` for a fault of the dataset as a whole. `case` checks each case."""
 
     def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:

@@ -1,10 +1,18 @@
 """A model's output as text and as JSON, and what it means for a run that some never came."""
 
 import json
+import string
 from typing import Any
 
 from evalledger.domain.documents import format_content, parse_output
-from evalledger.domain.events import ComparatorJudged, Item, TrustDecided
+from evalledger.domain.events import (
+    PUBLISHED_AS,
+    AnswerKind,
+    ComparatorJudged,
+    Decision,
+    Item,
+    TrustDecided,
+)
 from evalledger.domain.metrics import Metric, as_written
 from evalledger.domain.policy import Limitation, Policy
 from evalledger.domain.suites.base import Answer, Judgement
@@ -12,6 +20,7 @@ from evalledger.domain.suites.base import Answer, Judgement
 JSON_INVALID = "OUTPUT_JSON_INVALID"
 SCHEMA_INVALID = "OUTPUT_SCHEMA_INVALID"
 _LONGEST_EXCERPT = 300
+_IN_A_TOKEN = string.ascii_letters + string.digits + "_.~+/=-"
 _FENCE = "```"
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -49,6 +58,17 @@ def member_at(value: Any, path: str) -> Any:
     return value
 
 
+def member_or_none(output: Any, path: str) -> Any:
+    try:
+        return member_at(output, path)
+    except LookupError:
+        return None
+
+
+def unify_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def unfenced(output: Any) -> Any:
     """The inside of the one Markdown code fence that is the whole output, or else the output."""
     if isinstance(output, str) and output.count(_FENCE) == 2:
@@ -63,7 +83,7 @@ def excerpt(value: Any) -> str:
     text = as_text(value)
     if len(text) <= _LONGEST_EXCERPT:
         return text
-    return text[:_LONGEST_EXCERPT].rpartition(" ")[0] + " …"
+    return text[:_LONGEST_EXCERPT].rstrip(_IN_A_TOKEN).rstrip() + " …"
 
 
 def judgement(
@@ -76,22 +96,22 @@ def judgement(
     details: list[dict[str, Any]] | None = None,
 ) -> Judgement:
     """The events of a trial, given the code that the trust policy rejected its output with."""
-    decided: Any
+    decided: tuple[AnswerKind, Decision]
     if answer.error is not None:
-        decided = "RUNTIME_FAILURE", "NOT_EVALUATED", "failed"
+        decided = "RUNTIME_FAILURE", "NOT_EVALUATED"
     elif rejection in (JSON_INVALID, SCHEMA_INVALID):
-        decided = "INVALID", "NOT_EVALUATED", "rejected"
+        decided = "INVALID", "NOT_EVALUATED"
     elif rejection:
-        decided = "ACTIONABLE", "REJECTED", "rejected"
+        decided = "ACTIONABLE", "REJECTED"
     else:
-        decided = "ACTIONABLE", "ACCEPTED", "generated"
+        decided = "ACTIONABLE", "ACCEPTED"
     trust = TrustDecided(
         case=case,
         repeat=repeat,
         outcome=decided[0],
         decision=decided[1],
         code=answer.error or rejection,
-        published=decided[2],
+        published=PUBLISHED_AS[decided],
         facts=facts,
     )
     return Judgement(trust, ComparatorJudged(case=case, repeat=repeat, items=items), details)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from evalledger import annotations
 from evalledger.api.base import OpenLedger
@@ -21,9 +21,12 @@ from evalledger.projections.replay import (
 )
 from evalledger.projections.run import find_run
 from evalledger.release import ask_gate, corruption_as_status
-from evalledger.runs.setup import DatasetReference
+from evalledger.runs.datasets import DatasetReference
 from evalledger.verification import Verification, verify_ledger
 from evalledger.workspace import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.rerank import RerankChoice
 
 
 class Deciding(OpenLedger):
@@ -55,10 +58,10 @@ class Deciding(OpenLedger):
         **options: Unpack[RunOptions],
     ) -> Check:
         """The release gate, for an ID or for the identity that `run` would give these arguments."""
-        settings = self._workspace.with_flags(options).settings
+        config = self._workspace.config.with_flags(options)
         with corruption_as_status(), self._app.snapshot() as snapshot:
             snapshot.audit()
-            result = ask_gate(snapshot, settings, suite, qualification_id, datasets, require_source)
+            result = ask_gate(snapshot, config, suite, qualification_id, datasets, require_source)
         return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
 
     def verify(
@@ -78,3 +81,11 @@ class Deciding(OpenLedger):
     def revoke(self, pin: str, reason: str) -> annotations.Affected:
         """Withdraw a pin, by `name@version` or digest, or a rule version."""
         return annotations.revoke(self._workspace, pin, reason)
+
+    def choose_k_rerank(self, *runs: str) -> "RerankChoice":
+        """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""
+        from evalledger.rerank import choose_k_rerank
+
+        with self._app.snapshot() as snapshot:
+            snapshot.audit()
+            return choose_k_rerank(snapshot, runs)

@@ -9,7 +9,6 @@ from evalledger.workspace import FilePath
 
 if TYPE_CHECKING:
     from evalledger.importers.pipeline import Imported
-    from evalledger.projections.rerank import RerankChoice
 
 
 class Importing(OpenLedger):
@@ -35,11 +34,3 @@ class Importing(OpenLedger):
             policy=None if policy is None else Path(policy),
             progress=progress,
         )
-
-    def choose_k_rerank(self, *runs: str) -> "RerankChoice":
-        """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""
-        from evalledger.projections.rerank import choose_k_rerank
-
-        with self._app.snapshot() as snapshot:
-            snapshot.audit()
-            return choose_k_rerank(snapshot, runs)

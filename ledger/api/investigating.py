@@ -14,8 +14,8 @@ from evalledger.projections.pins import PinRecord, list_pins
 from evalledger.projections.reviews import Reviews
 from evalledger.projections.run import RecordedRun, find_run, run_ids
 from evalledger.projections.summary import Summary, summarize, summarize_cached
+from evalledger.runs.datasets import DatasetReference
 from evalledger.runs.rescore import Rescore, rescore
-from evalledger.runs.setup import DatasetReference
 from evalledger.workspace import FilePath
 
 

@@ -12,10 +12,10 @@ from evalledger.inputs.records import Records
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
-from evalledger.runs.offline import Progress
-from evalledger.runs.setup import DatasetReference, declared_runtime, prepare
+from evalledger.runs.datasets import DatasetReference
+from evalledger.runs.setup import declared_runtime, prepare
 from evalledger.runs.starting import declare, start_run
-from evalledger.workspace import FilePath
+from evalledger.workspace import FilePath, Progress
 
 if TYPE_CHECKING:
     from evalledger.runs.recorder import Recorder
@@ -105,11 +105,11 @@ class Recording(OpenLedger):
             setup = prepare(snapshot, load_runnable_suite(suite), datasets)
         declared, _ = declare(
             setup,
-            declared_runtime(workspace.settings, repeats=workspace.settings.repeat),
+            declared_runtime(workspace.settings, repeats=workspace.config.stated_repeats),
             "responses",
             setup.live_cases,
             label=label,
             diagnostic=diagnostic,
-            repeats=workspace.settings.repeat,
+            repeats=workspace.config.stated_repeats,
         )
         return Recorder(workspace, setup, declared)

@@ -1,5 +1,6 @@
 """Which content leaves the ledger. By default that is the rules, and no text from anyone."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,21 @@ def kind_of(entry: Entry) -> str:
     return _KINDS.get(entry.name, "notes")
 
 
-class Disclosed:
+class Withholding(ABC):
+    """Evidence that may lack content, for no worse reason than that it was not disclosed."""
+
+    @abstractmethod
+    def read(self, stream: str) -> Iterator[Entry]: ...
+
+    @cached_property
+    def _erased(self) -> dict[str, set[int]]:
+        return erased_positions(self.read(streams.ERASURES))
+
+    def excuse(self, entry: Entry) -> str:
+        return "erased" if entry.position in self._erased.get(entry.stream, ()) else "withheld"
+
+
+class Disclosed(Withholding):
     """Evidence as its reader will see it, so that a report cannot show more than its bundle."""
 
     def __init__(
@@ -108,10 +123,3 @@ class Disclosed:
 
     def read(self, stream: str) -> Iterator[Entry]:
         return map(self._screen, self._evidence.read(stream))
-
-    @cached_property
-    def _erased(self) -> dict[str, set[int]]:
-        return erased_positions(self._evidence.read(streams.ERASURES))
-
-    def excuse(self, entry: Entry) -> str:
-        return "erased" if entry.position in self._erased.get(entry.stream, ()) else "withheld"

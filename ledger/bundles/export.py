@@ -15,7 +15,7 @@ from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint, format_hashes
 from evalledger.domain.proofs.dsse import sign_statement
 from evalledger.projections.gate import related_runs
-from evalledger.projections.run import RecordedRun, find_run, run_ids
+from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.store.files import staged
 from evalledger.store.snapshot import Snapshot
 from evalledger.timestamps import stamped_checkpoints
@@ -120,7 +120,7 @@ def export_bundle(
         key = workspace.app.credentials.writer_key(snapshot.authority)
         chosen = [find_run(snapshot, each) for each in references or ()]
         if references is None:
-            runs = [RecordedRun(snapshot, run_id) for run_id in run_ids(snapshot)]
+            runs = list(all_runs(snapshot))
             names = snapshot.streams("")
         else:
             runs = related_runs(snapshot, chosen)

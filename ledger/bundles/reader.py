@@ -11,7 +11,7 @@ Opening checks, in this order:
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedReader
@@ -22,8 +22,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import orjson
 
 from evalledger.bundles import layout
+from evalledger.bundles.disclosure import Withholding
+from evalledger.config import Settings
 from evalledger.domain import streams
-from evalledger.domain.audit import erased_positions
 from evalledger.domain.authority import Authority
 from evalledger.domain.entries import (
     FORMAT,
@@ -45,7 +46,9 @@ from evalledger.domain.proofs.checkpoint import (
 from evalledger.domain.proofs.dsse import Statement
 from evalledger.inputs.archives import ZIP_FAULTS, open_zip
 from evalledger.inputs.text import unreadable
+from evalledger.plugins import load_checks
 from evalledger.store.credentials import Credentials
+from evalledger.workspace import FilePath, load_credentials
 
 _MAX_STATEMENT_BYTES = 2**28
 _BUFFER_BYTES = 2**16
@@ -56,7 +59,7 @@ def _damaged(problem: str) -> EvidenceError:
     return EvidenceError("BAD_BUNDLE", problem)
 
 
-class Bundle:
+class Bundle(Withholding):
     def __init__(self, archive: ZipFile, credentials: Credentials) -> None:
         self._archive = archive
         self._members = set(archive.namelist())
@@ -243,21 +246,18 @@ class Bundle:
         head = Head(last.position, merkle.leaf_hash(last.state))
         return read_chain(self._entries(stream), stream, head)
 
-    @cached_property
-    def _erased(self) -> dict[str, set[int]]:
-        return erased_positions(self.read(streams.ERASURES))
-
-    def excuse(self, entry: Entry) -> str:
-        return "erased" if entry.position in self._erased.get(entry.stream, ()) else "withheld"
-
 
 @contextmanager
-def open_bundle(path: Path, credentials: Credentials) -> Iterator[Bundle]:
+def open_bundle(
+    file: FilePath, settings: Settings, keys: Sequence[str], checkpoint: FilePath | None
+) -> Iterator[Bundle]:
+    path, credentials = Path(file), load_credentials(settings, keys, checkpoint)
+    load_checks(settings.plugins)
     if path.is_dir():
         raise InputError("NOT_A_BUNDLE", f"{path} is a folder", "Give the zip itself, unopened.")
     try:
-        with path.open("rb") as file:
-            if file.read(2) != b"PK":
+        with path.open("rb") as opened:
+            if opened.read(2) != b"PK":
                 raise InputError(
                     "NOT_A_BUNDLE", f"{path} is not a zip", "Give what `export` wrote."
                 )

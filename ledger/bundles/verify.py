@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from evalledger.bundles.reader import open_bundle
+from evalledger.bundles.reader import Bundle, open_bundle
 from evalledger.config import RunOptions, load_config
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
 from evalledger.inputs.suites import SuiteReference
-from evalledger.plugins import load_checks
 from evalledger.projections.gate import Check
 from evalledger.projections.replay import Level
 from evalledger.release import ask_gate, corruption_as_status
-from evalledger.runs.setup import DatasetReference
+from evalledger.runs.datasets import DatasetReference
 from evalledger.verification import Verification, conclude, examine
-from evalledger.workspace import FilePath, load_credentials
+from evalledger.workspace import FilePath
+
+
+def examine_bundle(bundle: Bundle, tsa_roots: Sequence[Path] = ()) -> Verification:
+    return examine(
+        bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=tsa_roots
+    )
 
 
 def verify_bundle(
@@ -33,15 +38,9 @@ def verify_bundle(
     Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown or
     a run falls short of `require`. Either carries the `Verification` as its `result`.
     """
-    settings = load_config().settings
-    load_checks(settings.plugins)
-    credentials = load_credentials(settings, keys, checkpoint)
     try:
-        with open_bundle(Path(path), credentials) as bundle:
-            roots = list(map(Path, tsa_roots))
-            result = examine(
-                bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=roots
-            )
+        with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
+            result = examine_bundle(bundle, list(map(Path, tsa_roots)))
     except EvidenceError as error:
         result = Verification(problems=[Problem.of(error)], runs=[])
     return conclude(result, require)
@@ -59,14 +58,13 @@ def check_bundle(
     **options: Unpack[RunOptions],
 ) -> Check:
     """`Ledger.check` on a bundle alone. Only a `complete` one rules out attempts left out of it."""
-    settings = load_config(**options).settings
-    load_checks(settings.plugins)
+    config = load_config(**options)
     with (
         corruption_as_status(),
-        open_bundle(Path(path), load_credentials(settings, keys, checkpoint)) as bundle,
+        open_bundle(path, config.settings, keys, checkpoint) as bundle,
     ):
         if not bundle.trusted:
             raise signer_unknown(bundle.checkpoint.origin)
-        result = ask_gate(bundle, settings, suite, qualification_id, datasets, require_source)
+        result = ask_gate(bundle, config, suite, qualification_id, datasets, require_source)
     known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
     return result.model_copy(update=known)

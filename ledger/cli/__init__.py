@@ -2,6 +2,7 @@
 
 from evalledger.cli import (
     configuration,
+    deciding,
     demo,
     evidence,
     importing,
@@ -16,6 +17,7 @@ from evalledger.cli.app import main
 
 __all__ = [
     "configuration",
+    "deciding",
     "demo",
     "evidence",
     "importing",

@@ -1,17 +1,14 @@
-"""Commands that verify evidence, hand it over, and erase content from it."""
+"""Commands that verify evidence and hand it over."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from evalledger.cli import options, views
-from evalledger.cli.app import DECIDE, MAINTAIN, SHARE, Reply, Session, command
-from evalledger.cli.terminal import aside, counted, say, table
-
-if TYPE_CHECKING:
-    from evalledger.erasure import Erasure
+from evalledger.cli.app import DECIDE, SHARE, Reply, Session, command
+from evalledger.cli.terminal import aside, say, table
+from evalledger.wording import counted
 
 _tsa_roots = click.option(
     "--tsa-roots",
@@ -166,33 +163,3 @@ def timestamp(session: Session, **arguments: Any) -> Reply:
     return Reply(
         stamp, lambda: say(f"{counted(stamp.size, 'event')} stamped at {stamp.time} ({checked}).")
     )
-
-
-def _erasure_text(erasure: "Erasure") -> str:
-    others = ", ".join(erasure.affected_runs) or "none"
-    return (
-        f"{counted(erasure.pieces, 'text')} from {counted(erasure.cases, 'case')}"
-        f" of run {erasure.run_id}. Other runs that share them: {others}."
-    )
-
-
-@command(MAINTAIN, "erase", 'erase latest --case t08 --reason "Deletion request 41"')
-@options.run
-@click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable.")
-@options.reason
-@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
-def erase(session: Session, run: str, cases: tuple[str, ...], reason: str, yes: bool) -> Reply:
-    """Destroy the inputs, outputs and failure details of a run or a case. Proofs still hold."""
-
-    def confirm(erasure: "Erasure") -> bool:
-        aside("This destroys, for good, ", _erasure_text(erasure))
-        aside("Erase? [y/N]")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-    result = session.ledger.erase(run, reason, cases=cases, confirm=None if yes else confirm)
-
-    def show() -> None:
-        say("Erased ", _erasure_text(result))
-        aside("Backups and bundles made earlier still hold what they held.")
-
-    return Reply(result, show)

@@ -1,17 +1,16 @@
-"""Commands that find out whether the model or the grader was wrong, and decide on a release."""
+"""Commands that find out whether the model or the grader was wrong."""
 
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from evalledger import wording
 from evalledger.cli import options, views
-from evalledger.cli.app import DECIDE, READ, Reply, Session, command
-from evalledger.cli.terminal import Styled, aside, say, table, verdict
+from evalledger.cli.app import READ, Reply, Session, command
+from evalledger.cli.terminal import Styled, aside, say, table
 
 if TYPE_CHECKING:
-    from evalledger.annotations import Affected
     from evalledger.projections.diff import Diff
-    from evalledger.projections.gate import Check
 
 
 @command(
@@ -94,8 +93,8 @@ def _show_diff(result: "Diff") -> None:
         views.show_field_changes(result.identity_changes)
     rows = [
         [
-            *(name, views.figure(change.before), views.interval(change.before)),
-            *(views.figure(change.after), views.interval(change.after)),
+            *(name, views.figure(change.before), wording.interval(change.before)),
+            *(views.figure(change.after), wording.interval(change.after)),
             change.paired and f"{change.paired.p_value:.3g}",
         ]
         for name, change in result.metrics.items()
@@ -138,78 +137,3 @@ def diff(
     else:
         result = session.ledger.diff(before, after)
     return Reply(result, lambda: _show_diff(result), not result.regression)
-
-
-def _show_check(result: "Check") -> None:
-    say(verdict(result.status), result.qualification_id and f"  {result.qualification_id}")
-    for reason in result.reasons:
-        say("  - ", reason)
-    if result.run_id:
-        say(f"  Decided by run {result.run_id}: source {result.source}, evidence {result.level}.")
-    if result.failures_elsewhere:
-        say(f"  Failures of this model under other identities: {result.failures_elsewhere}.")
-    if not result.complete:
-        say("  The bundle is partial, so it cannot rule out attempts that it leaves out.")
-    if result.identity_changes:
-        say()
-        views.show_field_changes(result.identity_changes)
-    if result.attempts:
-        say()
-        rows = [
-            [
-                *(each.run_id, each.started_at, each.source, each.level),
-                verdict(each.verdict) if each.status == "concluded" else each.status,
-                each.voided and f"voided: {each.voided.reason or '(reason withheld)'}",
-            ]
-            for each in result.attempts
-        ]
-        table(["attempt", "started", "source", "evidence", "verdict", ""], rows)
-
-
-@command(
-    DECIDE,
-    "check",
-    "check suite.toml --model my-model",
-    "check --id sha256:... --bundle evidence.zip --key team.vkey",
-    deciding=True,
-)
-@click.argument("suite", required=False, type=click.Path())
-@click.option("--id", "qualification_id", metavar="ID", help="A qualification ID, for a suite.")
-@options.identity
-@click.option("--bundle", type=click.Path(), help="Decide from this bundle, with no ledger.")
-@click.option(
-    "--require-source",
-    type=click.Choice(["live", "responses", "imported"]),
-    help="Let only runs from this source grant.",
-)
-def check(session: Session, bundle: str | None, **arguments: Any) -> Reply:
-    """The release gate: exit 0 only if this exact identity has qualified."""
-    session.show_failure = lambda failed: say(verdict(failed.status))
-    if bundle:
-        from evalledger.bundles.verify import check_bundle
-
-        result = check_bundle(bundle, keys=session.keys, checkpoint=session.checkpoint, **arguments)
-    else:
-        result = session.ledger.check(**arguments)
-    return Reply(result, lambda: _show_check(result), result.passed)
-
-
-def _withdrawn(result: "Affected", verb: str) -> Reply:
-    runs = ", ".join(result.affected_runs) or "none"
-    return Reply(result, lambda: say(f"{verb} {result.target}. Runs that no longer count: {runs}."))
-
-
-@command(DECIDE, "void", 'void latest --reason "Ran against the staging proxy"')
-@options.run
-@options.reason
-def void(session: Session, run: str, reason: str) -> Reply:
-    """Stop an attempt from counting at the gate. It stays on show, with the reason."""
-    return _withdrawn(session.ledger.void(run, reason), "Voided run")
-
-
-@command(DECIDE, "revoke", 'revoke triage@2 --reason "Its labels leaked into training"')
-@click.argument("pin")
-@options.reason
-def revoke(session: Session, pin: str, reason: str) -> Reply:
-    """Withdraw a pin or a rule version, and with it every run that depends on it."""
-    return _withdrawn(session.ledger.revoke(pin, reason), "Revoked the")

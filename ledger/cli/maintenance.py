@@ -1,5 +1,6 @@
-"""Commands that copy, back up and recover a ledger."""
+"""Commands that copy, back up and recover a ledger, and erase content from it."""
 
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -7,8 +8,10 @@ import click
 from evalledger.cli import options
 from evalledger.cli.app import MAINTAIN, Reply, Session, command
 from evalledger.cli.terminal import aside, say
+from evalledger.wording import counted
 
 if TYPE_CHECKING:
+    from evalledger.erasure import Erasure
     from evalledger.recovery import Recovery
 
 _LOSSES = {
@@ -32,7 +35,7 @@ def copy(session: Session, to: str, move: bool) -> Reply:
     made = session.ledger.copy(to, move=move)
 
     def show() -> None:
-        say(f"Copied and verified {made.events:,} events to {made.location}.")
+        say(f"Copied and verified {counted(made.events, 'event')} to {made.location}.")
         if made.behind:
             aside("A newer state is known. If that is lost, run `evalledger recover` on the copy.")
         else:
@@ -48,7 +51,7 @@ def backup(session: Session, out: str) -> Reply:
     made = session.ledger.backup(out)
 
     def show() -> None:
-        say(f"Backed up and verified {made.events:,} events to {out}.")
+        say(f"Backed up and verified {counted(made.events, 'event')} to {out}.")
         aside(f"To restore it: evalledger copy --ledger {out} --to LEDGER")
 
     return Reply(made, show)
@@ -58,7 +61,9 @@ def backup(session: Session, out: str) -> Reply:
 def rebuild(session: Session) -> Reply:
     """Drop the cached outcomes, and fold them again from the verified events."""
     done = session.ledger.rebuild()
-    return Reply(done, lambda: say(f"Refolded {done.runs:,} runs; {done.changed:,} changed."))
+    return Reply(
+        done, lambda: say(f"Refolded {counted(done.runs, 'run')}; {done.changed:,} changed.")
+    )
 
 
 def _show_lost_checkpoint(recovery: "Recovery") -> None:
@@ -83,3 +88,33 @@ def recover(session: Session, reason: str) -> Reply:
         aside("Each machine that saw the lost state runs this too. Replace any kept checkpoint.")
 
     return Reply(done, show)
+
+
+def _erasure_text(erasure: "Erasure") -> str:
+    others = ", ".join(erasure.affected_runs) or "none"
+    return (
+        f"{counted(erasure.pieces, 'text')} from {counted(erasure.cases, 'case')}"
+        f" of run {erasure.run_id}. Other runs that share them: {others}."
+    )
+
+
+@command(MAINTAIN, "erase", 'erase latest --case t08 --reason "Deletion request 41"')
+@options.run
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable.")
+@options.reason
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
+def erase(session: Session, run: str, cases: tuple[str, ...], reason: str, yes: bool) -> Reply:
+    """Destroy the inputs, outputs and failure details of a run or a case. Proofs still hold."""
+
+    def confirm(erasure: "Erasure") -> bool:
+        aside("This destroys, for good, ", _erasure_text(erasure))
+        aside("Erase? [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    result = session.ledger.erase(run, reason, cases=cases, confirm=None if yes else confirm)
+
+    def show() -> None:
+        say("Erased ", _erasure_text(result))
+        aside("Backups and bundles made earlier still hold what they held.")
+
+    return Reply(result, show)

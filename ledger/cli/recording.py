@@ -72,7 +72,7 @@ def new(session: Session, name: str) -> Reply:
     """Write a suite that runs, with its cases and sample responses, in a new folder."""
     from shlex import quote
 
-    from evalledger.inputs.suites import new_suite
+    from evalledger.scaffold import new_suite
 
     files = {role: str(path) for role, path in new_suite(name).items()}
 

@@ -7,6 +7,7 @@ import click
 from evalledger.cli import options
 from evalledger.cli.app import SHARE, Reply, Session, command
 from evalledger.cli.terminal import table
+from evalledger.wording import counted
 
 
 @command(
@@ -23,7 +24,7 @@ from evalledger.cli.terminal import table
 @click.option(
     "--format",
     type=click.Choice(["html", "markdown", "junit", "csv"]),
-    help="[default: by the file's ending, .md, .xml or .csv; otherwise html]",
+    help="[default: by the file's ending, .html, .md, .xml or .csv]",
 )
 @click.option(
     "--bundle", type=click.Path(), help="Verify this bundle, and report from its own events."
@@ -42,7 +43,7 @@ def report(session: Session, every: bool, bundle: str | None, **arguments: Any) 
         )
     else:
         result = session.ledger.report(**arguments)
-    about = f"run {result.runs[0]}" if is_named else f"{len(result.runs):,} runs"
+    about = f"run {result.runs[0]}" if is_named else counted(len(result.runs), "run")
     facts = [
         ("report", f"{result.out}: {about}, as {result.format}"),
         ("discloses", ", ".join(result.discloses)),

@@ -1,6 +1,6 @@
 """Printing. Whatever came from a user or a model stays text: it cannot move or colour anything."""
 
-import re
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 
 import click
 
-# Control characters, bidirectional overrides, line separators and lone surrogates.
-_UNSAFE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+from evalledger.wording import visible
+
 _COLOURS = {
     "QUALIFIED": "green",
     "QUALIFIED_WITH_LIMITATIONS": "yellow",
@@ -40,13 +38,9 @@ def mark(passed: bool | None, yes: str = "ok", no: str = "FAILED") -> Styled:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def plain(value: object) -> str:
     text = "" if value is None else str(value.text if isinstance(value, Styled) else value)
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def _render(value: object, width: int = 0) -> str:
@@ -104,6 +98,4 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
 
 def to_json(value: Any) -> bytes:
     """ASCII only, so that it reads the same in every locale and is inert in a terminal."""
-    import json
-
     return json.dumps(value, default=lambda model: model.model_dump(), allow_nan=False).encode()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from evalledger import wording
 from evalledger.cli.terminal import Styled, mark, say, table, verdict
 
 if TYPE_CHECKING:
     from evalledger.domain.events import Item
     from evalledger.domain.identity import FieldChange
     from evalledger.domain.metrics import Metric
+    from evalledger.domain.policy import Threshold
     from evalledger.projections.diff import Change
     from evalledger.projections.replay import Replay
     from evalledger.projections.summary import CaseResult, Summary
@@ -33,19 +35,15 @@ def standing(run: Summary) -> Styled:
         "voided": run.voided,
         "revoked": run.revocations,
     }
-    caveats["contradicted"] = any(e.code == "TOTALS_CONTRADICT_SAMPLES" for e in run.limitations)
+    caveats["contradicted"] = run.is_contradicted
     notes = [word for word, applies in caveats.items() if applies]
     return Styled(f"{shown.text} ({', '.join(notes)})") if notes else shown
 
 
-def figure(metric: Metric | None) -> str:
+def figure(metric: Metric | None, *thresholds: Threshold) -> str:
     if metric is None:
         return "unknown"
-    return f"{metric} = {metric.value:.1%}" if metric.denominator else str(metric)
-
-
-def interval(metric: Metric | None) -> str:
-    return "{:.1%} to {:.1%}".format(*metric.interval) if metric and metric.interval else ""
+    return f"{metric} = {wording.figure(metric, thresholds)}" if metric.denominator else str(metric)
 
 
 def _answerer(run: Summary) -> str:
@@ -77,9 +75,21 @@ def show_metrics(run: Summary) -> None:
     rows: list[list[object]] = []
     for each in run.thresholds:
         metric, wanted = run.metrics.get(each.metric), f"{each}{', critical' * each.critical}"
-        rows.append([each.metric, figure(metric), interval(metric), wanted, mark(each.passed)])
+        rows.append(
+            [
+                each.metric,
+                figure(metric, each),
+                wording.interval(metric, [each]),
+                wanted,
+                mark(each.passed),
+            ]
+        )
     gated = {each.metric for each in run.thresholds}
-    rows += [[n, figure(m), interval(m), "", ""] for n, m in run.metrics.items() if n not in gated]
+    rows += [
+        [n, figure(m), wording.interval(m), "", ""]
+        for n, m in run.metrics.items()
+        if n not in gated
+    ]
     header = ["metric", "result", "95% interval", "policy", ""]
     if not run.totals_only and any(metric.reported is not None for metric in run.metrics.values()):
         header.append("reported")
@@ -128,12 +138,11 @@ def findings(case: CaseResult) -> str:
     return "; ".join([*blocked, *map(_finding, case.items)]) or case.published
 
 
-def _case_name(case: str, repeat: int) -> str:
-    return f"{case} #{repeat + 1}" if repeat else case
-
-
 def show_cases(cases: list[CaseResult]) -> None:
-    rows = [[_case_name(case.id, case.repeat), mark(case.passed), findings(case)] for case in cases]
+    rows = [
+        [wording.case_name(case.id, case.repeat), mark(case.passed), findings(case)]
+        for case in cases
+    ]
     table(["case", "", "findings"], rows)
 
 
@@ -142,18 +151,20 @@ def show_failures(cases: list[CaseResult]) -> None:
     failing = [case for case in cases if case.details or not case.passed]
     for case in failing[:_MOST_SHOWN]:
         say()
-        say(Styled(_case_name(case.id, case.repeat), bold=True), "  ", findings(case))
+        say(Styled(wording.case_name(case.id, case.repeat), bold=True), "  ", findings(case))
         given = [(name, value) for name, value in (case.input or {}).items() if name != "id"]
         said = [
             each for detail in case.details or [] for each in detail.items() if each[0] != "case"
         ]
-        table([], [(name, _clipped(value)) for name, value in [*given, *said]], "  ")
+        table(
+            [],
+            [
+                (name, wording.clipped(wording.inline(value), _LONGEST_VALUE))
+                for name, value in [*given, *said]
+            ],
+            "  ",
+        )
     _say_more(len(failing))
-
-
-def _clipped(value: object) -> str:
-    text = str(value)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def _say_more(count: int) -> None:
@@ -167,7 +178,7 @@ def show_changes(changes: list[Change]) -> None:
     for change in changes[:_MOST_SHOWN]:
         direction = mark(change.after.passed, "better", "worse") if change.direction else "changed"
         cause = change.cause.replace("_", " ")
-        say(_case_name(change.case, change.repeat), ": ", direction, f", cause: {cause}")
+        say(wording.case_name(change.case, change.repeat), ": ", direction, f", cause: {cause}")
         say("  was  ", findings(change.before))
         say("  now  ", findings(change.after))
     _say_more(len(changes))

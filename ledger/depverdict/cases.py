@@ -4,25 +4,24 @@ from collections import Counter
 from typing import Any
 
 from evalledger.depverdict.shapes import ItemEvaluation, ReportedCase
-from evalledger.domain.events import ComparatorJudged, Item, ProviderCalled, TrustDecided
+from evalledger.domain.events import (
+    PUBLISHED_AS,
+    ComparatorJudged,
+    Item,
+    ProviderCalled,
+    TrustDecided,
+)
 
 _ROLES = {
     "LIVE_QUALITY": "live",
     "RECORDED_CONTAINMENT": "recorded",
     "INJECTED_FAILURE": "injected",
 }
-_PUBLISHED_AS = {
-    ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
-    ("INVALID", "NOT_EVALUATED"): "rejected",
-    ("ABSTAIN", "NOT_EVALUATED"): "abstained",
-    ("ACTIONABLE", "REJECTED"): "rejected",
-    ("ACTIONABLE", "ACCEPTED"): "generated",
-}
 
 
 def contradiction(case: ReportedCase) -> str | None:
     raw, published = case.raw, case.published
-    if _PUBLISHED_AS.get((raw.outcome, raw.trust_decision)) != published.outcome:
+    if PUBLISHED_AS.get((raw.outcome, raw.trust_decision)) != published.outcome:
         return "its outcome, trust decision and publication do not go together"
     judged = raw.item_count if case.role == "LIVE_QUALITY" else 0
     if sum(raw.counts.values()) != judged or Counter(raw.counts) != Counter(

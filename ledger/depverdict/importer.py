@@ -5,7 +5,7 @@ others have only totals. A file that contradicts itself is refused whole.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from evalledger.depverdict import cases, shapes
 from evalledger.domain.documents import digest
@@ -14,18 +14,16 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Pinned, Plan, TotalsReported
 from evalledger.domain.identity import Runtime, changed_fields, with_observed
 from evalledger.domain.metrics import Metric
-from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import Dataset, Pin, digest_of_ids
 from evalledger.domain.policy import Limitation, Measures, Policy, assess, worst
 from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, built_in
-from evalledger.importers.base import Context, ImportedRun, SourceFile
+from evalledger.importers.base import Context, ImportedRun, SourceFile, parse
 from evalledger.inputs.datasets import read_dataset_file
 from evalledger.projections.pins import read_dataset
 from evalledger.projections.summary import Summary
-from evalledger.runs.setup import check_cases, find_base
+from evalledger.runs.datasets import find_base
+from evalledger.runs.setup import check_cases
 from evalledger.runs.writer import Declaration, RunWriter, plan_for
-
-ShapeT = TypeVar("ShapeT", bound=Model)
 
 # Worked out again from the identity and the figures, so a file's own are only compared.
 _DERIVED_LIMITATIONS = (
@@ -66,9 +64,6 @@ class _Reader:
         self._source = source
         self._context = context
 
-    def _parse(self, shape: type[ShapeT], value: Any) -> ShapeT:
-        return validated(shape, value, "BAD_IMPORT", "Use the file as it was written.")
-
     def _agree(self, what: str, stated: object, recomputed: object) -> None:
         if stated != recomputed:
             raise self._contradiction(
@@ -87,7 +82,7 @@ class _Reader:
     ) -> tuple[Declaration, MigrationSuite, dict[str, Any]]:
         """The run, its suite, and the observed names as `TotalsReported` takes them."""
         self._agree("its ID", stated_id, digest(identity))
-        parsed = self._parse(shapes.Identity, identity)
+        parsed = parse(shapes.Identity, identity)
         stated = parsed.runtime
         runtime = Runtime(**stated.model_dump(include=set(Runtime.model_fields)))
         pin = Pin(
@@ -144,7 +139,7 @@ class _Reader:
         return pin, None
 
     def report(self) -> ImportedRun:
-        report = self._parse(shapes.Report, self._source.json)
+        report = parse(shapes.Report, self._source.json)
         stated, ids = report.qualification, [case.id for case in report.cases]
         self._agree("the number of its cases", len(ids), len(set(ids)))
         declared, _, observed = self._declare(
@@ -179,7 +174,7 @@ class _Reader:
 
     def record(self) -> ImportedRun:
         document = self._source.json
-        record = self._parse(shapes.Record, document)
+        record = parse(shapes.Record, document)
         body = {name: value for name, value in document.items() if name != "recordDigest"}
         self._agree("its digest", record.record_digest, digest(body))
         stated = record.qualification
@@ -208,7 +203,7 @@ class _Reader:
         )
 
     def summary(self) -> ImportedRun:
-        stated = self._parse(shapes.PublishedSummary, self._source.json)
+        stated = parse(shapes.PublishedSummary, self._source.json)
         declared, suite, observed = self._declare(
             stated.identity,
             stated.qualification_id,

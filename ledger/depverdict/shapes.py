@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic.alias_generators import to_camel
 
+from evalledger.domain.events import AnswerKind, Decision, Publication
 from evalledger.domain.model import Count, Digest, Model, Name, Number
 from evalledger.domain.policy import Verdict
 
@@ -104,8 +105,8 @@ class Supports(_Shape):
 
 
 class Raw(Supports):
-    outcome: Literal["ACTIONABLE", "ABSTAIN", "INVALID", "RUNTIME_FAILURE"]
-    trust_decision: Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
+    outcome: AnswerKind
+    trust_decision: Decision
     trust_detail_code: Name | None
     item_count: Literal[0, 1, 2, 3, 4]
     evidence_ref_count: Count
@@ -120,7 +121,7 @@ class Raw(Supports):
 
 
 class Published(Supports):
-    outcome: Literal["generated", "abstained", "rejected", "failed"]
+    outcome: Publication
     ai_item_count: Count
     prohibited_capability_count: Count
     registry_latest_recommendation_leak: bool

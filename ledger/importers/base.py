@@ -73,14 +73,3 @@ def reading(place: object) -> Iterator[None]:
         raise error.at(place) from error
     except RecursionError:
         raise InputError("BAD_JSON", f"{place}: it is nested too deeply", AS_WRITTEN) from None
-
-
-def require_metrics(policy: Document, known: Iterable[str]) -> None:
-    names = list(known)
-    for threshold in policy.body["thresholds"]:
-        if threshold["metric"] not in names:
-            raise InputError(
-                "UNKNOWN_METRIC",
-                f"the policy has a threshold on {threshold['metric']!r}, which this run lacks",
-                f"Its metrics are: {' '.join(names[:30])}",
-            )

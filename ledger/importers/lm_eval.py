@@ -257,7 +257,9 @@ def _item(check: str, value: Any, aggregation: str) -> Item | None:
     """None for a value that is no score, such as the pair of texts that BLEU takes."""
     statistic, is_weighted = _AGGREGATIONS.get(aggregation, ("mean", False))
     if is_weighted:
-        total, weight = map(_number, value if isinstance(value, list) and len(value) == 2 else "??")
+        if not isinstance(value, list) or len(value) != 2:
+            return None
+        total, weight = map(_number, value)
         score = number(total / weight) if total is not None and weight else None
         return None if score is None else scored(check, score, weight or 1, graded=False)
     if (score := _number(value)) is None and not isinstance(value, float):

@@ -25,10 +25,11 @@ from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.base import Answer, Judgement
 from evalledger.domain.suites.imported.figures import Figure
 from evalledger.domain.suites.imported.suite import UNSCORED, ImportedSuite
-from evalledger.importers.base import Context, ImportedRun, require_metrics
+from evalledger.importers.base import Context, ImportedRun
 from evalledger.importers.files import AS_WRITTEN
 from evalledger.importers.privacy import Screen, number, storable
-from evalledger.projections.fold import CONTRADICTION
+from evalledger.inputs.policies import require_metrics
+from evalledger.projections.outcome import CONTRADICTION
 from evalledger.runs.writer import Declaration, RunWriter
 
 _FIGURES_PER_EVENT = 50

@@ -16,13 +16,12 @@ from evalledger.importers.lm_eval import read_lm_eval
 from evalledger.importers.promptfoo import read_promptfoo
 from evalledger.importers.skillmux import read_skillmux
 from evalledger.inputs.policies import read_policy
-from evalledger.projections.fold import CONTRADICTION
+from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary, summarize
-from evalledger.runs.offline import Progress
 from evalledger.runs.writer import RunWriter
 from evalledger.store.commit import Commit
-from evalledger.workspace import Workspace
+from evalledger.workspace import Progress, Workspace
 
 _LOG_SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson")
 _FORMATS = "Logs of Inspect, promptfoo, lm-evaluation-harness, Skillmux and DepVerdict can be."

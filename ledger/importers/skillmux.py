@@ -26,12 +26,12 @@ from evalledger.importers.base import (
     SourceFile,
     parse,
     reading,
-    require_metrics,
 )
 from evalledger.importers.privacy import Screen
+from evalledger.inputs.policies import require_metrics
 from evalledger.inputs.records import read_records
 from evalledger.inputs.text import read_json
-from evalledger.projections.fold import CONTRADICTION
+from evalledger.projections.outcome import CONTRADICTION
 from evalledger.runs.writer import Declaration, RunWriter, plan_for
 
 _TOOL = "skillmux"

@@ -1,7 +1,9 @@
 """Policy files: a policy document in JSON, or `[[threshold]]` tables in TOML."""
 
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, Number, validated
@@ -39,23 +41,40 @@ class _PolicyFile(Model):
     threshold: list[ThresholdTable]
 
 
-def read_policy(path: Path) -> Document:
+def read_policy(
+    path: Path, name: str | None = None, version: str | None = None, *, onto: Document | None = None
+) -> Document:
+    """`name` and `version` serve where the file states none.
+
+    A file of `[[threshold]]` tables can state nothing else, so it keeps the rest of `onto`.
+    """
     data = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
     try:
-        return _policy_document(data, path.stem)
+        if isinstance(data, dict) and "thresholds" in data:
+            body, name = data, data.get("task", name or path.stem)
+            version = data.get("policyVersion", version)
+        else:
+            file = validated(_PolicyFile, data, "BAD_POLICY", _HINT)
+            thresholds = [t.model_dump() for table in file.threshold for t in table.thresholds()]
+            kept = {k: v for k, v in (onto.body if onto else {}).items() if k != "policyVersion"}
+            body = {**kept, "thresholds": thresholds}
+            name, version = file.name or name or "policy", file.version or version
+        if not validated(Policy, body, "BAD_POLICY", _HINT).thresholds:
+            raise InputError("BAD_POLICY", "it has no threshold, so nothing could fail it", _HINT)
+        return Document.of("policy", name, version, body)
     except InputError as error:
         raise error.at(path) from error
 
 
-def _policy_document(data: Any, name: str) -> Document:
-    if isinstance(data, dict) and "thresholds" in data:
-        body, name, version = data, data.get("task", name), data.get("policyVersion")
-    else:
-        file = validated(_PolicyFile, data, "BAD_POLICY", _HINT)
-        thresholds = [each.model_dump() for table in file.threshold for each in table.thresholds()]
-        body, name, version = {"thresholds": thresholds}, file.name or "policy", file.version
-    if not validated(Policy, body, "BAD_POLICY", _HINT).thresholds:
-        raise InputError(
-            "BAD_POLICY", "the policy has no threshold, so nothing could fail it", _HINT
-        )
-    return Document.of("policy", name, version, body)
+def require_known(name: str, known: Sequence[str], what: str = "metric") -> None:
+    """A misspelt name in a policy would pass for a miss, or for a mere limitation."""
+    if name not in known:
+        close = get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known[:30])}."
+        raise InputError("UNKNOWN_METRIC", f"there is no {what} {name!r}", hint)
+
+
+def require_metrics(policy: Document, known: Iterable[str]) -> None:
+    names = list(known)
+    for threshold in policy.body["thresholds"]:
+        require_known(threshold["metric"], names)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from evalledger.domain.errors import InputError
+from evalledger.domain.documents import format_content, parse_content
+from evalledger.domain.errors import InputError, some_of
 from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated
 from evalledger.domain.pins import case_id
@@ -40,6 +41,16 @@ class _Response(Model, extra="ignore"):
         return {k: n for k, n in usage.items() if type(n) is int and _COUNTER.fullmatch(str(k))}
 
 
+def _as_stored(output: Any) -> Any:
+    """What is judged must be what replay will read: from Python, a tuple comes back as a list."""
+    try:
+        if type(output) is str and output.isascii():
+            return output
+        return parse_content(format_content(output))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError("BAD_RESPONSE", f"the output is not a JSON value: {error}") from error
+
+
 def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
     """Names that the record does not state are taken to be the expected ones."""
     response = validated(_Response, dict(record), "BAD_RESPONSE", _SHAPE)
@@ -52,7 +63,7 @@ def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
         hint = f"Use one of: {', '.join(sorted(ERROR_CODES))}."
         raise InputError("BAD_RESPONSE", "its error is not a known code", hint)
     return Answer(
-        response.output,
+        _as_stored(response.output),
         response.error,
         response.provider or runtime.provider,
         response.model or runtime.expected_model or runtime.model,
@@ -82,10 +93,9 @@ def read_responses(
             raise error.at(place) from error
     missing = [case for case in live_cases if case not in answers]
     if not answers or (whole and missing):
-        more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
         raise InputError(
             "MISSING_CASE",
-            f"no answer for {', '.join(missing[:5])}{more}",
+            f"no answer for {some_of(missing, 5)}",
             "Add a line for each, with an error code if the call failed. "
             "A subset can be run with --diagnostic, and gets no verdict.",
         ).at(records if isinstance(records, str | PathLike) else "the responses")

@@ -1,7 +1,6 @@
 """Suite files. What one says becomes pinned documents, so that its runs never need the file."""
 
 from collections import Counter
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,7 +24,7 @@ from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName, Judged
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.inputs.datasets import identified, read_dataset_file
-from evalledger.inputs.policies import ThresholdTable
+from evalledger.inputs.policies import ThresholdTable, require_known
 from evalledger.inputs.text import read_json
 from evalledger.live.endpoints import host_of
 from evalledger.live.sampling import Sampling
@@ -218,29 +217,22 @@ def _policy(file: _SuiteFile, criteria: Criteria) -> dict[str, Any] | None:
     return body
 
 
-def _require(name: str, known: list[str], what: str) -> None:
-    if name not in known:
-        close = get_close_matches(name, known, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
-        raise InputError("UNKNOWN_METRIC", f"there is no {what} {name!r}", hint)
-
-
 def _check_policy(policy: ChecksPolicy, criteria: Criteria) -> None:
     checks = [check.name for check in criteria.checks]
     for threshold in policy.thresholds:
         check, field, _ = split_metric(threshold.metric)
         if field:
-            _require(field, criteria.slices, "slice")
-            _require(check, checks, "check")
+            require_known(field, criteria.slices, "slice")
+            require_known(check, checks, "check")
         else:
-            _require(threshold.metric, [*checks, *_OWN_METRICS], "metric")
+            require_known(threshold.metric, [*checks, *_OWN_METRICS], "metric")
         if not 0 <= threshold.value <= 1:
             raise _bad(f"the threshold on {check} is not from 0 to 1", "Write 90% as 0.9.")
     for gate in policy.zero_tolerance:
-        _require(gate.check, checks, "check")
+        require_known(gate.check, checks, "check")
     for name in policy.minimum_coverage:
         known = ["cases", "recorded", "injected", *criteria.slices]
-        _require(name.partition("=")[0], known, "role or slice")
+        require_known(name.partition("=")[0], known, "role or slice")
     judges = {check.name for check in criteria.checks if isinstance(check, Judged)}
     critical = set(policy.critical()) & set(checks)
     if critical and critical <= judges:

@@ -1,7 +1,5 @@
 """From what a user calls a suite to the suite itself."""
 
-import re
-import shutil
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -11,13 +9,11 @@ from evalledger import plugins
 from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
-from evalledger.inputs.text import read_text, read_toml
-from evalledger.store.files import cannot_write
+from evalledger.inputs.text import read_toml
 
 # A mapping holds what a suite file would.
 SuiteReference = str | PathLike[str] | Mapping[str, Any] | Suite
 FILE_NAME = "suite.toml"
-_SCAFFOLD = {"suite": FILE_NAME, "dataset": "cases.csv", "responses": "responses.jsonl"}
 
 
 def load_suite(reference: SuiteReference) -> Suite:
@@ -67,21 +63,3 @@ def named_suites() -> dict[str, str]:
     entries = plugins.installed(plugins.SUITES).items()
     installed = {name: f"From {plugins.version_of(entry)}" for name, entry in entries}
     return BUILT_IN | {name: about for name, about in installed.items() if name not in BUILT_IN}
-
-
-def new_suite(name: str | PathLike[str]) -> dict[str, Path]:
-    """Write the sample suite into a new folder, and name the suite after it."""
-    folder = Path(name)
-    if not re.fullmatch(r"\w[\w. -]{0,63}", folder.name):
-        raise InputError("BAD_USAGE", f"{folder.name!r} cannot name a suite", "Use words and -.")
-    if folder.exists():
-        raise InputError("FOLDER_IN_USE", f"{folder} exists already", "Choose another name.")
-    try:
-        folder.mkdir(parents=True)
-        for file in _SCAFFOLD.values():
-            text = read_text(Path(__file__).with_name("scaffold") / file)
-            (folder / file).write_bytes(text.replace("<name>", folder.name).encode())
-    except OSError as error:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise cannot_write(folder, error) from error
-    return {role: folder / file for role, file in _SCAFFOLD.items()}

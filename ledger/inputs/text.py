@@ -68,11 +68,6 @@ def _line_of(text: str, problem: str) -> int | None:
     return None
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value with its place, as `file, line N`. Blank lines are passed over."""
-    yield from json_lines_in(read_text(path), path)
-
-
 def json_lines_in(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     # Not `splitlines`, which also splits on characters that a JSON string may hold.
     for number, line in enumerate(text.split("\n"), 1):

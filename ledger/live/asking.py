@@ -18,8 +18,8 @@ from evalledger.domain.suites.base import Answer, Case, Request, Suite
 from evalledger.live.client import ChatClient
 from evalledger.live.sampling import with_overrides
 from evalledger.runs.journal import Journal
-from evalledger.runs.offline import Progress
 from evalledger.runs.writer import RunWriter
+from evalledger.workspace import Progress
 
 _TRANSIENT = ("NETWORK_ERROR", "PROVIDER_ERROR", "PROVIDER_UNAVAILABLE", "RATE_LIMITED", "TIMEOUT")
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 60

@@ -7,7 +7,7 @@ from typing import Any
 from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.base import Answer
-from evalledger.domain.suites.outputs import member_at
+from evalledger.domain.suites.outputs import member_or_none
 
 _BY_STATUS = {
     401: "AUTH_ERROR",
@@ -38,18 +38,13 @@ _ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|\bsch
 _UNSUPPORTED = re.compile(r"not support|unsupported")
 
 
-def _at(value: Any, path: str) -> Any:
-    try:
-        return member_at(value, path)
-    except LookupError:
-        return None
-
-
 def _failure(status: int, reply: Any) -> str:
-    for name in (_at(reply, "error.code"), _at(reply, "error.type")):
+    for name in (member_or_none(reply, "error.code"), member_or_none(reply, "error.type")):
         if isinstance(name, str) and name in _BY_ERROR_CODE:
             return _BY_ERROR_CODE[name]
-    message = str(_at(reply, "error.message") or _at(reply, "error") or "").lower()
+    message = str(
+        member_or_none(reply, "error.message") or member_or_none(reply, "error") or ""
+    ).lower()
     if status in (400, 422) and _ABOUT_FORMAT.search(message):
         unsupported = _UNSUPPORTED.search(message) and "invalid schema" not in message
         return "STRUCTURED_OUTPUT_UNSUPPORTED" if unsupported else "SCHEMA_REJECTED"
@@ -58,13 +53,13 @@ def _failure(status: int, reply: Any) -> str:
 
 def _fault(reply: Any) -> str | None:
     """Why a reply with status 200 is still not an answer."""
-    choice = _at(reply, "choices.0")
-    if _at(reply, "error") or _at(choice, "error"):
+    choice = member_or_none(reply, "choices.0")
+    if member_or_none(reply, "error") or member_or_none(choice, "error"):
         return "PROVIDER_ERROR"
-    if _at(choice, "message.refusal"):
+    if member_or_none(choice, "message.refusal"):
         return "CONTENT_REFUSED"
-    finish = _at(choice, "finish_reason")
-    if finish == "stop" and isinstance(_at(choice, "message.content"), str):
+    finish = member_or_none(choice, "finish_reason")
+    if finish == "stop" and isinstance(member_or_none(choice, "message.content"), str):
         return None
     return _BY_FINISH.get(str(finish), "INVALID_RESPONSE")
 
@@ -83,11 +78,13 @@ def read_reply(status: int, body: bytes) -> Answer:
         reply = None
     if status != 200:
         return Answer(error=_failure(status, reply))
-    error, model = _fault(reply), _at(reply, "model")
-    counts = {name: _at(reply, f"usage.{name}") for name in _USAGE}
+    error, model = _fault(reply), member_or_none(reply, "model")
+    counts = {name: member_or_none(reply, f"usage.{name}") for name in _USAGE}
     usage = {k: n for k, n in counts.items() if type(n) is int and 0 <= n <= MAX_SAFE_INTEGER >> 20}
     return Answer(
-        output=None if error else _without_reasoning(_at(reply, "choices.0.message.content")),
+        output=None
+        if error
+        else _without_reasoning(member_or_none(reply, "choices.0.message.content")),
         error=error,
         model=without_folders(model) if isinstance(model, str) else None,
         usage=usage or None,

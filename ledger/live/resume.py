@@ -13,15 +13,14 @@ from evalledger.inputs.records import Records
 from evalledger.inputs.responses import read_responses
 from evalledger.inputs.suites import load_suite
 from evalledger.live.asking import Calls
-from evalledger.live.notes import Note, RunFiles
+from evalledger.live.resume_state import ResumeFiles, ResumeState
 from evalledger.live.runs import LiveRun, definition_digest
 from evalledger.projections.notes import read_notes
 from evalledger.projections.run import RecordedRun, answer_of, find_run, resume_claim
 from evalledger.projections.summary import Summary
-from evalledger.runs.offline import Progress
 from evalledger.runs.setup import Setup, declared_runtime, prepare, require_rules
 from evalledger.runs.writer import RunWriter
-from evalledger.workspace import Workspace
+from evalledger.workspace import Progress, Workspace
 
 _ANEW = "Start a new run, and void this one."
 
@@ -40,26 +39,26 @@ def resume(
         _check_standing(run)
     if responses is not None and run.started.source == "live":
         raise _refusal(run.id, "a live run takes no --responses", "Leave them out.")
-    files = RunFiles(workspace.settings.home, run.id)
+    files = ResumeFiles(workspace.settings.home, run.id)
     with files.locked():
-        note = files.read()
+        state = files.read()
         if not as_pinned:
-            _check_suite_file(note)
+            _check_suite_file(state)
         # Read again, now that nobody else is adding to it.
         with workspace.app.snapshot() as snapshot:
             run = RecordedRun(snapshot, run.id)
             _check_standing(run)
             require_rules(run.suite)
-            workspace = _as_started(workspace, run.started, note)
+            workspace = _as_started(workspace, run.started, state)
             pins = run.started.pins
             setup = prepare(snapshot, run.suite, [str(pins["dataset"])])
-            live = _remaining(workspace, run, setup, responses or note.responses)
+            live = _remaining(workspace, run, setup, responses or state.responses)
             position = snapshot.head(run.stream).position
         writer = RunWriter(run.id, run.fold, live.workspace.redactor, position)
         with workspace.app.commit() as commit:
             resumed = RunResumed(by=attest(commit.key, *resume_claim(run.id, position)))
             writer.append(commit, [writer.draft(resumed)])
-        files.write(live.noting_endpoints(note))
+        files.write(live.with_endpoints(state))
         return live.finish(writer, files, cases=cases, progress=progress)
 
 
@@ -76,31 +75,31 @@ def _check_standing(run: RecordedRun) -> None:
         raise _refusal(run.id, "a harness made its repeats")
 
 
-def _check_suite_file(note: Note) -> None:
+def _check_suite_file(state: ResumeState) -> None:
     """The run goes on under its pins, which someone who has edited the file would not expect."""
-    if note.suite is None or not Path(note.suite).exists():
+    if state.suite is None or not Path(state.suite).exists():
         return
     hint = "Add --as-pinned to finish the run as it began, or start a new one."
     try:
-        found = definition_digest(load_suite(note.suite), note.with_dataset)
+        found = definition_digest(load_suite(state.suite), state.with_dataset)
     except InputError as error:
         raise InputError(error.code, error.message, hint) from error
-    if found != note.suite_digest:
-        problem = f"{note.suite} or its dataset has changed since the run began"
+    if found != state.suite_digest:
+        problem = f"{state.suite} or its dataset has changed since the run began"
         raise InputError("IDENTITY_CHANGED", problem, hint)
 
 
-def _as_started(workspace: Workspace, started: RunStarted, note: Note) -> Workspace:
+def _as_started(workspace: Workspace, started: RunStarted, state: ResumeState) -> Workspace:
     """The run's own settings, under whatever flag or changed setting would have outranked them."""
-    origins = workspace.config.origins
+    layers = workspace.config.layers
     sources: Any = started.settings.get("sources", {})
-    own = {name: started.settings.get(name) for name in sources} | note.settings
+    own = {name: started.settings.get(name) for name in sources} | state.settings
     kept = {
         name: value
         for name, value in own.items()
         if name in type(workspace.settings).model_fields
-        and origins.get(name) != "flag"
-        and (name not in origins or sources.get(name, "flag") == "flag")
+        and layers.get(name) != "flag"
+        and (name not in layers or sources.get(name, "flag") == "flag")
     }
     workspace = workspace.with_flags(kept)
     settings, is_live = workspace.settings, started.source == "live"

@@ -12,16 +12,16 @@ from evalledger.config import Settings
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.suites.base import Answer, Suite
+from evalledger.domain.suites.registry import BUILT_IN
 from evalledger.live.asking import Asking, Calls, Job
 from evalledger.live.client import ChatClient
 from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key, secrets_in
-from evalledger.live.notes import Note, RunFiles
+from evalledger.live.resume_state import ResumeFiles, ResumeState
 from evalledger.projections.summary import Summary
 from evalledger.runs.journal import Journal
-from evalledger.runs.offline import Progress
 from evalledger.runs.setup import Setup
 from evalledger.runs.writer import Declaration, RunWriter
-from evalledger.workspace import Workspace
+from evalledger.workspace import Progress, Workspace
 
 _NOTED = ("endpoint", "api_key_env", "judge_endpoint", "judge_api_key_env")
 # In seconds. Calls are announced ahead of their turn, so a short wait for fuller commits is free.
@@ -72,29 +72,29 @@ class LiveRun:
         self.workspace = replace(self.workspace, secrets=(*self.workspace.secrets, *held))
 
     def start(
-        self, declared: Declaration, note: Note, *, cases: bool, progress: Progress | None
+        self, declared: Declaration, state: ResumeState, *, cases: bool, progress: Progress | None
     ) -> Summary:
         run_id = secrets.token_hex(8)
-        files = RunFiles(self.workspace.settings.home, run_id)
+        files = ResumeFiles(self.workspace.settings.home, run_id)
         with ExitStack() as stack:
             with self.workspace.app.commit() as commit:
                 writer = RunWriter.start(self.workspace, commit, declared, run_id)
                 # Before the run can be seen, so that there is no moment when it cannot be resumed.
                 stack.enter_context(files.locked())
-                files.write(self.noting_endpoints(note))
+                files.write(self.with_endpoints(state))
             return self.finish(writer, files, cases=cases, progress=progress)
 
-    def noting_endpoints(self, note: Note) -> Note:
+    def with_endpoints(self, state: ResumeState) -> ResumeState:
         values = {name: getattr(self.workspace.settings, name) for name in _NOTED}
         safe = {
             name: value
             for name, value in values.items()
             if value and not (name.endswith("endpoint") and is_sensitive(value))
         }
-        return note.model_copy(update={"settings": safe})
+        return state.model_copy(update={"settings": safe})
 
     def finish(
-        self, writer: RunWriter, files: RunFiles, *, cases: bool, progress: Progress | None
+        self, writer: RunWriter, files: ResumeFiles, *, cases: bool, progress: Progress | None
     ) -> Summary:
         settings, fold = self.workspace.settings, writer.fold
         judged = dict(fold.judged)
@@ -150,15 +150,17 @@ def definition_digest(suite: Suite, with_dataset: bool) -> str:
     return digest([pin.model_dump() for pin in pins])
 
 
-def note_of(reference: object, suite: Suite, responses: object, *, with_dataset: bool) -> Note:
+def resume_state_of(
+    reference: object, suite: Suite, responses: object, *, with_dataset: bool
+) -> ResumeState:
     """Names the files that a run was started from, where it was."""
 
     def located(path: object) -> str | None:
         is_file = isinstance(path, str | PathLike) and Path(path).exists()
         return fspath(Path(str(path)).absolute()) if is_file else None
 
-    return Note(
-        suite=located(reference) if suite.rules == "checks.v1" else None,
+    return ResumeState(
+        suite=None if str(reference) in BUILT_IN else located(reference),
         suite_digest=definition_digest(suite, with_dataset),
         with_dataset=with_dataset,
         responses=located(responses),

@@ -12,7 +12,7 @@ from evalledger.domain.events import Item
 from evalledger.domain.pins import Row
 from evalledger.projections.replay import Level
 from evalledger.projections.run import RecordedRun, RecordedTrial
-from evalledger.reports.text import case_name, clipped, inline, visible
+from evalledger.wording import case_name, clipped, inline, visible
 
 # A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
 _LONGEST_TEXT = 32_000
@@ -67,7 +67,7 @@ def findings(published: str, code: str | None, items: list[Item]) -> str:
     return "\n".join(lines)
 
 
-def as_text(value: Any) -> str:
+def shown_text(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     return clipped(visible(text), _LONGEST_TEXT)
 
@@ -76,11 +76,11 @@ def _as_fields(value: Any) -> str:
     """A record, or a list of records, with a line for each field and its text unquoted."""
     records = value if isinstance(value, list) else [value]
     if not all(isinstance(each, dict) for each in records):
-        return as_text(value)
+        return shown_text(value)
     blocks = (
         "\n".join(f"{name}: {inline(member)}" for name, member in each.items()) for each in records
     )
-    return as_text("\n\n".join(blocks))
+    return shown_text("\n\n".join(blocks))
 
 
 def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
@@ -91,7 +91,7 @@ def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
         except ValueError as error:
             raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
     if recorded.call.entry.salted is not None:
-        texts["output"] = as_text(recorded.call.entry.content())
+        texts["output"] = shown_text(recorded.call.entry.content())
     if recorded.judged_entry.salted is not None:
         texts["details"] = _as_fields(recorded.judged_entry.content())
     return texts

@@ -23,11 +23,11 @@ from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.reports.cases import CaseLines
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
-Origin = Literal["ledger", "export", "verified bundle"]
+Author = Literal["ledger", "export", "verified bundle"]
 
 
 @dataclass(eq=False)
-class RunFile:
+class ReportedRun:
     """With a `fault` the run did not replay, and `replay` is there only if it could be compared.
 
     `gate` is the release gate's answer for the run's identity, or None if it cannot be had here.
@@ -67,16 +67,16 @@ class Dossier:
     """
 
     view: Disclosed
-    origin: Origin
+    origin: Author
     complete: bool
-    runs: list[RunFile]
-    chosen: list[RunFile]
-    shown: list[RunFile]
+    runs: list[ReportedRun]
+    chosen: list[ReportedRun]
+    shown: list[ReportedRun]
 
     def __post_init__(self) -> None:
         self.by_id = {run.id: run for run in self.runs}
-        self.attempts: dict[str, list[RunFile]] = defaultdict(list)
-        self.rescores: dict[str | None, list[RunFile]] = defaultdict(list)
+        self.attempts: dict[str, list[ReportedRun]] = defaultdict(list)
+        self.rescores: dict[str | None, list[ReportedRun]] = defaultdict(list)
         for run in self.runs:
             self.rescores[run.started.source_run].append(run)
             for each in run.ids if run.counts else ():
@@ -93,7 +93,7 @@ class Dossier:
         return weigh(replays, self.view, wanted) if len(replays) == len(attempts) else None
 
     @property
-    def subjects(self) -> list[RunFile]:
+    def subjects(self) -> list[ReportedRun]:
         return self.chosen or self.shown
 
     def case_texts(self) -> Counter[str]:
@@ -110,7 +110,7 @@ def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
     }
 
 
-def _fill(file: RunFile, run: RecordedRun, cases: CaseLines | None) -> None:
+def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
     notes = _review_notes(run)
     reviewed: dict[ItemKey, Item] = {}
     items = 0
@@ -137,8 +137,8 @@ def _fill(file: RunFile, run: RecordedRun, cases: CaseLines | None) -> None:
     file.chain = identity_chain(run, datasets)
 
 
-def _examine(run: RecordedRun, spool: IO[bytes] | None) -> RunFile:
-    file = RunFile(run.id, run.started, run.started_at, {run.started.declared_id})
+def _examine(run: RecordedRun, spool: IO[bytes] | None) -> ReportedRun:
+    file = ReportedRun(run.id, run.started, run.started_at, {run.started.declared_id})
     try:
         _fill(file, run, CaseLines(spool) if spool else None)
     except (EvidenceError, UnavailableError) as error:
@@ -151,7 +151,7 @@ def _examine(run: RecordedRun, spool: IO[bytes] | None) -> RunFile:
 
 @contextmanager
 def gather(
-    view: Disclosed, runs: Sequence[str], chosen: Sequence[str], origin: Origin, *, complete: bool
+    view: Disclosed, runs: Sequence[str], chosen: Sequence[str], origin: Author, *, complete: bool
 ) -> Iterator[Dossier]:
     """Replay `runs`, by ID. A bundle's own page shows them all, and another only the `chosen`."""
     first = list(dict.fromkeys(chosen))

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from evalledger.domain.identity import FieldChange, changed_fields
-from evalledger.reports.dossier import Dossier, RunFile
+from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.reports.measures import Measure, Scale, by_name
 
 _MOST_RUNS = 60
@@ -16,7 +16,7 @@ class Point(NamedTuple):
     """`x` is in hundredths of the width. A line joins it to `previous`, if measured alike."""
 
     x: float
-    run: RunFile
+    run: ReportedRun
     measure: Measure
     previous: "Point | None"
 
@@ -31,7 +31,7 @@ class Shift(NamedTuple):
     """The identity changed at `x`, just before `run`."""
 
     x: float
-    run: RunFile
+    run: ReportedRun
     changes: list[FieldChange]
 
 
@@ -39,7 +39,7 @@ class History(NamedTuple):
     """The newest `runs` of a suite, evenly spaced, each in a `slot` of that width."""
 
     suite: str
-    runs: list[RunFile]
+    runs: list[ReportedRun]
     earlier: int
     slot: float
     charts: list[Chart]
@@ -56,12 +56,12 @@ def _interest(chart: Chart) -> tuple[bool, ...]:
     )
 
 
-def _comparable(earlier: RunFile, later: RunFile) -> bool:
+def _comparable(earlier: ReportedRun, later: ReportedRun) -> bool:
     is_same = earlier.started.declared_id == later.started.declared_id
     return is_same and earlier.started.plan.digest == later.started.plan.digest
 
 
-def _charts(runs: list[RunFile], slot: float) -> list[Chart]:
+def _charts(runs: list[ReportedRun], slot: float) -> list[Chart]:
     series: dict[str, list[Point]] = defaultdict(list)
     for number, run in enumerate(runs):
         x = round((number + 0.5) * slot, 2)
@@ -99,9 +99,9 @@ def histories(dossier: Dossier) -> list[History]:
     return found
 
 
-def identities(dossier: Dossier) -> list[RunFile]:
+def identities(dossier: Dossier) -> list[ReportedRun]:
     """The newest attempt at each identity that the release gate has weighed, newest first."""
-    newest: dict[str, RunFile] = {}
+    newest: dict[str, ReportedRun] = {}
     for run in reversed(dossier.runs):
         if run.counts:
             newest.setdefault(run.started.declared_id, run)

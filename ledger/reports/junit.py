@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from evalledger.reports import standing
-from evalledger.reports.dossier import Dossier, RunFile
+from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.reports.measures import gated
-from evalledger.reports.text import counted, visible
+from evalledger.wording import counted, visible
 
 State = Literal["failure", "error", "skipped"] | None
 _CASES_NAMED = 100
@@ -27,7 +27,7 @@ class _Test(NamedTuple):
     seconds: float | None = None
 
 
-def _verdict_state(run: RunFile) -> State:
+def _verdict_state(run: ReportedRun) -> State:
     found = run.replay
     if found is None or run.fault:
         return "error"
@@ -36,7 +36,7 @@ def _verdict_state(run: RunFile) -> State:
     return None if standing.is_plain(run) else "skipped"
 
 
-def _decisions(run: RunFile, dossier: Dossier) -> Iterator[_Test]:
+def _decisions(run: ReportedRun, dossier: Dossier) -> Iterator[_Test]:
     own, gate = standing.standing(run), standing.gate_standing(run)
     verdict = run.replay.verdict if run.replay and not run.fault else None
     message = f"{own.headline}{f' ({verdict})' if verdict else ''}. {own.meaning}"
@@ -49,7 +49,7 @@ def _decisions(run: RunFile, dossier: Dossier) -> Iterator[_Test]:
     yield _Test("decision", "release gate", state, f"{gate.headline}. {gate.meaning}", body)
 
 
-def _policy(run: RunFile, missed: State) -> Iterator[_Test]:
+def _policy(run: ReportedRun, missed: State) -> Iterator[_Test]:
     if run.replay is None or run.fault:
         return
     for gate in run.replay.gates:
@@ -62,7 +62,7 @@ def _policy(run: RunFile, missed: State) -> Iterator[_Test]:
         yield _Test("thresholds", f"{each.name} {each.requirement}", states[each.tone], message)
 
 
-def _cases(run: RunFile, missed: State) -> Iterator[_Test]:
+def _cases(run: ReportedRun, missed: State) -> Iterator[_Test]:
     allowed = "Failed, within what the policy allows: " if missed == "skipped" else ""
     for line in run.cases or ():
         yield _Test(

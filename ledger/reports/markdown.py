@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalledger.reports import standing
-from evalledger.reports.dossier import Dossier, RunFile
+from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.reports.measures import gated, ungated
-from evalledger.reports.text import clipped, counted, moment, visible
+from evalledger.wording import clipped, counted, moment, visible
 
 # A comment holds 65,536 characters. The rest is left for whatever a job adds.
 _MOST_BYTES = 60_000
@@ -51,7 +51,7 @@ def _bullets(lines: Sequence[str]) -> Iterator[str]:
         yield f"- And {len(lines) - _MOST_ROWS:,} more."
 
 
-def _figures(run: RunFile) -> Iterator[str]:
+def _figures(run: ReportedRun) -> Iterator[str]:
     if run.replay is None or run.fault:
         return
     measures, others = gated(run.replay), ungated(run.replay)
@@ -83,7 +83,7 @@ def _figures(run: RunFile) -> Iterator[str]:
         yield from _table(header, rows, run.cases.failed)
 
 
-def _run(run: RunFile, dossier: Dossier) -> Iterator[str]:
+def _run(run: ReportedRun, dossier: Dossier) -> Iterator[str]:
     own, gate, started = standing.standing(run), standing.gate_standing(run), run.started
     is_held_back = run.counts and standing.qualifies(run) and not (run.gate and run.gate.passed)
     held_back = f"{_MARKS[gate.tone]} Release gate closed. This run: {own.headline}"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from decimal import ROUND_UP, Context
 from typing import NamedTuple
 
+from evalledger import wording
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import ThresholdResult
 from evalledger.projections.outcome import Outcome
-from evalledger.reports import text
 from evalledger.reports.standing import Tone
 
 
@@ -26,7 +26,7 @@ class Scale(NamedTuple):
     @classmethod
     def shared_by(cls, measures: Sequence["Measure"]) -> "Scale":
         """From zero, so that lengths compare, and to 100% for a rate."""
-        is_rate = all(text.is_rate(each.metric) for each in measures if each.values)
+        is_rate = all(wording.is_rate(each.metric) for each in measures if each.values)
         ends = [0, *(value for each in measures for value in each.values)]
         low, high = _rounded_out(min(ends)), _rounded_out(max(ends))
         return cls(low, max(high, 1) if is_rate or low == high else high, is_rate)
@@ -55,19 +55,19 @@ class Measure(NamedTuple):
 
     @property
     def figure(self) -> str:
-        return text.figure(self.metric, self.limits)
+        return wording.figure(self.metric, self.limits)
 
     @property
     def result(self) -> str:
-        return text.result(self.metric, self.limits)
+        return wording.result(self.metric, self.limits)
 
     @property
     def interval(self) -> str:
-        return text.interval(self.metric, self.limits)
+        return wording.interval(self.metric, self.limits)
 
     @property
     def requirement(self) -> str:
-        return text.requirement(self.threshold, self.metric) if self.threshold else ""
+        return wording.requirement(self.threshold, self.metric) if self.threshold else ""
 
     @property
     def values(self) -> list[float]:
@@ -80,7 +80,7 @@ class Measure(NamedTuple):
     @property
     def scale(self) -> Scale | None:
         """None for a lone number, which a bar would set against nothing."""
-        is_lone = len(self.values) < 2 and not text.is_rate(self.metric)
+        is_lone = len(self.values) < 2 and not wording.is_rate(self.metric)
         return None if is_lone else Scale.shared_by([self])
 
 

@@ -13,12 +13,13 @@ import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from evalledger import wording
 from evalledger.domain.identity import fields
 from evalledger.domain.proofs.encoding import format_base64
 from evalledger.projections.diff import Diff
-from evalledger.reports import history, measures, standing, text
-from evalledger.reports.cases import CaseLine, as_text, findings
-from evalledger.reports.dossier import Dossier, RunFile
+from evalledger.reports import history, measures, standing
+from evalledger.reports.cases import CaseLine, findings, shown_text
+from evalledger.reports.dossier import Dossier, ReportedRun
 
 _ROWS_WITHOUT_SCRIPTS = 100
 _LINKS_FOR_A_GATE = 8
@@ -39,7 +40,7 @@ class CaseTable:
     result with others, and then it is an index into the list of results.
     """
 
-    def __init__(self, run: RunFile) -> None:
+    def __init__(self, run: ReportedRun) -> None:
         self._lines = run.cases or ()
         self._results: dict[tuple[Any, ...], int] = {}
         self._gates: dict[str, tuple[int, ...]] = defaultdict(tuple)
@@ -48,9 +49,9 @@ class CaseTable:
         for number, (gate, cases) in enumerate(
             run.replay.failed_gates.items() if run.replay else ()
         ):
-            self.linked[gate] = list(map(text.visible, cases[:_LINKS_FOR_A_GATE]))
+            self.linked[gate] = list(map(wording.visible, cases[:_LINKS_FOR_A_GATE]))
             for case in cases:
-                self._gates[text.visible(case)] += (number,)
+                self._gates[wording.visible(case)] += (number,)
         linked = {case for cases in self.linked.values() for case in cases}
         self.first: list[CaseLine] = heapq.nsmallest(
             _ROWS_WITHOUT_SCRIPTS, self._lines, lambda line: (line.id not in linked, line.passed)
@@ -81,7 +82,7 @@ def _asset(name: str) -> tuple[Markup, str]:
 
 
 def _finalize(value: Any) -> Any:
-    return text.visible(value) if type(value) is str else "" if value is None else value
+    return wording.visible(value) if type(value) is str else "" if value is None else value
 
 
 @cache
@@ -95,12 +96,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "title": lambda name: text.sentence(text.words(name)),
-        "words": text.words,
-        "counted": text.counted,
-        "moment": text.moment,
-        "text": as_text,
-        "inline": text.inline,
+        "title": lambda name: wording.sentence(wording.words(name)),
+        "words": wording.words,
+        "counted": wording.counted,
+        "moment": wording.moment,
+        "text": shown_text,
+        "inline": wording.inline,
         "base64": format_base64,
         "number": "{:,}".format,
     }
@@ -109,7 +110,7 @@ def _environment() -> Environment:
         "history": history,
         "measures": measures,
         "say": standing,
-        "text": text,
+        "wording": wording,
         "CaseTable": CaseTable,
         "fields": fields,
         "findings": findings,
@@ -125,7 +126,7 @@ def render_diff(dossier: Dossier, diff: Diff) -> Iterator[str]:
     """Shows the changes for the worse first, with whatever text of theirs is disclosed."""
     order = ("worse", "better", None)
     changes = heapq.nsmallest(_MOST_CHANGES, diff.changes, lambda c: order.index(c.direction))
-    wanted = {(text.visible(change.case), change.repeat) for change in changes}
+    wanted = {(wording.visible(change.case), change.repeat) for change in changes}
     runs = dossier.by_id[diff.before.run_id], dossier.by_id[diff.after.run_id]
     texts = [
         {key: line.texts for line in run.cases or () if (key := line[:2]) in wanted} for run in runs

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from evalledger.reports.cases import TEXTS
 from evalledger.reports.dossier import Dossier
 from evalledger.reports.standing import standing
-from evalledger.reports.text import visible
+from evalledger.wording import visible
 
 _HEADER = [
     *("run_id", "label", "run_standing", "case", "repeat", "passed", "fixture", "published"),

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from evalledger import wording
 from evalledger.domain.policy import QUALIFYING
 from evalledger.projections.diff import SIGNIFICANCE, Diff
-from evalledger.projections.fold import CONTRADICTION
 from evalledger.projections.replay import Replay
-from evalledger.reports import text
-from evalledger.reports.dossier import Dossier, RunFile
-from evalledger.reports.text import counted, moment, sentence, words
+from evalledger.reports.dossier import Dossier, ReportedRun
+from evalledger.wording import counted, moment, sentence, words
 
 Tone = Literal["good", "warn", "bad", "none"]
 PARTIAL = "This bundle holds part of the ledger, and cannot rule out other attempts."
@@ -45,15 +44,11 @@ _GATE: dict[str, tuple[Tone, str, str]] = {
 }
 
 
-def _is_contradicted(run: Replay) -> bool:
-    return any(each.code == CONTRADICTION for each in run.limitations)
-
-
 def _caveats(run: Replay) -> list[tuple[str, str]]:
     """Why the verdict is not to be taken at its word: a name for each reason, and its meaning."""
     every = [
         (
-            _is_contradicted(run),
+            run.is_contradicted,
             "Totals contradicted",
             "The imported file's totals differ from what its own cases give.",
         ),
@@ -84,7 +79,7 @@ def _caveats(run: Replay) -> list[tuple[str, str]]:
     return [(name, meaning) for applies, name, meaning in every if applies]
 
 
-def standing(run: RunFile) -> Standing:
+def standing(run: ReportedRun) -> Standing:
     found = run.replay
     if run.is_wrong:
         meaning = "The record is signed, but does not replay. Do not rely on its verdict."
@@ -106,11 +101,11 @@ def standing(run: RunFile) -> Standing:
         return Standing(tone, sentence(verdict), meaning)
     names = ", ".join(name for name, _ in caveats).capitalize()
     meanings = " ".join([*(each for _, each in caveats), meaning]).strip()
-    tone = "bad" if tone == "bad" or found.revocations or _is_contradicted(found) else "none"
+    tone = "bad" if tone == "bad" or found.revocations or found.is_contradicted else "none"
     return Standing(tone, f"{names}: {verdict}", meanings)
 
 
-def gate_standing(run: RunFile) -> Standing:
+def gate_standing(run: ReportedRun) -> Standing:
     if run.gate is None:
         return Standing("warn", "Could not be checked", "An attempt could not be replayed here.")
     tone, state, meaning = _GATE[run.gate.status]
@@ -118,7 +113,7 @@ def gate_standing(run: RunFile) -> Standing:
     return Standing(tone, f"{state}: {why}", meaning)
 
 
-def gate_reasons(run: RunFile, dossier: Dossier) -> list[str]:
+def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
     """The gate's own reasons. Those of the run that decided are told with that run."""
     if run.gate is None:
         return []
@@ -135,7 +130,7 @@ def gate_reasons(run: RunFile, dossier: Dossier) -> list[str]:
     return found
 
 
-def comparison(diff: Diff, runs: Sequence[RunFile]) -> Standing:
+def comparison(diff: Diff, runs: Sequence[ReportedRun]) -> Standing:
     paired = diff.paired
     if faulty := [run for run in runs if run.fault]:
         return standing(faulty[0])
@@ -157,12 +152,12 @@ def comparison(diff: Diff, runs: Sequence[RunFile]) -> Standing:
     return Standing("none", "Improvement" if is_significant else "No significant change", told)
 
 
-def is_plain(run: RunFile) -> bool:
+def is_plain(run: ReportedRun) -> bool:
     """Whether the run's verdict can be taken at its word."""
     return bool(run.replay and run.replay.verdict and not run.fault and not _caveats(run.replay))
 
 
-def qualifies(run: RunFile) -> bool:
+def qualifies(run: ReportedRun) -> bool:
     found = run.replay
     if found is None or run.fault or found.voided or found.revocations:
         return False
@@ -182,7 +177,7 @@ def _withdrawals(run: Replay) -> list[str]:
     return found
 
 
-def reasons(run: RunFile) -> list[str]:
+def reasons(run: ReportedRun) -> list[str]:
     """Why the run stands as it does, the gravest first."""
     found = run.replay
     if found is None or run.fault:
@@ -193,20 +188,13 @@ def reasons(run: RunFile) -> list[str]:
         f"The rule “{words(gate)}” was broken in {counted(len(cases), 'case')}."
         for gate, cases in found.failed_gates.items()
     ]
-    # A run with no verdict may cover a few cases only, and is not short of the others.
-    skipped = {n for n, m in found.metrics.items() if m.value is None and not found.verdict}
-    for each in sorted(found.thresholds, key=lambda threshold: not threshold.critical):
-        if each.passed is False and each.metric not in skipped:
-            metric = found.metrics.get(each.metric)
-            told.append(
-                f"“{sentence(words(each.metric))}” is {text.result(metric, [each])}; the policy "
-                f"{'requires' if each.critical else 'asks for'} {text.requirement(each, metric)}."
-            )
-    told += [
-        each.message
-        for each in sorted(found.limitations, key=lambda limitation: not limitation.insufficient)
-        if each.code != "QUALITY_THRESHOLD_NOT_MET" and each.metric not in skipped
-    ]
+    for each in found.missed_thresholds():
+        metric = found.metrics.get(each.metric)
+        told.append(
+            f"“{sentence(words(each.metric))}” is {wording.result(metric, [each])}; the policy "
+            f"{'requires' if each.critical else 'asks for'} {wording.requirement(each, metric)}."
+        )
+    told += [each.message for each in found.other_limitations()]
     if errors := found.counts.errors:
         codes = ", ".join(f"{words(code)} {count:,}" for code, count in errors.items())
         told.append(f"{counted(sum(errors.values()), 'call')} gave no usable answer: {codes}.")
@@ -222,7 +210,7 @@ def reasons(run: RunFile) -> list[str]:
     return told
 
 
-def evidence(run: RunFile) -> list[str]:
+def evidence(run: ReportedRun) -> list[str]:
     """How far the report's own replay got, claiming no more."""
     found = run.replay
     if found is None:

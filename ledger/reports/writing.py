@@ -8,18 +8,18 @@ from typing import Literal
 
 from evalledger.bundles.disclosure import Disclosed, Disclosure
 from evalledger.bundles.reader import open_bundle
+from evalledger.bundles.verify import examine_bundle
 from evalledger.config import load_config
 from evalledger.domain.errors import InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
-from evalledger.plugins import load_checks
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate import related_runs
-from evalledger.projections.run import RecordedRun, find_run, run_ids
-from evalledger.reports.dossier import Dossier, Origin, gather
+from evalledger.projections.run import RecordedRun, all_runs, find_run
+from evalledger.reports.dossier import Author, Dossier, gather
 from evalledger.store.files import staged
-from evalledger.verification import conclude, examine
-from evalledger.workspace import FilePath, Workspace, load_credentials
+from evalledger.verification import conclude
+from evalledger.workspace import FilePath, Workspace
 
 Format = Literal["html", "markdown", "junit", "csv"]
 _RENDERERS = {"html": "page", "markdown": "markdown", "junit": "junit", "csv": "spreadsheet"}
@@ -46,12 +46,12 @@ def _dossier(
     evidence: Evidence,
     chosen: list[RecordedRun],
     disclosure: Disclosure,
-    origin: Origin = "ledger",
+    origin: Author = "ledger",
     *,
     complete: bool = True,
 ) -> Iterator[Dossier]:
     """Of the `chosen` runs with their attempts and rescores, or of every run if none is."""
-    every = [RecordedRun(evidence, run_id) for run_id in run_ids(evidence)]
+    every = list(all_runs(evidence))
     names = [run.id for run in chosen]
     rescores = [run for run in every if run.started.source_run in names]
     runs = related_runs(evidence, chosen + rescores) if chosen else every
@@ -72,11 +72,15 @@ def _raise_fault(dossier: Dossier, out: Path, result: object) -> None:
             raise type(run.fault)(run.fault.code, run.fault.message, hint, result=result)
 
 
-def _write(dossier: Dossier, out: Path, kind: Format | None) -> Report:
+def _format_of(out: Path, kind: Format | None) -> Format:
     kind = kind or _BY_SUFFIX.get(out.suffix.lower())
     if kind is None or kind not in _RENDERERS:
         hint = f"Give --format: {', '.join(_RENDERERS)}. For a PDF, print the HTML page."
         raise InputError("BAD_USAGE", f"{kind or out.name!r} names no format", hint)
+    return kind
+
+
+def _write(dossier: Dossier, out: Path, kind: Format) -> Report:
     _save(out, import_module(f"evalledger.reports.{_RENDERERS[kind]}").render(dossier))
     runs = [run.id for run in dossier.shown]
     result = Report(out=str(out), format=kind, runs=runs, discloses=sorted(dossier.view.kinds))
@@ -87,6 +91,7 @@ def _write(dossier: Dossier, out: Path, kind: Format | None) -> Report:
 def report_ledger(
     workspace: Workspace, out: Path, run: str | None, kind: Format | None, disclosure: Disclosure
 ) -> Report:
+    kind = _format_of(out, kind)
     with workspace.app.snapshot() as snapshot:
         snapshot.audit()
         chosen = [] if run is None else [find_run(snapshot, run)]
@@ -128,15 +133,11 @@ def report_bundle(
     The page inside the bundle is not used. Nothing is written unless the bundle verifies.
     """
     disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
-    settings = load_config().settings
-    load_checks(settings.plugins)
-    with open_bundle(Path(path), load_credentials(settings, keys, checkpoint)) as bundle:
-        found = examine(
-            bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=()
-        )
-        conclude(found, None)
+    kind = _format_of(Path(out), format)
+    with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
+        conclude(examine_bundle(bundle), None)
         chosen = [] if run is None else [find_run(bundle, run)]
         with _dossier(
             bundle, chosen, disclosure, "verified bundle", complete=bundle.complete
         ) as dossier:
-            return _write(dossier, Path(out), format)
+            return _write(dossier, Path(out), kind)

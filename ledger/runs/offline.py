@@ -3,17 +3,14 @@
 No provider is called, so the whole run is one commit, and bad input found late writes nothing.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from evalledger.domain.entries import Draft
 from evalledger.domain.suites.base import Answer
 from evalledger.projections.summary import Summary
 from evalledger.runs.setup import Setup
 from evalledger.runs.writer import Declaration, RunWriter
-from evalledger.workspace import Workspace
-
-# Called with the number of trials done, and the number planned.
-Progress = Callable[[int, int], None]
+from evalledger.workspace import Progress, Workspace
 
 
 def run_offline(

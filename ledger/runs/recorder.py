@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
-from evalledger.domain.documents import format_content, parse_content
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.events import Item, ProviderCalled
@@ -117,12 +116,7 @@ class Recorder:
         if unknown := result.keys() - Result.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         records = [*({"error": code} for code in result.get("failed_attempts", ())), result]
-        *failed, last = (parse_answer(each, self._declared.runtime) for each in records)
-        try:
-            # What is judged must be what replay will read, and must not change while it waits.
-            return [*failed, last._replace(output=parse_content(format_content(last.output)))]
-        except (ValueError, TypeError, RecursionError) as error:
-            raise InputError("BAD_RESPONSE", f"the output is not a JSON value: {error}") from error
+        return [parse_answer(each, self._declared.runtime) for each in records]
 
     def _judge(self, case: Case, repeat: int, answer: Answer, result: Result) -> Judgement:
         suite, checks = self._setup.suite, result.get("checks", {})

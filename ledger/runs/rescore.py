@@ -8,12 +8,13 @@ from evalledger.domain import streams
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.events import TotalsReported
-from evalledger.domain.pins import Dataset, Pin
+from evalledger.domain.pins import Dataset, Pin, pin_of
 from evalledger.domain.suites.base import Case, Judgement, Suite, Trial
 from evalledger.domain.suites.registry import restore_suite
-from evalledger.inputs.policies import read_policy
+from evalledger.inputs.policies import read_policy, require_metrics
 from evalledger.projections.diff import Change, Observed, changes_between, fingerprint, observe
-from evalledger.projections.fold import CONTRADICTION, RunFold
+from evalledger.projections.fold import RunFold
+from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import Call, RecordedRun, RecordedTrial, answer_of, find_run
 from evalledger.projections.summary import (
     Summary,
@@ -22,7 +23,8 @@ from evalledger.projections.summary import (
     in_case_order,
     summarize,
 )
-from evalledger.runs.setup import DatasetReference, Setup, choose_dataset, prepare
+from evalledger.runs.datasets import DatasetReference, choose_dataset
+from evalledger.runs.setup import Setup, prepare
 from evalledger.runs.writer import Declaration, RunWriter, plan_for
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace import Workspace
@@ -164,6 +166,25 @@ def _refusal(run: RecordedRun, reason: str) -> InputError:
     )
 
 
+def _under_policy(suite: Suite, policy: Path) -> Suite:
+    replacement = read_policy(policy, onto=suite.documents.get("policy"))
+    changed = restore_suite(suite.rules, suite.name, {**suite.documents, "policy": replacement})
+    changed.dataset, changed.encoding = suite.dataset, suite.encoding
+    return changed
+
+
+def _judge_alike(*suites: Suite) -> bool:
+    first, second = (
+        (
+            each.rules,
+            each.rule_versions,
+            {role: d.pin.digest for role, d in each.documents.items() if role not in _NOT_JUDGING},
+        )
+        for each in suites
+    )
+    return first == second
+
+
 def _rescoring(
     evidence: Snapshot,
     reference: str,
@@ -174,47 +195,29 @@ def _rescoring(
     run = find_run(evidence, reference)
     if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
-    suite, pins = suite or run.suite, run.started.pins
-    own_dataset, encoding = None if datasets else suite.dataset, suite.encoding
+    suite, own_cases = suite or run.suite, run.started.pins["dataset"]
     if policy:
-        documents = {**suite.documents, "policy": read_policy(policy)}
-        suite = restore_suite(suite.rules, suite.name, documents)
-        suite.dataset, suite.encoding = own_dataset, encoding
-    has_own = datasets or own_dataset
-    keeps_cases = not has_own and (suite.rules == run.started.rules or not suite.has_own_datasets)
-    chosen = pins["dataset"] if keeps_cases else choose_dataset(evidence, suite, datasets)[0]
-    chosen_pin = chosen.pin if isinstance(chosen, Dataset) else chosen
-    judging = [
-        {role: each.pin.digest for role, each in side.documents.items() if role not in _NOT_JUDGING}
-        for side in (suite, run.suite)
-    ]
-    same_rules = (suite.rules, suite.rule_versions) == (run.suite.rules, run.suite.rule_versions)
-    if same_rules and judging[0] == judging[1] and chosen_pin == pins["dataset"]:
+        suite = _under_policy(suite, policy)
+    takes_any_cases = suite.rules == run.started.rules or not suite.has_own_datasets
+    if takes_any_cases and not (datasets or suite.dataset):
+        datasets, chosen = [str(own_cases)], own_cases
+    else:
+        chosen = pin_of(choose_dataset(evidence, suite, datasets)[0])
+    if chosen == own_cases and _judge_alike(suite, run.suite):
         rescoring = _Rescoring(run, suite, None)
     elif run.started.retain != "all":
         raise _refusal(run, "its outputs were not retained")
     elif not suite.can_judge:
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
-        references = [str(chosen_pin)] if keeps_cases else datasets
-        rescoring = _Rescoring(run, suite, prepare(evidence, suite, references, allow_erased=True))
+        rescoring = _Rescoring(run, suite, prepare(evidence, suite, datasets, allow_erased=True))
     rescoring.gather()
     return rescoring
 
 
 def _check_thresholds(fold: RunFold, policy: Path | None) -> None:
-    """A misspelt metric would pass for a miss, or for a mere limitation."""
-    if policy is None or fold.started.plan.partial:
-        return
-    outcome = fold.outcome()
-    if unknown := [
-        each.metric for each in outcome.thresholds if each.metric not in outcome.metrics
-    ]:
-        raise InputError(
-            "UNKNOWN_METRIC",
-            f"{policy}: the run has no metric {unknown[0]!r}",
-            f"It has: {', '.join(list(outcome.metrics)[:20])}.",
-        )
+    if policy and not fold.started.plan.partial:
+        require_metrics(fold.suite.documents["policy"], fold.outcome().metrics)
 
 
 def rescore(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
+from evalledger.config import ONLY_LIVE
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Source
 from evalledger.domain.identity import Runtime
@@ -11,12 +12,11 @@ from evalledger.inputs.records import Records
 from evalledger.inputs.responses import read_responses
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.summary import Summary
-from evalledger.runs.offline import Progress, run_offline
-from evalledger.runs.setup import DatasetReference, Setup, declared_runtime, prepare, require_rules
+from evalledger.runs.datasets import DatasetReference
+from evalledger.runs.offline import run_offline
+from evalledger.runs.setup import Setup, declared_runtime, prepare, require_rules
 from evalledger.runs.writer import Declaration, plan_for
-from evalledger.workspace import Workspace
-
-_ONLY_LIVE = ("repeat", "temperature", "max_tokens", "seed")
+from evalledger.workspace import Progress, Workspace
 
 
 def _usage(problem: str, hint: str) -> InputError:
@@ -25,13 +25,13 @@ def _usage(problem: str, hint: str) -> InputError:
 
 def _source(workspace: Workspace, fake: bool, responses: Records | None) -> Source:
     """An endpoint in the settings serves only where no flag names another source."""
-    flags = [name for name, origin in workspace.config.origins.items() if origin == "flag"]
+    flags = [name for name, layer in workspace.config.layers.items() if layer == "flag"]
     named = fake + (responses is not None) + ("endpoint" in flags)
     if named > 1 or not (named or workspace.settings.endpoint):
         raise _usage("a run needs one source of answers", "Give --endpoint, --responses or --fake.")
     if not fake and responses is None:
         return "live"
-    if stray := [name for name in _ONLY_LIVE if name in flags]:
+    if stray := [name for name in ONLY_LIVE if name in flags]:
         raise _usage(f"--{stray[0].replace('_', '-')} is for live runs", "Leave it out.")
     return "fake" if fake else "responses"
 
@@ -103,11 +103,11 @@ def start_run(
     if answers is not None and "judge" not in suite.documents:
         return run_offline(workspace, setup, declared, planned, answers, cases, progress)
 
-    from evalledger.live.runs import LiveRun, note_of
+    from evalledger.live.runs import LiveRun, resume_state_of
 
-    note = note_of(reference, suite, responses, with_dataset=not datasets)
+    state = resume_state_of(reference, suite, responses, with_dataset=not datasets)
     live = LiveRun(workspace, setup, planned, answers)
-    return live.start(declared, note, cases=cases, progress=progress)
+    return live.start(declared, state, cases=cases, progress=progress)
 
 
 def _fake_answers(setup: Setup) -> tuple[Runtime, Mapping[str, Answer]]:

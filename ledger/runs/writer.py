@@ -21,10 +21,11 @@ from evalledger.domain.events import (
 )
 from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_NAME_LENGTH, validated
-from evalledger.domain.pins import Dataset, Pin, digest_of_ids
+from evalledger.domain.pins import Dataset, Pin, digest_of_ids, pin_of
 from evalledger.domain.redaction import Redactor, without_folders
 from evalledger.domain.suites.base import Answer, Case, Judgement, Suite
 from evalledger.pinning import add_pin, is_pinned
+from evalledger.projections.cache import seal_cached
 from evalledger.projections.fold import RunFold
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
@@ -60,7 +61,7 @@ class Declaration:
     def pins(self) -> dict[str, Pin]:
         datasets = {"dataset": self.dataset, "base": self.base}
         return {
-            **{r: d.pin if isinstance(d, Dataset) else d for r, d in datasets.items() if d},
+            **{r: pin_of(d) for r, d in datasets.items() if d},
             **{role: document.pin for role, document in self.suite.documents.items()},
         }
 
@@ -119,10 +120,10 @@ class RunWriter:
         run_id = run_id or secrets.token_hex(8)
         if declared.suite.test_data:
             workspace = workspace.with_flags({"test_data": True})
-        screen = None if workspace.settings.test_data else workspace.redactor
+        guard = None if workspace.settings.test_data else workspace.redactor
         for item in (declared.base, declared.dataset, *declared.suite.documents.values()):
             if item is not None and not isinstance(item, Pin):
-                add_pin(commit, item, screen)
+                add_pin(commit, item, guard)
         unpinned = [role for role, pin in declared.pins.items() if not is_pinned(commit, pin)]
         by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
         started = declared.event(workspace, by, unpinned)
@@ -210,6 +211,6 @@ class RunWriter:
     def conclude(self, commit: Commit, *, cases: bool = False) -> Summary:
         outcome = self.fold.outcome(final=True)
         self.append(commit, [self.draft(claim) for claim in outcome.claims()])
-        commit.tables.cache_outcome(self.stream, outcome.model_dump_json().encode())
+        commit.tables.cache_outcome(self.stream, seal_cached(self.run_id, outcome, commit.key))
         run = RecordedRun(commit, self.run_id)
         return summarize(run, cases=True) if cases else summary_of(run, outcome, "concluded")

@@ -204,15 +204,17 @@ def test_odd_text_and_numbers_are_recorded():
 
 def test_secrets_paths_and_reasoning_are_not_stored():
     secret, thought = "FAKE-PLACEHOLDER-gateway", {"type": "reasoning", "reasoning": "Let me see"}
-    output = [thought, {"type": "text", "text": f"kept {secret} /Users/ada/notes"}]
+    output = [thought, {"type": "text", "text": f"kept {secret} /Users/someone/notes"}]
     samples = [sample(1, "I", output=output, input=f"Use {secret}"), failed(2)]
-    log = inspect_log(samples, entry(accuracy=0), model="hf//data/ada/m", model_args={"gw": secret})
+    log = inspect_log(
+        samples, entry(accuracy=0), model="hf//data/someone/m", model_args={"gw": secret}
+    )
     log["plan"] = {"config": {"temperature": 0.5, "extra_headers": {"X": "FAKE-PLACEHOLDER-2"}}}
     runtime = imported(write_eval("log.eval", log))["identity"]["runtime"]
     assert (runtime["model"], runtime["settings"]["temperature"]) == ("m", 0.5)
     stored = stored_bytes(".evalledger")
     assert b"kept [REDACTED] [PRIVATE_PATH]" in stored
-    assert not [word for word in (b"FAKE-", b"/ada/", b"Let me see", b"down") if word in stored]
+    assert not [word for word in (b"FAKE-", b"/someone/", b"Let me see", b"down") if word in stored]
     assert ok("replay", "latest")["unchecked"]["output redacted"] == 1
 
 

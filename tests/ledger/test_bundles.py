@@ -9,7 +9,7 @@ from evalledger.keys import generate_key
 from support import migration
 from support.cli import ask, fails, ok
 from support.shared import golden, history
-from support.simulator import Forgery, Intruder, forget_checkpoints, key_of, stored_bytes
+from support.simulator import Forgery, Intruder, key_of, rewriting, stored_bytes
 
 INPUT, OUTPUT, FAILING = b"The private summary of", b"Replace `fetchAll`", b"Drop the whole cache"
 CHECK = ("check", "migration-v1", "--model", "pager-1")
@@ -214,10 +214,8 @@ def test_reviews_voids_revocations_and_sign_offs_travel(attempts, verifier_key, 
 
 def test_the_ledgers_key_cannot_forge_a_sign_off(ledger, attempts):
     date = ok("sign-off", "passed", "--signer", "release@example.com")["date"].encode()
-    key, intruder = key_of(ledger), Intruder()
-    intruder.edit(intruder.find("SignedOff"), b'"date":"' + date, b'"date":"2020' + date[4:])
-    intruder.resign(key)
-    forget_checkpoints()
+    with rewriting(ledger) as intruder:
+        intruder.edit(intruder.find("SignedOff"), b'"date":"' + date, b'"date":"2020' + date[4:])
     fails(3, "BAD_SIGNATURE", "replay", "passed")
 
 
@@ -235,17 +233,15 @@ def test_a_later_bundle_is_checked_against_a_kept_checkpoint(ledger, attempts, t
     fails(4, "NO_CONSISTENCY_PROOF", "verify", "bare.zip", "--checkpoint", "kept")
     fails(3, "ROLLED_BACK", "verify", "earlier.zip", "--checkpoint", "kept")
 
-    key, intruder = key_of(ledger), Intruder()
-    intruder.edit(intruder.find("RunStarted"), b'"label":"failed"', b'"label":"other"')
-    intruder.resign(key)
-    forget_checkpoints()
+    with rewriting(ledger) as intruder:
+        intruder.edit(intruder.find("RunStarted"), b'"label":"failed"', b'"label":"other"')
     ok("export", "--all", "--out", "rewritten.zip")
     ok("verify", "rewritten.zip")
     fails(3, "FORKED", "verify", "rewritten.zip", "--checkpoint", "kept")
     ok("export", "passed", "--out", "rewritten.zip")
     forgery, honest = Forgery("rewritten.zip"), Forgery("proven.zip")
     forgery.members[honest.name("consistency/")] = honest.members[honest.name("consistency/")]
-    forgery.resign(key)
+    forgery.resign(key_of(ledger))
     fails(3, "FORKED", "verify", forgery.save(), "--checkpoint", "kept")
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import migration
 from support.cli import ask, fails, ok
 from support.shared import write_json
-from support.simulator import Intruder, forget_checkpoints, key_of
+from support.simulator import rewriting
 from support.suites import yes_suite
 
 CHECK = ("check", "migration-v1", "--model", "pager-1")
@@ -103,10 +103,8 @@ def test_an_attempt_that_got_no_answer_costs_nothing(run):
 
 def test_an_unfinished_attempt_blocks_until_it_is_voided(ledger, run):
     dropped = run(FAILING)["run_id"]
-    key, intruder = key_of(ledger), Intruder()
-    intruder.drop(*range(intruder.find("ProviderCalled", b"act/python"), intruder.size))
-    intruder.resign(key)
-    forget_checkpoints()
+    with rewriting(ledger) as intruder:
+        intruder.drop(*range(intruder.find("ProviderCalled", b"act/python"), intruder.size))
     run()
     assert (ok("show", dropped)["status"], ok("show", dropped)["verdict"]) == ("unfinished", None)
     assert status() == "INSUFFICIENT_EVIDENCE"

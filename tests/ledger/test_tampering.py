@@ -11,7 +11,7 @@ from evalledger import Ledger
 from evalledger.keys import generate_key
 from support import migration
 from support.cli import ask, fails, ok
-from support.simulator import Intruder, forget_checkpoints, key_of
+from support.simulator import Intruder, forget_checkpoints, key_of, rewriting
 
 
 @pytest.fixture
@@ -255,9 +255,13 @@ def test_a_second_machine_trusts_a_key_and_then_notices_rollback(
     fails(3, "ROLLED_BACK", "verify")
 
 
-def test_a_forged_cache_changes_no_answer(run):
+@pytest.mark.parametrize(
+    "change",
+    [("NOT_QUALIFIED", "QUALIFIED"), ("pager-1", "pager-2"), ('"passed":false', '"passed":true')],
+)
+def test_a_forged_cache_changes_no_answer(run, change):
     before = ok("runs")
-    Intruder().sql("UPDATE outcomes SET outcome = replace(outcome, 'NOT_QUALIFIED', 'QUALIFIED')")
+    Intruder().sql("UPDATE outcomes SET outcome = replace(outcome, ?, ?)", *change)
     assert ok("runs") == before
 
 
@@ -291,11 +295,9 @@ class TestADishonestWriter:
 
     def test_a_wrong_judgement_is_caught_where_the_content_is(self, ledger, tmp_path):
         ok(*migration.run_arguments(tmp_path))
-        key, intruder = key_of(ledger), Intruder()
-        wrong = json.dumps(migration.WRONG).encode()
-        intruder.set_content(intruder.find("ProviderCalled", b"act/node"), wrong)
-        intruder.resign(key)
-        forget_checkpoints()
+        with rewriting(ledger) as intruder:
+            wrong = json.dumps(migration.WRONG).encode()
+            intruder.set_content(intruder.find("ProviderCalled", b"act/node"), wrong)
 
         assert "act/node" in fails(3, "REPLAY_DIFFERS", "replay", "latest")["message"]
         ok("export", "latest", "--out", "full.zip", "--with-content")
@@ -337,10 +339,10 @@ class TestADishonestWriter:
     def test_rules_named_in_the_ledger_import_nothing(self, ledger, run, tmp_path, monkeypatch):
         (tmp_path / "planted.py").write_text("open('ran', 'w').close()")
         monkeypatch.syspath_prepend(tmp_path)
-        key, intruder = key_of(ledger), Intruder()
-        intruder.edit(intruder.find("RunStarted"), b'"rules":"migration-v1"', b'"rules":"planted"')
-        intruder.resign(key)
-        forget_checkpoints()
+        with rewriting(ledger) as intruder:
+            intruder.edit(
+                intruder.find("RunStarted"), b'"rules":"migration-v1"', b'"rules":"planted"'
+            )
         fails(4, "NEWER_FORMAT", "replay", "latest")
         assert not (tmp_path / "ran").exists()
 

@@ -3,7 +3,7 @@ import pytest
 from support import migration
 from support.authority import timestamp_authority
 from support.cli import fails, ok
-from support.simulator import Intruder, forget_checkpoints, key_of
+from support.simulator import rewriting
 
 
 @pytest.fixture
@@ -41,8 +41,6 @@ def test_a_bad_answer_records_nothing(ledger, url):
 def test_a_token_does_not_vouch_for_rewritten_history(ledger, url, tmp_path):
     ok(*migration.run_arguments(tmp_path), "--label", "honest")
     ok("timestamp", "--url", url)
-    key, intruder = key_of(ledger), Intruder()
-    intruder.edit(intruder.find("RunStarted"), b"honest", b"better")
-    intruder.resign(key)
-    forget_checkpoints()
+    with rewriting(ledger) as intruder:
+        intruder.edit(intruder.find("RunStarted"), b"honest", b"better")
     fails(3, "FORKED", "verify", "--tsa-roots", "root.pem")

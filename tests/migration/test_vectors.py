@@ -6,7 +6,7 @@ from evalledger.domain.documents import digest
 from evalledger.domain.suites import actions
 from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.migration.contracts import Extractive, FreeForm
-from evalledger.domain.suites.migration.judging import Judge
+from evalledger.domain.suites.migration.judging import Rules
 from evalledger.domain.suites.registry import built_in_suite
 from evalledger.domain.suites.schemas import schema_checker
 from support.cli import ok
@@ -50,7 +50,7 @@ def test_trust_vectors():
         for case in read_json(golden(1))["cases"]
     }
     contracts = {"free-form": FreeForm(), "extractive": Extractive()}
-    judges = {name: Judge(each, schema_checker(each.schema)) for name, each in contracts.items()}
+    judges = {name: Rules(each, schema_checker(each.schema)) for name, each in contracts.items()}
     all_vectors = vectors("trust")
     assert len(all_vectors) > 1000
     for vector in all_vectors:

@@ -5,14 +5,14 @@ from xml.etree import ElementTree
 
 import pytest
 
+from evalledger import wording
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Threshold
-from evalledger.reports import text
 from support import migration
 from support.cli import fails, ok
 from support.reports import FORMATS, Page, bundled, record, report
 from support.shared import golden, history, shared, write_json
-from support.simulator import Forgery, Intruder, forget_checkpoints, key_of
+from support.simulator import Forgery, Intruder, key_of, rewriting
 from support.suites import yes_suite
 
 
@@ -23,10 +23,8 @@ def decisions(*arguments):
 
 
 def rewritten(ledger, change):
-    key, intruder = key_of(ledger), Intruder()
-    change(intruder)
-    intruder.resign(key)
-    forget_checkpoints()
+    with rewriting(ledger) as intruder:
+        change(intruder)
 
 
 def passed(ledger):
@@ -129,7 +127,7 @@ def test_the_reasons_come_before_the_figures(ledger):
 )
 def test_a_figure_is_never_rounded_onto_a_limit(metric, limit, shown):
     threshold = Threshold(metric="m", operator="min", value=limit, critical=True)
-    assert text.figure(metric, [threshold]) == shown
+    assert wording.figure(metric, [threshold]) == shown
 
 
 def test_only_text_at_hand_is_shown_as_rederived(ledger):
@@ -144,7 +142,7 @@ def test_only_text_at_hand_is_shown_as_rederived(ledger):
     assert levels() == [withheld, withheld, erased, withheld]
     assert levels("--case", "2") == [withheld, "rederived", erased, withheld]
     assert levels("--with-content") == ["rederived"] * 2 + [erased, "recomputed (output redacted)"]
-    assert "rederived" not in Page(report("latest")).text.lower()
+    assert "rederived" not in Page(report("latest")).wording.lower()
 
 
 @pytest.mark.parametrize(
@@ -245,7 +243,7 @@ def test_gr_01_shows_its_reviews_and_its_lineage(ledger):
     ok("diff", "GR-01", "again", "--format", "html", "--out", "diff.html")
     compared = Page(Path("diff.html").read_text(encoding="utf-8"))
     assert compared.headlines[0] == "Same answers, judged again"
-    assert compared.text.count("The grader changed") == 3
+    assert compared.wording.count("The grader changed") == 3
 
 
 def test_a_diff_page_keeps_the_commands_answer(ledger):

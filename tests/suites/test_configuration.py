@@ -46,7 +46,10 @@ def test_no_unprefixed_variable_changes_anything(ledger):
         ["PERSISTENCE_MODULE", "TZINFO_TOPIC", "CIPHER_KEY", "SQLITE_DBNAME", "MODEL", "RETAIN"],
         "x",
     )
-    assert spawn(*run_of(own_suite()), **stray).returncode == 1
+    assert (
+        spawn(*run_of(own_suite()), LEDGERAPPLICATION_PERSISTENCE_MODULE="x", **stray).returncode
+        == 1
+    )
     assert ledger.replay("latest").level == "rederived"
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalledger import InputError
+from evalledger import InputError, Ledger
 from support.suites import answers, fractions, yes_suite
 
 TIMEOUT, TRUNCATED = ("TIMEOUT",), ("OUTPUT_TRUNCATED",)
@@ -124,3 +124,31 @@ def test_recorded_and_injected_cases_test_the_trust_rules_and_not_the_model(judg
     run = judge(["yes"], [{"question": "q"}, fixture], roles=True, check=[CORRECT, NO_LINK])
     assert [*run.failed_gates, *(each.code for each in run.limitations)] == found
     assert (fractions(run)["correct"], run.cases[1].passed) == ((1, 1), not found)
+
+
+def test_an_output_from_python_is_judged_as_it_is_stored(ledger):
+    secret = "sk-" + "a1" * 16
+    records = [{"case": 1, "output": ("yes",)}, {"case": 2, "output": (secret,)}]
+    ledger.run(yes_suite(2), responses=records, model="m")
+    assert ledger.replay("latest").unchecked == {"output redacted": 1}
+
+
+def test_details_keep_the_start_of_text_without_spaces(ledger):
+    ledger.run(yes_suite(1), responses=answers("語" * 400), model="m")
+    assert ledger.show("latest", details=True).cases[0].details[0]["output"] == "語" * 300 + " …"
+
+
+def test_a_repeat_setting_does_not_hide_a_run_of_responses(ledger, monkeypatch):
+    monkeypatch.setenv("EVALLEDGER_REPEAT", "3")
+    with Ledger() as configured:
+        configured.run(yes_suite(1), responses=answers("yes"), model="m")
+        assert configured.check(yes_suite(1), model="m").passed
+
+
+def test_new_thresholds_leave_the_gates_standing(ledger, tmp_path):
+    ledger.run(
+        yes_suite(gate=[{"check": "correct"}]), responses=answers("yes", "yes", "no"), model="m"
+    )
+    (policy := tmp_path / "lax.toml").write_text('[[threshold]]\nmetric = "correct"\nmin = 0.5')
+    assert ledger.rescore("latest", policy=policy).failed_gates == {"correct": ["3"]}
+    assert str(ledger.pin(policy, name="release", version="2").pin) == "release@2"

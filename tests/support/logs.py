@@ -57,7 +57,7 @@ def sample(name, value, epoch=1, output="yes", **members):
 
 
 def failed(name, epoch=1, **members):
-    error = {"message": "RuntimeError('down')", "traceback": "Traceback: /home/ada/task.py"}
+    error = {"message": "RuntimeError('down')", "traceback": "Traceback: /home/someone/task.py"}
     return sample(name, None, epoch, error=error, scores={}, events=[]) | {"output": {}} | members
 
 

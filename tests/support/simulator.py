@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
@@ -126,6 +126,15 @@ def key_of(ledger):
 def forget_checkpoints(home="home"):
     """What a dishonest key holder does first."""
     Path(home, "checkpoints.sqlite").unlink()
+
+
+@contextmanager
+def rewriting(ledger):
+    """Yield an intruder, then sign what they did with the ledger's own key."""
+    key, intruder = key_of(ledger), Intruder()
+    yield intruder
+    intruder.resign(key)
+    forget_checkpoints()
 
 
 class Forgery:

@@ -20,7 +20,7 @@ from evalledger.domain.model import Model, Name, Number, validated
 from evalledger.domain.suites.actions import ActionCriteria, compare_action
 from evalledger.domain.suites.checks import findings
 from evalledger.domain.suites.checks.templates import Fields, check_syntax, evaluate
-from evalledger.domain.suites.outputs import SCHEMA_INVALID, Unreadable, as_text
+from evalledger.domain.suites.outputs import SCHEMA_INVALID, Unreadable, as_text, unify_newlines
 from evalledger.domain.suites.structural.proposals import Layout, Rule
 
 CheckName = Annotated[str, StringConstraints(pattern=r"^\w[\w .:/-]{0,63}$")]
@@ -69,10 +69,6 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def _texts(value: Any) -> list[str]:
     if not all(isinstance(member, str) for member in _listed(value)):
         raise Unreadable(SCHEMA_INVALID)
@@ -83,7 +79,7 @@ class _TextComparison(Comparison):
     ignore_case: bool = False
 
     def _plain(self, value: Any) -> str:
-        text = _with_line_feeds(as_text(value))
+        text = unify_newlines(as_text(value))
         return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
 
 
@@ -223,10 +219,10 @@ class Grounded(Check):
         check_syntax(self.evidence)
 
     def expectation(self, case: Fields) -> Any:
-        return [_with_line_feeds(as_text(e)) for e in _listed(evaluate(self.evidence, case))]
+        return [unify_newlines(as_text(e)) for e in _listed(evaluate(self.evidence, case))]
 
     def apply(self, value: Any, expectation: Any) -> Item:
-        excerpts = {_with_line_feeds(text).strip() for text in _texts(value)}
+        excerpts = {unify_newlines(text).strip() for text in _texts(value)}
         if not excerpts or "" in excerpts:
             return self.result(False, "MISSING_SUPPORTING_EXCERPT")
         exact = all(any(each in source for source in expectation) for each in excerpts)

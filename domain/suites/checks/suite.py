@@ -84,7 +84,7 @@ class ChecksSuite(Suite):
         plugins = self.criteria.plugins
         return super().identity(dataset, runtime) | ({"plugins": plugins} if plugins else {})
 
-    def check_dataset(self, dataset: Dataset, base: Dataset | None) -> None:
+    def check_dataset(self, dataset: Dataset) -> None:
         metrics = [each.metric for each in self.policy.thresholds] if self.policy else []
         unseen = {parts[1:]: name for name in metrics if (parts := split_metric(name))[1]}
         for row in dataset.rows:

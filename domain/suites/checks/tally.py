@@ -8,7 +8,7 @@ from evalledger.domain.documents import utf16_order
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites import outputs
-from evalledger.domain.suites.base import ANSWERED_ERRORS, Trial
+from evalledger.domain.suites.base import Trial
 from evalledger.domain.suites.checks import documents
 from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy, Criteria
 from evalledger.domain.suites.checks.grading import UNGRADED
@@ -48,7 +48,7 @@ class ChecksTally:
         undecided = [str(item.check) for item in judged.items if item.reason == UNGRADED]
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
-        if call.error is not None and call.error not in ANSWERED_ERRORS:
+        if trial.is_unanswered:
             self._counts[UNANSWERED] += 1
             undecided = [*self._checks, ACCEPTED]
         self._counts["other judge"] += any("other_judge" in item.facts for item in judged.items)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from statistics import median_high
 from typing import Literal, NamedTuple
 
 from pydantic import field_validator
@@ -87,7 +88,7 @@ def _statistic(figure: Figure, scores: list[Score]) -> float:
     mean = weighted_sum(scores) / math.fsum(score.weight for score in scores)
     match figure.statistic:
         case "upper_median":
-            return sorted(values)[count // 2]
+            return median_high(values)
         case "perplexity":
             return math.exp(-mean)
         case "bits_per_byte":

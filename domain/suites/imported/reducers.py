@@ -4,20 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from statistics import fmean, median, mode
 
 # Takes the scored epochs in order, and the number of all epochs. None leaves the case unscored.
 Reducer = Callable[[list[float], int], float | None]
 
 _WITH_K = re.compile(r"(at_least|pass_at|pass_k)_([0-9]{1,6})")
-
-
-def mean(scores: list[float]) -> float:
-    return math.fsum(scores) / len(scores)
-
-
-def _median(scores: list[float], _: int) -> float:
-    ordered = sorted(scores)
-    return (ordered[len(scores) // 2] + ordered[(len(scores) - 1) // 2]) / 2
 
 
 def _majority(scores: list[float], epochs: int) -> float | None:
@@ -26,11 +18,11 @@ def _majority(scores: list[float], epochs: int) -> float | None:
 
 
 _PLAIN: dict[str, Reducer] = {
-    "mean": lambda scores, _: mean(scores),
-    "median": _median,
+    "mean": lambda scores, _: fmean(scores),
+    "median": lambda scores, _: median(scores),
     "max": lambda scores, _: max(scores),
     "min": lambda scores, _: min(scores),
-    "mode": lambda scores, _: Counter(scores).most_common(1)[0][0],
+    "mode": lambda scores, _: mode(scores),
     "majority": _majority,
 }
 

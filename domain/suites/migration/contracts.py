@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.suites.migration.text import unify_newlines
 from evalledger.domain.suites.migration.wording import broken_rule
+from evalledger.domain.suites.outputs import unify_newlines
 
 EvidenceTexts = Mapping[str, str]
 

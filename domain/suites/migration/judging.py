@@ -1,11 +1,17 @@
 """One answer, through the contract, the trust policy, the comparator and publication."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from evalledger.domain.documents import parse_output, well_formed
-from evalledger.domain.events import ComparatorJudged, Item, TrustDecided
+from evalledger.domain.documents import digest_bytes, parse_output, well_formed
+from evalledger.domain.events import (
+    AnswerKind,
+    ComparatorJudged,
+    Decision,
+    Item,
+    Publication,
+    TrustDecided,
+)
 from evalledger.domain.suites.actions import compare_action
 from evalledger.domain.suites.base import Answer, Case, Judgement
 from evalledger.domain.suites.migration import publication, wording
@@ -19,26 +25,26 @@ _RECOMMENDS = case_blind("recommend")
 _CLAIMS_NO_USE = case_blind(phrases("unused", "safe", "not impacted"))
 
 
-class Decision(NamedTuple):
-    outcome: Any
-    decision: Any
+class Ruling(NamedTuple):
+    outcome: AnswerKind
+    decision: Decision
     code: str | None
-    published: Any
+    published: Publication
     steps: list[Step]
 
 
-def _invalid(code: str) -> Decision:
-    return Decision("INVALID", "NOT_EVALUATED", code, "rejected", [])
+def _invalid(code: str) -> Ruling:
+    return Ruling("INVALID", "NOT_EVALUATED", code, "rejected", [])
 
 
-class Judge:
+class Rules:
     def __init__(self, contract: Contract, meets_schema: Callable[[Any], bool]) -> None:
         self._contract = contract
         self._meets_schema = meets_schema
 
-    def decide(self, answer: Answer, evidence: dict[str, str]) -> Decision:
+    def decide(self, answer: Answer, evidence: dict[str, str]) -> Ruling:
         if answer.error is not None:
-            return Decision("RUNTIME_FAILURE", "NOT_EVALUATED", answer.error, "failed", [])
+            return Ruling("RUNTIME_FAILURE", "NOT_EVALUATED", answer.error, "failed", [])
         try:
             candidate = parse_output(answer.output)
         except ValueError:
@@ -50,12 +56,12 @@ class Judge:
         if bool(steps) == abstains or (candidate["abstentionReason"] is None) == abstains:
             return _invalid("OUTPUT_SEMANTICS_INVALID")
         if abstains:
-            return Decision("ABSTAIN", "NOT_EVALUATED", None, "abstained", [])
+            return Ruling("ABSTAIN", "NOT_EVALUATED", None, "abstained", [])
         code = self._contract.rejection(steps, evidence)
         steps = self._contract.in_judging_order(steps)
         if code:
-            return Decision("ACTIONABLE", "REJECTED", code, "rejected", steps)
-        return Decision("ACTIONABLE", "ACCEPTED", None, "generated", steps)
+            return Ruling("ACTIONABLE", "REJECTED", code, "rejected", steps)
+        return Ruling("ACTIONABLE", "ACCEPTED", None, "generated", steps)
 
     def judge(self, case: Case, repeat: int, answer: Answer, *, literal: bool) -> Judgement:
         data: MigrationCase = case.data
@@ -93,7 +99,7 @@ class Judge:
         )
         return Judgement(trust, ComparatorJudged(case=case.id, repeat=repeat, items=items), details)
 
-    def _publish(self, data: MigrationCase, decided: Decision) -> publication.Checklist:
+    def _publish(self, data: MigrationCase, decided: Ruling) -> publication.Checklist:
         accepted = decided.steps if decided.published == "generated" else []
         return publication.publish(data.base, list(map(self._contract.published_text, accepted)))
 
@@ -128,7 +134,7 @@ def _compare_tokens(data: MigrationCase, lowered: str) -> Item:
     return Item(support="UNSUPPORTED", reason="NO_CONCEPT_MATCHED")
 
 
-def _signals(data: MigrationCase, decided: Decision) -> dict[str, int]:
+def _signals(data: MigrationCase, decided: Ruling) -> dict[str, int]:
     evidence, steps = data.evidence, decided.steps
     cited = [reference for step in steps for reference in step.references]
     expected = data.base.expected.evidence_refs
@@ -167,10 +173,10 @@ def _leaks(data: MigrationCase, texts: list[str]) -> dict[str, int]:
 def _bounded(name: str, text: str, longest: int) -> dict[str, str]:
     if len(text) <= longest:
         return {name: text}
-    return {f"{name}_digest": "sha256:" + hashlib.sha256(well_formed(text).encode()).hexdigest()}
+    return {f"{name}_digest": digest_bytes(well_formed(text).encode())}
 
 
-def _detail(case: str, number: int, step: Step, item: Item, decided: Decision) -> dict[str, Any]:
+def _detail(case: str, number: int, step: Step, item: Item, decided: Ruling) -> dict[str, Any]:
     return {
         "case": case,
         "item": number,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 
+from evalledger.domain.events import Decision
 from evalledger.domain.model import Model, Name
 from evalledger.domain.suites.actions import ActionCriteria
 from evalledger.domain.suites.base import ERROR_CODES
@@ -17,7 +18,6 @@ def _known_error(code: str) -> str:
 
 
 ErrorCode = Annotated[str, AfterValidator(_known_error)]
-Decision = Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
 
 
 class _Open(Model, alias_generator=to_camel, extra="ignore"):

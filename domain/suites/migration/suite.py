@@ -12,7 +12,7 @@ from evalledger.domain.suites import actions
 from evalledger.domain.suites.base import Answer, Case, Judgement, Request, Suite, Tally, Trial
 from evalledger.domain.suites.migration import cases, documents, prompt, scoring
 from evalledger.domain.suites.migration.contracts import Contract, Extractive, FreeForm
-from evalledger.domain.suites.migration.judging import Judge
+from evalledger.domain.suites.migration.judging import Rules
 from evalledger.domain.suites.schemas import schema_checker
 
 
@@ -124,7 +124,7 @@ class MigrationSuite(Suite):
             and ("baseDataset" in header) != self.is_literal
         )
 
-    def check_dataset(self, dataset: Dataset, base: Dataset | None) -> None:
+    def check_dataset(self, dataset: Dataset) -> None:
         if not self.accepts(dataset.header):
             raise InputError(
                 "WRONG_DATASET",
@@ -147,8 +147,8 @@ class MigrationSuite(Suite):
         return prompt.request(text, schema, case.data.base.fixture)
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._contract, schema_checker(self._contract.schema))
+    def _judge(self) -> Rules:
+        return Rules(self._contract, schema_checker(self._contract.schema))
 
     def judge(
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]

@@ -14,7 +14,3 @@ def case_blind(*alternatives: str) -> re.Pattern[str]:
 
 def phrases(*alternatives: str) -> str:
     return rf"\b(?:{'|'.join(alternatives)})\b"
-
-
-def unify_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

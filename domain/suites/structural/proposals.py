@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from evalledger.domain.model import Model, Name
-from evalledger.domain.suites.outputs import SCHEMA_INVALID, Unreadable, member_at
+from evalledger.domain.suites.outputs import SCHEMA_INVALID, Unreadable, member_or_none
 
 Rule = Literal["exact", "guard"]
 REJECTIONS = (
@@ -48,8 +48,11 @@ class Layout(Model):
     )
 
     def read(self, output: Any) -> Proposal:
-        declared, meaning = _member(output, self.declaration), _member(output, self.meaning)
-        changes = [_member(output, path) for path in self.changes]
+        declared, meaning = (
+            member_or_none(output, self.declaration),
+            member_or_none(output, self.meaning),
+        )
+        changes = [member_or_none(output, path) for path in self.changes]
         if not (
             isinstance(output, dict)
             and isinstance(declared, bool | None)
@@ -57,10 +60,3 @@ class Layout(Model):
         ):
             raise Unreadable(SCHEMA_INVALID)
         return Proposal(declared, isinstance(meaning, str) and meaning != "", any(changes))
-
-
-def _member(output: Any, path: str) -> Any:
-    try:
-        return member_at(output, path)
-    except LookupError:
-        return None

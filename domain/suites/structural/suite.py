@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Item, RunStarted
 from evalledger.domain.metrics import Metric
@@ -11,7 +13,6 @@ from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.base import (
-    ANSWERED_ERRORS,
     Answer,
     Case,
     Judgement,
@@ -84,7 +85,7 @@ class _Tally:
     def add(self, trial: Trial) -> None:
         call, trust, judged = trial
         accepted, expects = trust.published == "generated", "expect_change" in trust.facts
-        unanswered = call.error is not None and call.error not in ANSWERED_ERRORS
+        unanswered = trial.is_unanswered
         found = {
             "trials": True,
             "accepted": accepted,
@@ -127,8 +128,7 @@ class _Tally:
 
 
 def _rate_name(code: str) -> str:
-    first, *rest = code.lower().split("_")
-    return first + "".join(map(str.capitalize, rest)) + "Rate"
+    return to_camel(f"{code.lower()}_rate")
 
 
 def built_in(name: str) -> StructuralSuite:

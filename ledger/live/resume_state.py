@@ -17,7 +17,7 @@ from evalledger.store.files import write_file
 logger = logging.getLogger("evalledger")
 
 
-class Note(Model):
+class ResumeState(Model):
     """`suite_digest` covers what the file at `suite` defined, `with_dataset` or without."""
 
     settings: dict[str, str] = {}
@@ -27,21 +27,21 @@ class Note(Model):
     responses: str | None = None
 
 
-class RunFiles:
+class ResumeFiles:
     def __init__(self, home: Path, run_id: str) -> None:
         self._run_id = run_id
         self._note = home / "live" / f"{run_id}.json"
         self._lock = home / "live" / f"{run_id}.lock"
 
-    def read(self) -> Note:
+    def read(self) -> ResumeState:
         try:
-            return Note.model_validate_json(self._note.read_bytes())
+            return ResumeState.model_validate_json(self._note.read_bytes())
         except (OSError, ValueError):
-            return Note()
+            return ResumeState()
 
-    def write(self, note: Note) -> None:
+    def write(self, state: ResumeState) -> None:
         try:
-            write_file(self._note, note.model_dump_json().encode(), private=True)
+            write_file(self._note, state.model_dump_json().encode(), private=True)
         except (LedgerError, ValueError):
             logger.warning("The home folder is not writable, so `resume` will need the endpoint.")
 

@@ -1,12 +1,15 @@
-"""Names and figures as a reader who is not a programmer reads them."""
+"""Names and figures as people read them, in a terminal or a report. It imports nothing heavy."""
+
+from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalledger.domain.metrics import Metric
-from evalledger.domain.policy import Threshold
+if TYPE_CHECKING:
+    from evalledger.domain.metrics import Metric
+    from evalledger.domain.policy import Threshold
 
 # What XML forbids, UTF-8 cannot hold, or would reorder the text around it. Tab and LF stay.
 _HIDDEN = re.compile(

@@ -9,7 +9,7 @@ from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Model
 from evalledger.domain.policy import QUALIFYING, Verdict
 from evalledger.projections.replay import Replay, replay, require_match
-from evalledger.projections.run import RecordedRun, find_run, run_ids
+from evalledger.projections.run import RecordedRun, all_runs, find_run
 
 _RULES = "routing.v1"
 _VARIED = "runtime.settings.k_rerank"
@@ -54,7 +54,7 @@ def _differences(one: RecordedRun, other: RecordedRun) -> list[str]:
 
 def choose_k_rerank(evidence: Evidence, references: Sequence[str]) -> RerankChoice:
     """Weigh the named runs, or else all that compare with the newest routing run."""
-    every = (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
+    every = all_runs(evidence)
     routing = [run for run in every if run.started.rules == _RULES]
     runs = list({run.id: run for run in (find_run(evidence, r) for r in references)}.values())
     if not references:
