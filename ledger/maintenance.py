@@ -58,17 +58,18 @@ def back_up(app: LedgerApplication, out: Path) -> Copy:
 def copy_ledger(app: LedgerApplication, location: str, *, move: bool) -> Copy:
     with closing(LedgerApplication(open_recorder(location), app.credentials)) as target:
         place = target.recorder.location
+        name = place if "://" in place else Path(place).name  # A ledger holds no private path.
         source: Snapshot
         # A move keeps the write lock throughout. A backup is expected to be out of date.
         with app.commit() if move else app.snapshot(recall=not app.recorder.is_backup) as source:
             source.audit()
             target.create_copy(source)
             if move:
-                source.tables.add_mark(Mark("moved", source.size, place))
+                source.tables.add_mark(Mark("moved", source.size, name))
         behind = False
         if not app.recorder.is_backup:
             target.remember(source.checkpoint)
-            behind = not move and _mark_copied(app, Mark("copied", source.size, place))
+            behind = not move and _mark_copied(app, Mark("copied", source.size, name))
         return Copy.of(source.checkpoint, place, behind=behind or _is_behind(target))
 
 

@@ -109,6 +109,10 @@ class LedgerApplication(Application[str]):
                 "That commit was not recorded. Try again.",
             ) from doubt
 
+    def _check_open(self) -> None:
+        if self.closing.is_set():
+            raise InputError("BAD_USAGE", "this Ledger has been closed", "Open it again.")
+
     def recall(self) -> Memory:
         return self.credentials.home.recall(self.recorder.location)
 
@@ -122,6 +126,7 @@ class LedgerApplication(Application[str]):
 
     @contextmanager
     def snapshot(self, *, need_trust: bool = True, recall: bool = True) -> Iterator[Snapshot]:
+        self._check_open()
         # Recalled first: a checkpoint remembered after the snapshot began would look like a loss.
         memory = self.recall() if recall else None
         with self.recorder.reading() as tables:
@@ -138,6 +143,7 @@ class LedgerApplication(Application[str]):
     @contextmanager
     def inspection(self) -> Iterator[tuple[Snapshot, int, list[Problem]]]:
         """A snapshot after the full audit, with the count of events and every problem found."""
+        self._check_open()
         memory = self.recall()
         with self.recorder.reading() as tables:
             checkpoint = Checkpoint.parse(read_head(tables)[0])
@@ -185,6 +191,7 @@ class LedgerApplication(Application[str]):
         A `routine` commit is one of many in quick succession: it is as durable as any, but the
         checkpoint remembered at home may lag it by a second.
         """
+        self._check_open()
         checkpoint = None
         try:
             with self.recorder.writing() as tables:

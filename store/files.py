@@ -9,8 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from evalledger.domain.errors import InputError, UnavailableError
+from evalledger.domain.proofs.keys import SIGNING_KEY_PREFIX
 
 DRAFT_PREFIX = ".evalledger-draft-"
+LEDGER_FILE = "ledger.sqlite"
+CHECKPOINTS_FILE = "checkpoints.sqlite"
 _DRAFT_SUFFIX = ".tmp"
 
 
@@ -63,16 +66,45 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
         yield folder
 
 
+def _is_irreplaceable(target: Path) -> bool:
+    """Whether it is part of a ledger, the remembered checkpoints, or a signing key."""
+    name = target.name.lower()  # Some file systems ignore case.
+    if any(
+        name.startswith(database) and target.with_name(database).exists()
+        for database in (LEDGER_FILE, CHECKPOINTS_FILE)
+    ):
+        return True
+    if not target.is_file() or not os.access(target, os.R_OK):
+        return False
+    with target.open("rb") as file:
+        return file.read(len(SIGNING_KEY_PREFIX)) == SIGNING_KEY_PREFIX.encode()
+
+
+def _check_target(target: Path, *, own: bool) -> None:
+    if target.name == "-":
+        problem = "would be a file of that name, not standard output"
+    elif target.is_dir():
+        problem = "is a folder"
+    elif not target.parent.is_dir():
+        problem = "is in a folder that does not exist"
+    elif target.exists() and not target.is_file():
+        problem = "is a device or a pipe"
+    elif not own and _is_irreplaceable(target):
+        problem = "belongs to a ledger or holds its signing key"
+    else:
+        return
+    raise InputError("BAD_OUTPUT", f"{target} {problem}", "Name a new file in an existing folder.")
+
+
 @contextmanager
-def staged(target: Path, *, replace: bool = True) -> Iterator[Path]:
+def staged(target: Path, *, replace: bool = True, own: bool = False) -> Iterator[Path]:
     """Yield a path to write. When the block ends it durably becomes `target`.
 
-    Without `replace`, an existing target raises `FileExistsError`.
+    Without `replace`, an existing target raises `FileExistsError`. Without `own`, the name is a
+    user's choice, and may not be that of a ledger's own file.
     """
-    if target.is_dir() or not target.parent.is_dir():
-        problem = "is a folder" if target.is_dir() else "is in a folder that does not exist"
-        raise InputError("BAD_OUTPUT", f"{target} {problem}", "Name a file in an existing folder.")
     try:
+        _check_target(target, own=own)
         with _draft_folder(target.parent) as folder:
             draft = folder / target.name
             yield draft
@@ -97,6 +129,6 @@ def cannot_write(target: Path, error: OSError) -> UnavailableError:
 
 
 def write_file(target: Path, data: bytes, *, private: bool = False) -> None:
-    with staged(target) as draft:
+    with staged(target, own=private) as draft:
         draft.touch(0o600 if private else 0o666)
         draft.write_bytes(data)

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
-from evalledger.store.files import cannot_write, write_file
+from evalledger.store.files import CHECKPOINTS_FILE, cannot_write, write_file
 
 _LOCK_TIMEOUT_SECONDS = 30
 _SCHEMA = (
@@ -39,7 +39,7 @@ class Memory(NamedTuple):
 class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._checkpoints = folder / "checkpoints.sqlite"
+        self._checkpoints = folder / CHECKPOINTS_FILE
 
     def _key_file(self, kind: str, key: VerifierKey, suffix: str) -> Path:
         return self.folder / kind / (sha256(str(key).encode()).hexdigest()[:24] + suffix)

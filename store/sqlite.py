@@ -20,7 +20,14 @@ from eventsourcing.sqlite import (
 )
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
-from evalledger.store.files import DRAFT_PREFIX, cannot_write, staged, sweep, write_file
+from evalledger.store.files import (
+    DRAFT_PREFIX,
+    LEDGER_FILE,
+    cannot_write,
+    staged,
+    sweep,
+    write_file,
+)
 from evalledger.store.recorder import (
     CommitInDoubt,
     LedgerRecorder,
@@ -41,7 +48,6 @@ from evalledger.store.sqlite_connections import (
 )
 from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements, insertion
 
-FILE_NAME = "ledger.sqlite"
 _MAGIC = b"SQLite format 3\0"
 _MAX_CONNECTIONS = 64
 _ROWS_PER_INSERT = 64
@@ -97,8 +103,8 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
     def __init__(self, place: Path) -> None:
         place = place.resolve()
         is_file = os.path.isfile(place)  # noqa: PTH113 - this form never raises
-        self.is_backup = is_file and place.name != FILE_NAME
-        self._path = place if is_file else place / FILE_NAME
+        self.is_backup = is_file and place.name != LEDGER_FILE
+        self._path = place if is_file else place / LEDGER_FILE
         self._folder = self._path.parent
         self.location = str(self._path if self.is_backup else self._folder)
         datastore = SQLiteDatastore(str(self._path), originator_id_type="text")
@@ -210,7 +216,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
     def creating(self) -> Iterator[Tables]:
         is_new = self._prepare_folder()
         try:
-            with staged(self._path, replace=False) as draft:
+            with staged(self._path, replace=False, own=True) as draft:
                 with self._filling(draft) as tables:
                     yield tables
                 write_file(self._folder / ".gitignore", b"*\n")
@@ -272,10 +278,6 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
 @contextmanager
 def creating_backup(path: Path) -> Iterator[Tables]:
     """Like `creating`, for a file on its own. It replaces an earlier backup once it is whole."""
-    if path.resolve().name.startswith(FILE_NAME) and path.with_name(FILE_NAME).exists():
-        raise InputError(
-            "BAD_OUTPUT", f"{path} belongs to a ledger", "Give the backup another name."
-        )
     with staged(path.absolute()) as draft, SQLiteLedgerRecorder(path)._filling(draft) as tables:
         yield tables
 

@@ -1,5 +1,6 @@
 """What holds for every command."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 import pytest
 
+from evalledger import InputError
 from evalledger.cli import main
 from support import migration
 from support.cli import ask, command_line, fails, ok, spawn, text
@@ -110,6 +112,33 @@ def test_every_view_prints_for_people(ledger, tmp_path):
     ]:
         result = text(*arguments)
         assert (result.exit_code, expected in result.stdout) == (0, True), result.output
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["checkpoint"],
+        ["prove", 0],
+        ["export", "--all"],
+        ["backup"],
+        ["report", "--all", "--format", "html"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_an_output_file_never_replaces_a_ledger_or_its_key(ledger, command):
+    (key,) = Path("home/keys").iterdir()
+    own = [".evalledger/ledger.sqlite", ".evalledger/ledger.sqlite-wal", "home/checkpoints.sqlite"]
+    for path in [*own, key, "-", os.devnull]:
+        fails(2, "BAD_OUTPUT", *command, "--out", path)
+    assert key.read_text().startswith("PRIVATE+KEY+")
+    ok("verify")
+
+
+def test_a_closed_ledger_says_so(ledger):
+    ledger.close()
+    for call in (ledger.runs, ledger.verify, ledger.rebuild):
+        with pytest.raises(InputError, match="has been closed"):
+            call()
 
 
 def test_an_output_file_is_whole_or_absent(ledger):

@@ -18,7 +18,7 @@ from evalledger.domain.proofs.encoding import format_base64, parse_base64
 KEY_SIZE = 32
 MAX_KEY_NAME = 150
 _ED25519 = b"\1"
-_PRIVATE_PREFIX = "PRIVATE+KEY+"
+SIGNING_KEY_PREFIX = "PRIVATE+KEY+"
 
 
 def check_key_name(name: str) -> str:
@@ -86,8 +86,8 @@ class SigningKey:
     @classmethod
     def parse(cls, text: str) -> "SigningKey":
         text = text.strip()
-        rest = text.removeprefix(_PRIVATE_PREFIX) if text.startswith(_PRIVATE_PREFIX) else ""
-        name, key_id, seed = _split_key(rest, "signing key", f"{_PRIVATE_PREFIX}NAME+ID+BASE64")
+        rest = text.removeprefix(SIGNING_KEY_PREFIX) if text.startswith(SIGNING_KEY_PREFIX) else ""
+        name, key_id, seed = _split_key(rest, "signing key", f"{SIGNING_KEY_PREFIX}NAME+ID+BASE64")
         key = cls(name, seed)
         _check_id(key.verifier, key_id)
         return key
@@ -97,4 +97,4 @@ class SigningKey:
 
     def reveal(self) -> str:
         seed = format_base64(_ED25519 + self._private.private_bytes_raw())
-        return f"{_PRIVATE_PREFIX}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
+        return f"{SIGNING_KEY_PREFIX}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"

@@ -1,4 +1,4 @@
-"""The Python API. Every command is a thin layer over one of its methods."""
+"""The Python API. A command that uses a ledger is a thin layer over one of its methods."""
 
 from evalledger.api.deciding import Deciding
 from evalledger.api.importing import Importing

@@ -142,7 +142,7 @@ def test_only_text_at_hand_is_shown_as_rederived(ledger):
     assert levels() == [withheld, withheld, erased, withheld]
     assert levels("--case", "2") == [withheld, "rederived", erased, withheld]
     assert levels("--with-content") == ["rederived"] * 2 + [erased, "recomputed (output redacted)"]
-    assert "rederived" not in Page(report("latest")).wording.lower()
+    assert "rederived" not in Page(report("latest")).text.lower()
 
 
 @pytest.mark.parametrize(
@@ -199,8 +199,8 @@ def test_an_auditor_need_not_take_the_signers_page_on_trust(ledger, verifier_key
     edited = forgery.save("edited.zip")
     forgery.resign(key_of(ledger))
     move_to("auditor")
-    fails(3, "MEMBER_CHANGED", "report", "--bundle", edited, "--key", verifier_key, "--out", "r")
-    fails(4, "SIGNER_UNKNOWN", "report", "--bundle", forgery.save(), "--out", "r")
+    fails(3, "MEMBER_CHANGED", "report", "--bundle", edited, "--key", verifier_key, "--out", "r.md")
+    fails(4, "SIGNER_UNKNOWN", "report", "--bundle", forgery.save(), "--out", "r.md")
     assert not Path("r").exists()
     page = Page(report("latest", "--bundle", "forged.zip", "--key", verifier_key))
     assert page.headlines == ["Not qualified", "Closed: not qualified"]
@@ -243,7 +243,7 @@ def test_gr_01_shows_its_reviews_and_its_lineage(ledger):
     ok("diff", "GR-01", "again", "--format", "html", "--out", "diff.html")
     compared = Page(Path("diff.html").read_text(encoding="utf-8"))
     assert compared.headlines[0] == "Same answers, judged again"
-    assert compared.wording.count("The grader changed") == 3
+    assert compared.text.count("The grader changed") == 3
 
 
 def test_a_diff_page_keeps_the_commands_answer(ledger):

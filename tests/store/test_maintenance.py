@@ -71,12 +71,14 @@ def test_the_source_of_a_copy_warns_whoever_writes_to_it_next(first_run, monkeyp
     monkeypatch.setenv("EVALLEDGER_HOME", "colleague")
     grow()
     grow()
-    assert caplog.text.count(f"grown past its copy at {Path('copy').resolve()}") == 1
+    assert caplog.text.count("grown past its copy at copy.") == 1
 
 
 def test_a_moved_ledger_takes_no_writes(first_run, target, tmp_path):
     moved = ok("copy", "--to", target.location, "--move")
-    assert moved["location"] in fails(2, "LEDGER_MOVED", *run_arguments(tmp_path))["message"]
+    message = fails(2, "LEDGER_MOVED", *run_arguments(tmp_path))["message"]
+    assert Path(moved["location"]).name in message
+    assert str(tmp_path) not in message
     ok("verify")
     ok(*run_arguments(tmp_path), "--ledger", target.location)
 
