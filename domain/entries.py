@@ -69,13 +69,14 @@ def format_data(event: Event) -> bytes:
         raise InputError("BAD_EVENT", f"cannot record {event.topic}: {error}") from error
 
 
-def format_entry(start: bytes, time: bytes, event: Event) -> bytes:
-    """The stored bytes of `event`, after its `header`."""
-    state = b'%b"time":"%b","data":%b}' % (start, time, format_data(event))
+def format_entry(start: bytes, time: bytes, data: bytes) -> bytes:
+    """The stored bytes of an event, from its `header` and its `format_data`."""
+    state = b'%b"time":"%b","data":%b}' % (start, time, data)
     if len(state) > MAX_EVENT_BYTES:
         raise InputError(
             "EVENT_TOO_LARGE",
-            f"a {event.topic} event would take {len(state):,} bytes, over {MAX_EVENT_BYTES:,}",
+            f"a {orjson.loads(state)['name']} event would take {len(state):,} bytes, "
+            f"over {MAX_EVENT_BYTES:,}",
             "Use fewer checks, or shorter names and settings.",
         )
     return state

@@ -13,6 +13,7 @@ from evalledger.domain.entries import (
     Draft,
     Head,
     commitment,
+    format_data,
     format_entry,
     header,
 )
@@ -60,28 +61,30 @@ class Commit(Snapshot):
 
     def add(self, drafts: Iterable[Draft]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        drafts = iter(drafts)
-        while page := list(islice(drafts, PAGE_SIZE)):
+        # As bytes at once: a page of live models would keep the garbage collector busy.
+        formatted = (
+            (stream, event.topic, format_data(event), content) for stream, event, content in drafts
+        )
+        while page := list(islice(formatted, PAGE_SIZE)):
             self._add_page(page)
 
-    def _add_page(self, drafts: list[Draft]) -> None:
+    def _add_page(self, drafts: list[tuple[str, str, bytes, bytes | None]]) -> None:
         time = now().encode()
         heads: dict[str, tuple[int, bytes]] = {
-            stream: self.head(stream) for stream in {draft.stream for draft in drafts}
+            stream: self.head(stream) for stream in {draft[0] for draft in drafts}
         }
         events, contents = [], []
-        for number, (stream, event, content) in enumerate(drafts, self.size + 1):
+        for number, (stream, topic, data, content) in enumerate(drafts, self.size + 1):
             last, previous = heads[stream]
             committed = None
             if content is not None:
                 salted = with_salt(content)
                 committed = commitment(salted)
                 contents.append((number, salted))
-            topic = event.topic
-            state = format_entry(header(stream, last + 1, topic, previous, committed), time, event)
+            state = format_entry(header(stream, last + 1, topic, previous, committed), time, data)
             leaf = leaf_hash(state)
             heads[stream] = (last + 1, leaf)
-            events.append(EventRow(number, stream, last + 1, topic, state, leaf))
+            events.append((number, stream, last + 1, topic, state, leaf))
 
         self._store(events, contents)
         if streams.ERASURES in heads:
@@ -93,7 +96,7 @@ class Commit(Snapshot):
         self.tables.insert("contents", contents)
         nodes = [
             (level, number, node)
-            for level, first, hashes in self.frontier.extend([event.hash for event in events])
+            for level, first, hashes in self.frontier.extend([event[-1] for event in events])
             if level >= LOWEST_STORED_LEVEL
             for number, node in enumerate(hashes, first)
         ]
@@ -104,7 +107,7 @@ class Commit(Snapshot):
     def copy(self, source: Snapshot) -> None:
         """Fill empty tables with the events of `source`, under its checkpoint, and audit them."""
         for page in source.tables.pages():
-            events = [EventRow(row[0] + 1, *row[1:6]) for row in page]
+            events = [(row[0] + 1, *row[1:6]) for row in page]
             self._store(events, [(row[0] + 1, row[6]) for row in page if row[6] is not None])
         self.tables.insert("ledger_head", [(FORMAT, source.checkpoint.note)])
         self.checkpoint = source.checkpoint

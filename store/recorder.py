@@ -89,7 +89,7 @@ class LedgerRecorder(ApplicationRecorder):
     def insert_events(self, stored_events: Sequence[Any], **kwargs: Any) -> Sequence[int]:
         """Insert `EventRow`s in the open transaction, which is passed as `tables`."""
         kwargs["tables"].insert("stored_events", stored_events)
-        return range(stored_events[0].id, stored_events[-1].id + 1)
+        return range(stored_events[0][0], stored_events[-1][0] + 1)
 
     def select_notifications(
         self,

@@ -50,7 +50,7 @@ from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements
 
 _MAGIC = b"SQLite format 3\0"
 _MAX_CONNECTIONS = 64
-_ROWS_PER_INSERT = 64
+_ROWS_PER_INSERT = 125
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 _NO_ROOM_FOR_SIDE_FILES = (
     sqlite3.SQLITE_CANTOPEN,

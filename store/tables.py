@@ -18,15 +18,8 @@ LOWEST_STORED_LEVEL = 4
 Rows = list[tuple[Any, ...]]
 
 
-class EventRow(NamedTuple):
-    """eventsourcing's notification, plus the event's leaf hash."""
-
-    id: int
-    originator_id: str
-    originator_version: int
-    topic: str
-    state: bytes
-    hash: bytes
+# eventsourcing's notification (ID, stream, position, name and state), then the event's leaf hash.
+EventRow = tuple[int, str, int, str, bytes, bytes]
 
 
 class Mark(NamedTuple):

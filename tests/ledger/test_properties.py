@@ -42,7 +42,7 @@ any_event = st.builds(events.ComparatorJudged, case=names, items=st.lists(items,
 @given(any_event, st.binary(min_size=32, max_size=32), st.none() | st.binary(min_size=17))
 def test_an_event_survives_its_bytes(event, previous, salted):
     start = entries.header("run/a", 2, event.topic, previous, salted and entries.commitment(salted))
-    state = entries.format_entry(start, b"2027-01-01T00:00:00.000Z", event)
+    state = entries.format_entry(start, b"2027-01-01T00:00:00.000Z", entries.format_data(event))
     entry = entries.Entry("run/a", 2, event.topic, state, salted)
     assert entry.event() == event
     assert json.loads(state)["data"] == event.model_dump()
@@ -59,8 +59,9 @@ def test_an_event_refuses_what_would_not_read_back(value):
 
 def test_an_event_has_a_size_limit():
     event = events.ComparatorJudged(case="a", items=[events.Item(support="SUPPORTED")] * 1000)
-    with pytest.raises(InputError, match="over 65,535"):
-        entries.format_entry(b"", b"", event)
+    with pytest.raises(InputError, match="ComparatorJudged.v1 event .* over 65,535"):
+        start = entries.header("run/a", 1, event.topic, entries.NO_PREVIOUS, None)
+        entries.format_entry(start, b"", entries.format_data(event))
 
 
 @given(json_values(scalars | st.integers() | st.sampled_from(["\0", "a\ud800", "\\\udc00\n"])))

@@ -201,7 +201,7 @@ def test_an_auditor_need_not_take_the_signers_page_on_trust(ledger, verifier_key
     move_to("auditor")
     fails(3, "MEMBER_CHANGED", "report", "--bundle", edited, "--key", verifier_key, "--out", "r.md")
     fails(4, "SIGNER_UNKNOWN", "report", "--bundle", forgery.save(), "--out", "r.md")
-    assert not Path("r").exists()
+    assert not Path("r.md").exists()
     page = Page(report("latest", "--bundle", "forged.zip", "--key", verifier_key))
     assert page.headlines == ["Not qualified", "Closed: not qualified"]
     assert "cannot rule out other attempts" in page.text
