@@ -1,3 +1,4 @@
+import logging
 import os
 import platform
 import sqlite3
@@ -27,6 +28,7 @@ def main(groups: tuple[str, ...], peers: Path, size: float) -> None:
     """Run the named GROUPS, or all. PEERS is a virtual environment with the peers installed."""
     for name in [name for name in os.environ if name.startswith("EVALLEDGER_")]:
         del os.environ[name]
+    logging.getLogger("evalledger").setLevel(logging.ERROR)  # Warnings would break the tables.
     versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     print(f"{os.cpu_count()} cores, {platform.machine()}, {versions}")
     bench = Bench(peers.absolute() / "bin", size)

@@ -59,7 +59,7 @@ def test_an_event_refuses_what_would_not_read_back(value):
 
 def test_an_event_has_a_size_limit():
     event = events.ComparatorJudged(case="a", items=[events.Item(support="SUPPORTED")] * 1000)
-    with pytest.raises(InputError, match="ComparatorJudged.v1 event .* over 65,535"):
+    with pytest.raises(InputError, match=r"ComparatorJudged\.v1 event .* over 65,535"):
         start = entries.header("run/a", 1, event.topic, entries.NO_PREVIOUS, None)
         entries.format_entry(start, b"", entries.format_data(event))
 
