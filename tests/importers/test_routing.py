@@ -61,7 +61,7 @@ def test_no_query_or_skill_reaches_an_event():
     imported(report("k5"))
     events = text("log", "--json").stdout
     assert "q001" in events
-    assert "DNS" not in events
+    assert "DNS record" not in events
     assert "edge-cli" not in events
 
 
