@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evalledger.domain.entries import Draft
 from evalledger.domain.events import CallStarted, RunStarted
@@ -35,6 +35,7 @@ _ADVICE = {
 
 logger = logging.getLogger("evalledger")
 
+Party = Literal["model", "judge"]
 # The attempts of one trial: the model's under None, and the judge's under each check.
 Calls = dict[str | None, Answer]
 
@@ -53,17 +54,15 @@ class Job(NamedTuple):
 
 @dataclass
 class Asking:
-    """`clients` has the model's under False and the judge's under True."""
-
     suite: Suite
     started: RunStarted
     journal: Journal
     redactor: Redactor
-    clients: Mapping[bool, ChatClient]
+    clients: Mapping[Party, ChatClient]
     retries: int
     concurrency: int
     _finished: int = 0
-    _warned: set[tuple[bool, str]] = field(default_factory=set)
+    _warned: set[tuple[Party, str]] = field(default_factory=set)
 
     def run(self, jobs: Iterable[Job], done_before: int, progress: Progress | None) -> None:
         """The loop has a thread of its own, so the caller may have one running, or press Ctrl-C."""
@@ -134,15 +133,16 @@ class Asking:
         attempt = int(earlier is not None)
         if earlier and attempt > self.retries:
             return earlier
+        party: Party = "model" if judge is None else "judge"
         while True:
             # An answer that is not kept must be written with its judgement, or never be judged.
             ready = {name: held.pop(name) for name in list(held) if self._is_kept(held[name])}
             await asyncio.wrap_future(self.journal.write(partial(_announced, job, ready, judge)))
-            answer, retry_after = await self.clients[judge is not None].ask(request)
+            answer, retry_after = await self.clients[party].ask(request)
             if judge is None:
                 answer = answer._replace(provider=self.started.runtime.provider)
             if answer.error not in _TRANSIENT or attempt >= self.retries:
-                self._warn(answer.error, judge is not None)
+                self._warn(answer.error, party)
                 held[judge] = answer
                 return answer
             self.journal.write(partial(_calls, job, {judge: answer}))
@@ -152,12 +152,11 @@ class Asking:
             )
             attempt += 1
 
-    def _warn(self, code: str | None, is_judge: bool) -> None:
-        if code and (is_judge, code) not in self._warned:
-            self._warned.add((is_judge, code))
-            advice = "" if is_judge else _ADVICE.get(code, "")
-            whom = "judge" if is_judge else "model"
-            logger.warning("A call to the %s failed with %s. %s", whom, code, advice)
+    def _warn(self, code: str | None, party: Party) -> None:
+        if code and (party, code) not in self._warned:
+            self._warned.add((party, code))
+            advice = _ADVICE.get(code, "") if party == "model" else ""
+            logger.warning("A call to the %s failed with %s. %s", party, code, advice)
 
 
 def _calls(job: Job, calls: Calls, writer: RunWriter) -> Iterator[Draft]:

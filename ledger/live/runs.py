@@ -13,7 +13,7 @@ from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.suites.base import Answer, Suite
 from evalledger.domain.suites.registry import BUILT_IN
-from evalledger.live.asking import Asking, Calls, Job
+from evalledger.live.asking import Asking, Calls, Job, Party
 from evalledger.live.client import ChatClient
 from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key, secrets_in
 from evalledger.live.resume_state import ResumeFiles, ResumeState
@@ -48,21 +48,21 @@ class LiveRun:
         if settings.judge_endpoint is None:
             self.workspace = self.workspace.with_flags({"judge_endpoint": suite.judge_endpoint})
             settings = self.workspace.settings
-        targets: dict[bool, tuple[Endpoint, str]] = {}
+        targets: dict[Party, tuple[Endpoint, str]] = {}
         if self.answers is None:
             assert settings.endpoint and settings.model
             endpoint = Endpoint(settings.endpoint, read_key(settings.api_key_env))
-            targets[False] = endpoint, settings.model
+            targets["model"] = endpoint, settings.model
         if judge := suite.documents.get("judge"):
-            targets[True] = _judge_endpoint(settings, judge.body["host"]), judge.body["model"]
+            targets["judge"] = _judge_endpoint(settings, judge.body["host"]), judge.body["model"]
         self._clients = {}
         held: list[str] = []
-        for is_judge, (endpoint, model) in targets.items():
+        for party, (endpoint, model) in targets.items():
             if endpoint.exposes_key:
                 logger.warning("The key goes to %s unencrypted. Use https.", endpoint.host)
             # Some services name the model in the path.
             held += [part for part in secrets_in(endpoint.base) if part not in model]
-            self._clients[is_judge] = ChatClient(
+            self._clients[party] = ChatClient(
                 endpoint,
                 model,
                 concurrency=settings.concurrency,

@@ -1,8 +1,6 @@
 import asyncio
 import logging
-import shutil
 import ssl
-import subprocess
 import threading
 from collections import Counter
 from itertools import count
@@ -11,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from evalledger import InputError
+from support.certificates import FOR_LOOPBACK, certificate
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
-from support.shared import golden, missing
+from support.shared import golden
 from support.simulator import stored_bytes
 from support.suites import fractions, own_suite, yes_suite
 
@@ -282,11 +281,8 @@ def test_public_names_in_the_url_or_the_key_are_not_taken_for_secrets(
 
 
 def test_https_needs_a_certificate_that_is_trusted(ledger):
-    openssl = shutil.which("openssl") or missing("openssl")
-    request = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext"
-    subprocess.run([openssl, *request.split(), "subjectAltName=IP:127.0.0.1"], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("ca.pem", "key.pem")
+    context.load_cert_chain(certificate("ca", FOR_LOOPBACK), "ca.key")
     server = Provider()
     server.socket = context.wrap_socket(server.socket, server_side=True)
     run = ["run", own_suite(), "--model", "m", "--endpoint", server.url.replace("http", "https")]

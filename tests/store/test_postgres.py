@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,10 +10,11 @@ import pytest
 from evalledger import Ledger
 from evalledger.store import recorder
 from evalledger.store.recorder import open_recorder
+from support.certificates import FOR_LOOPBACK, certificate
 from support.cli import fails, ok, text
 from support.migration import run_arguments
 from support.postgres import OWNER, PASSWORD
-from support.shared import ROOT, missing
+from support.shared import ROOT
 
 on_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 ERASE = ("erase", "latest", "--case", "act/node", "--reason", "Asked", "--yes")
@@ -170,21 +170,13 @@ def test_text_kept_for_any_old_snapshot_is_reported(database, cluster, tmp_path,
     assert database.execute(sampled, database.schema) == [("notification_id",)]
 
 
-def certify(name):
-    openssl = shutil.which("openssl") or missing("openssl")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
-    files = ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
-    subprocess.run([openssl, *request.split(), *files], capture_output=True, check=True)
-    return Path(f"{name}.crt").resolve()
-
-
 @on_postgres
 def test_tls_is_verified(database, cluster):
     verified = f"{database.location}&sslmode=verify-full&sslrootcert="
-    ours, theirs = certify("server"), certify("stranger")
+    ours, theirs = certificate("server", FOR_LOOPBACK), certificate("stranger", FOR_LOOPBACK)
     fails(4, "STORAGE_UNAVAILABLE", "init", "--ledger", f"{verified}{ours}")
-    for name in ("server.key", "server.crt"):
-        cluster.give(shutil.copy(name, cluster.data))
+    cluster.give(shutil.copy("server.key", cluster.data))
+    cluster.give(shutil.copy(ours, Path(cluster.data, "server.crt")))
     database.execute("ALTER SYSTEM SET ssl = on")
     cluster.restart()
     try:

@@ -1,13 +1,11 @@
 """An RFC 3161 authority on loopback, backed by `openssl ts`."""
 
-import shutil
-import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from support.shared import missing
+from support.certificates import certificate, openssl
 
 CONFIG = """
 [tsa]
@@ -20,17 +18,6 @@ signer_digest = sha256
 default_policy = 1.2.3.4
 digests = sha256, sha512
 """
-
-
-def openssl(arguments):
-    subprocess.run(["openssl", *arguments.split()], check=True, capture_output=True)
-
-
-def certificate(name, more=""):
-    openssl(
-        f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
-        f" -keyout {name}.key -out {name}.pem {more}"
-    )
 
 
 class Authority(BaseHTTPRequestHandler):
@@ -53,8 +40,6 @@ class Authority(BaseHTTPRequestHandler):
 @contextmanager
 def timestamp_authority():
     """Yields its URL. Its root is `root.pem` in the working folder, and `stranger.pem` is not."""
-    if not shutil.which("openssl"):
-        missing("openssl")
     certificate("root")
     certificate("stranger")
     certificate(
