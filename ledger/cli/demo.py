@@ -31,7 +31,7 @@ def _show(tour: "Tour") -> None:
         f": {views.evidence_line(tour.replay)}.",
     )
 
-    _step("3. Was it the model or the grader?", "rescore demo --suite lenient.toml")
+    _step("3. Was it the model or the grader?", "rescore demo --suite lenient.toml --record")
     for change in rescore.changes:
         say(f"   {change.case} got {change.direction}; cause: {change.cause}.")
     figures = ", ".join(f"{name} {metric}" for name, metric in rescore.metrics.items())
