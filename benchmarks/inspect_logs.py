@@ -29,10 +29,10 @@ ignore_case = true
 _NAMES = (f"ledger-{number}" for number in count())
 
 
-def _compare(bench: Bench, samples: int) -> None:
+def _compare(bench: Bench, samples: int, rescore_target: float) -> None:
     inspect_log = (bench.peers / "python", PEER_SCRIPTS / "inspect_log.py")
-    process(*inspect_log, "write", f"logs-{samples}", samples)
-    (log,) = Path(f"logs-{samples}").glob("*.eval")
+    process(*inspect_log, "write", folder := f"logs-{next(_NAMES)}", samples)
+    (log,) = Path(folder).glob("*.eval")
 
     def import_by_command() -> float:
         cli("init", "--ledger", name := next(_NAMES))
@@ -68,10 +68,12 @@ def _compare(bench: Bench, samples: int) -> None:
             process(*score, "--output-file", f"{next(_NAMES)}.eval", "--display", "none").seconds
         ),
     )
-    faster(f"`rescore --record` of {size}, against `inspect score`; whole process", *times, 10)
+    work = f"`rescore --record` of {size}, against `inspect score`; whole process"
+    faster(work, *times, rescore_target)
 
 
 def measure(bench: Bench) -> None:
     comparisons("Inspect's logs", "Inspect")
     Path("includes.toml").write_text(_INCLUDES, encoding="utf-8")
-    _compare(bench, bench.scaled(2000))
+    _compare(bench, bench.scaled(2000), rescore_target=10)
+    _compare(bench, bench.scaled(100), rescore_target=2)
