@@ -136,7 +136,7 @@ def _is_set(variable: str) -> str:
 def diagnose(
     config: Config, keys: Sequence[str] = (), checkpoint: FilePath | None = None
 ) -> Diagnosis:
-    """Contacts no provider, and writes nothing. A failure's `result` is the `Diagnosis`."""
+    """Contacts no provider, and adds no event. A failure's `result` is the `Diagnosis`."""
     checks = [*_ledger_probes(config, keys, checkpoint), *_setting_probes(config)]
     result = Diagnosis(**vars(show_config(config)), checks=checks)
     if failed := [check for check in checks if check.status == "failed"]:

@@ -39,7 +39,9 @@ def ask_gate(
         return check_id(evidence, str(qualification_id), require_source)
     settings = config.settings
     is_live = settings.endpoint is not None and require_source in (None, "live")
-    loaded = load_runnable_suite(suite).for_live_run() if is_live else load_runnable_suite(suite)
+    loaded = load_runnable_suite(suite)
+    if is_live:
+        loaded = loaded.for_live_run()
     pin = pin_of(choose_dataset(evidence, loaded, datasets)[0])
     identity = loaded.identity(
         pin, declared_runtime(settings, live=is_live, repeats=config.stated_repeats)

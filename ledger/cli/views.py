@@ -34,8 +34,8 @@ def standing(run: Summary) -> Styled:
         "rescore": run.source_run,
         "voided": run.voided,
         "revoked": run.revocations,
+        "contradicted": run.is_contradicted,
     }
-    caveats["contradicted"] = run.is_contradicted
     notes = [word for word, applies in caveats.items() if applies]
     return Styled(f"{shown.text} ({', '.join(notes)})") if notes else shown
 

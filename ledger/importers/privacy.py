@@ -19,7 +19,7 @@ _NUMERIC_SETTINGS = (
     "max_new_tokens max_output_tokens max_tokens min_p num_beams num_choices presence_penalty "
     "reasoning_tokens repetition_penalty seed temperature top_k top_p"
 )
-_WORD_SETTINGS = "dtype effort quantization reasoning_effort revision verbosity"
+_WORD_SETTINGS = ("dtype", "effort", "quantization", "reasoning_effort", "revision", "verbosity")
 _WORD = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _KEY_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORDS = re.compile(
@@ -60,7 +60,7 @@ def _strings(value: Any, is_secret: bool = False) -> Iterator[tuple[str, bool]]:
     elif isinstance(value, dict):
         for key, member in value.items():
             named = any(map(_SECRET_WORDS.fullmatch, _KEY_WORDS.findall(key)))
-            if key not in _WORD_SETTINGS.split():
+            if key not in _WORD_SETTINGS:
                 yield from _strings(member, is_secret or named)
 
 
@@ -117,7 +117,5 @@ class Screen:
         """The sampling settings among `configurations`, of which a later one wins."""
         given = {key: value for each in configurations for key, value in each.items()}
         numbers = [key for key in _NUMERIC_SETTINGS.split() if number(given.get(key)) is not None]
-        words = [
-            key for key in _WORD_SETTINGS.split() if _WORD.fullmatch(str(given.get(key) or ""))
-        ]
+        words = [key for key in _WORD_SETTINGS if _WORD.fullmatch(str(given.get(key) or ""))]
         return dict(self.content({key: given[key] for key in numbers + words}))

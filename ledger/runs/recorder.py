@@ -133,8 +133,8 @@ class Recorder:
         with self._workspace.app.commit() as commit:
             writer = RunWriter.start(self._workspace, commit, self._declared)
             for case in self._cases.values():
-                for repeat in range(self._declared.plan.repeats):
-                    if case.fixture:
+                if case.fixture:
+                    for repeat in range(self._declared.plan.repeats):
                         writer.append(commit, writer.trial(case, repeat, case.fixture))
         self.run_id = writer.run_id
         self._journal = Journal(self._workspace.app, writer)

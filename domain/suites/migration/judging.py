@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from evalledger.domain.documents import digest_bytes, parse_output, well_formed
 from evalledger.domain.events import (
+    PUBLISHED_AS,
     AnswerKind,
     ComparatorJudged,
     Decision,
@@ -29,12 +30,15 @@ class Ruling(NamedTuple):
     outcome: AnswerKind
     decision: Decision
     code: str | None
-    published: Publication
     steps: list[Step]
+
+    @property
+    def published(self) -> Publication:
+        return PUBLISHED_AS[self.outcome, self.decision]
 
 
 def _invalid(code: str) -> Ruling:
-    return Ruling("INVALID", "NOT_EVALUATED", code, "rejected", [])
+    return Ruling("INVALID", "NOT_EVALUATED", code, [])
 
 
 class Rules:
@@ -44,7 +48,7 @@ class Rules:
 
     def decide(self, answer: Answer, evidence: dict[str, str]) -> Ruling:
         if answer.error is not None:
-            return Ruling("RUNTIME_FAILURE", "NOT_EVALUATED", answer.error, "failed", [])
+            return Ruling("RUNTIME_FAILURE", "NOT_EVALUATED", answer.error, [])
         try:
             candidate = parse_output(answer.output)
         except ValueError:
@@ -56,12 +60,12 @@ class Rules:
         if bool(steps) == abstains or (candidate["abstentionReason"] is None) == abstains:
             return _invalid("OUTPUT_SEMANTICS_INVALID")
         if abstains:
-            return Ruling("ABSTAIN", "NOT_EVALUATED", None, "abstained", [])
+            return Ruling("ABSTAIN", "NOT_EVALUATED", None, [])
         code = self._contract.rejection(steps, evidence)
         steps = self._contract.in_judging_order(steps)
         if code:
-            return Ruling("ACTIONABLE", "REJECTED", code, "rejected", steps)
-        return Ruling("ACTIONABLE", "ACCEPTED", None, "generated", steps)
+            return Ruling("ACTIONABLE", "REJECTED", code, steps)
+        return Ruling("ACTIONABLE", "ACCEPTED", None, steps)
 
     def judge(self, case: Case, repeat: int, answer: Answer, *, literal: bool) -> Judgement:
         data: MigrationCase = case.data
