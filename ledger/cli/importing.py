@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalledger.cli import views
+from evalledger.cli import options, views
 from evalledger.cli.app import RECORD, Reply, Session, command
 from evalledger.cli.terminal import aside, progress_bar, table
 from evalledger.domain.errors import some_of
@@ -46,14 +46,7 @@ def _show_imported(result: "Imported") -> None:
     metavar="NAME",
     help="A public name to find the run by. Several get NAME-1, NAME-2, ...",
 )
-@click.option(
-    "--dataset",
-    "datasets",
-    multiple=True,
-    type=click.Path(),
-    metavar="FILE",
-    help="The cases of a Skillmux or DepVerdict report, or their base. Repeatable.",
-)
+@options.dataset_files("The cases of a Skillmux or DepVerdict report, or their base. Repeatable.")
 @click.option("--policy", type=click.Path(), help="A policy to gate the runs by.")
 def import_files(session: Session, paths: tuple[str, ...], **arguments: Any) -> Reply:
     """Record the runs in other tools' files, recomputing all that the files allow."""

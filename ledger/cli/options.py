@@ -21,6 +21,12 @@ def out(about: str, *, required: bool = True) -> Callable[[FunctionT], FunctionT
     return click.option("--out", type=click.Path(dir_okay=False), required=required, help=about)
 
 
+def dataset_files(about: str) -> Callable[[FunctionT], FunctionT]:
+    return click.option(
+        "--dataset", "datasets", multiple=True, type=click.Path(), metavar="FILE", help=about
+    )
+
+
 run = click.argument("run")
 cases = click.option("--cases", is_flag=True, help="Include the result of each case.")
 label = click.option("--label", metavar="NAME", help="A name to find the run by. It is public.")
@@ -31,13 +37,8 @@ test_data = click.option(
     default=None,
     help="Declare that what looks like a secret in these documents is made up.",
 )
-datasets = click.option(
-    "--dataset",
-    "datasets",
-    multiple=True,
-    type=click.Path(),
-    metavar="FILE",
-    help="The dataset, or a base that is not pinned yet; or a pinned NAME@VERSION. Repeatable.",
+datasets = dataset_files(
+    "The dataset, or a base that is not pinned yet; or a pinned NAME@VERSION. Repeatable."
 )
 retain = click.option(
     "--retain",

@@ -17,7 +17,7 @@ from evalledger.importers.files import AS_WRITTEN
 from evalledger.importers.lm_eval_shapes import Results, Row, Task
 from evalledger.importers.logs import Log, Sample, contradiction, insufficient, run_of, scored
 from evalledger.importers.privacy import Screen, number
-from evalledger.projections.run import RecordedRun, run_ids
+from evalledger.projections.run import all_runs
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
 _SAMPLES_NAME = re.compile(rf"samples_(.+)_({_TIME})\.jsonl")
@@ -106,11 +106,11 @@ def _earlier_run(run: ImportedRun, context: Context, *, task: bool) -> str | Non
     """An earlier import of the same file, under another name or with its samples beside it."""
     declared = run.declaration
     wanted = (declared.source_file, declared.pins.get("policy"))
-    for run_id in run_ids(context.evidence):
-        started = RecordedRun(context.evidence, run_id).started
+    for earlier in all_runs(context.evidence):
+        started = earlier.started
         is_same_task = not task or started.suite == declared.suite.name
         if is_same_task and (started.source_file, started.pins.get("policy")) == wanted:
-            return run_id
+            return earlier.id
     return None
 
 

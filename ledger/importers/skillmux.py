@@ -14,7 +14,6 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Number, validated
 from evalledger.domain.pins import Dataset
-from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.routing.ranks import Labels, Routed
 from evalledger.domain.suites.routing.scoring import RoutingTally
@@ -27,11 +26,11 @@ from evalledger.importers.base import (
     parse,
     reading,
 )
+from evalledger.importers.logs import contradiction
 from evalledger.importers.privacy import Screen
 from evalledger.inputs.policies import require_metrics
 from evalledger.inputs.records import read_records
 from evalledger.inputs.text import read_json
-from evalledger.projections.outcome import CONTRADICTION
 from evalledger.runs.writer import Declaration, RunWriter, plan_for
 
 _TOOL = "skillmux"
@@ -148,11 +147,7 @@ def _totals(report: _Report, screen: Screen) -> TotalsReported:
             for name, value in figures.items()
         },
         limitations=[
-            Limitation(
-                code=CONTRADICTION,
-                message=f"The file reports {name} as {stated}; its cases give {found}.",
-                insufficient=True,
-            )
+            contradiction(f"The file reports {name} as {stated}; its cases give {found}.")
             for name, (stated, found) in counts.items()
             if stated not in (None, found)
         ],

@@ -1,7 +1,6 @@
 """Runs that call a provider or a judge, and so are recorded call by call."""
 
 import logging
-import secrets
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from evalledger.live.asking import Asking, Calls, Job, Party
 from evalledger.live.client import ChatClient
 from evalledger.live.endpoints import Endpoint, host_of, is_sensitive, read_key, secrets_in
 from evalledger.live.resume_state import ResumeFiles, ResumeState
+from evalledger.projections.fold import RunFold
 from evalledger.projections.summary import Summary
 from evalledger.runs.journal import Journal
 from evalledger.runs.setup import Setup
@@ -74,11 +74,10 @@ class LiveRun:
     def start(
         self, declared: Declaration, state: ResumeState, *, cases: bool, progress: Progress | None
     ) -> Summary:
-        run_id = secrets.token_hex(8)
-        files = ResumeFiles(self.workspace.settings.home, run_id)
         with ExitStack() as stack:
             with self.workspace.app.commit() as commit:
-                writer = RunWriter.start(self.workspace, commit, declared, run_id)
+                writer = RunWriter.start(self.workspace, commit, declared)
+                files = ResumeFiles(self.workspace.settings.home, writer.run_id)
                 # Before the run can be seen, so that there is no moment when it cannot be resumed.
                 stack.enter_context(files.locked())
                 files.write(self.with_endpoints(state))
@@ -97,7 +96,6 @@ class LiveRun:
         self, writer: RunWriter, files: ResumeFiles, *, cases: bool, progress: Progress | None
     ) -> Summary:
         settings, fold = self.workspace.settings, writer.fold
-        judged = dict(fold.judged)
         linger = min((settings.concurrency - 1) * _LINGER_PER_CALL, _LONGEST_LINGER)
         journal = Journal(self.workspace.app, writer, linger)
         asking = Asking(
@@ -110,8 +108,8 @@ class LiveRun:
             settings.concurrency,
         )
         try:
-            done = sum(repeats.bit_count() for repeats in judged.values())
-            asking.run(self._jobs(judged, fold.started.plan.repeats), done, progress)
+            done = sum(repeats.bit_count() for repeats in fold.judged.values())
+            asking.run(self._jobs(fold), done, progress)
             summary = journal.conclude(cases=cases)
         except BaseException as error:
             journal.abandon(error)
@@ -124,10 +122,10 @@ class LiveRun:
         files.remove()
         return summary
 
-    def _jobs(self, judged: Mapping[str, int], repeats: int) -> Iterator[Job]:
+    def _jobs(self, fold: RunFold) -> Iterator[Job]:
         for case in self.setup.cases():
-            for repeat in range(repeats) if case.id in self.planned else ():
-                if not judged.get(case.id, 0) >> repeat & 1:
+            for repeat in range(fold.started.plan.repeats) if case.id in self.planned else ():
+                if not fold.is_judged(case.id, repeat):
                     given = case.fixture or (self.answers or {}).get(case.id)
                     yield Job(case, repeat, given, self.recorded.get((case.id, repeat), {}))
 
