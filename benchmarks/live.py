@@ -12,8 +12,8 @@ from benchmarks.inputs import write_evaluation
 from benchmarks.measure import Bench, cli, comparisons, faster, in_turns, timed
 from evalledger import Ledger
 from evalledger.inputs.suites import load_suite
-from evalledger.live.client import ChatClient
-from evalledger.live.endpoints import Endpoint
+from evalledger.providers.client import ChatClient
+from evalledger.providers.endpoints import Endpoint
 from support.provider import Provider
 
 _IN_FLIGHT = 32

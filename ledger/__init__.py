@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalledger.api import Ledger
-    from evalledger.bundles.verify import check_bundle, verify_bundle
     from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
     from evalledger.domain.suites.checks.findings import Finding
     from evalledger.projections.summary import Summary
+    from evalledger.recording.recorder import Recorder, Task
     from evalledger.reports.writing import report_bundle
-    from evalledger.runs.recorder import Recorder, Task
+    from evalledger.sharing.bundles import check_bundle, verify_bundle
 
 __all__ = [
     "EvidenceError",
@@ -34,13 +34,13 @@ _MODULES = {
     "InputError": "domain.errors",
     "Ledger": "api",
     "LedgerError": "domain.errors",
-    "Recorder": "runs.recorder",
+    "Recorder": "recording.recorder",
     "Summary": "projections.summary",
-    "Task": "runs.recorder",
+    "Task": "recording.recorder",
     "UnavailableError": "domain.errors",
-    "check_bundle": "bundles.verify",
+    "check_bundle": "sharing.bundles",
     "report_bundle": "reports.writing",
-    "verify_bundle": "bundles.verify",
+    "verify_bundle": "sharing.bundles",
 }
 
 

@@ -1,11 +1,12 @@
 """What one user brings to a ledger: a key to sign with, keys to believe, and a memory."""
 
+import secrets
 from dataclasses import dataclass
 
 from evalledger.domain.authority import Authority, Trust
 from evalledger.domain.errors import UnavailableError
 from evalledger.domain.proofs.checkpoint import Checkpoint
-from evalledger.domain.proofs.keys import SigningKey, VerifierKey
+from evalledger.domain.proofs.keys import KEY_SIZE, SigningKey, VerifierKey
 from evalledger.store.home import Home
 
 
@@ -38,3 +39,7 @@ class Credentials:
             "Set EVALLEDGER_SIGNING_KEY to one, or make one with `evalledger key new` and have "
             "a key holder add it.",
         )
+
+
+def generate_key(name: str) -> SigningKey:
+    return SigningKey(name, secrets.token_bytes(KEY_SIZE))

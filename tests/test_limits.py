@@ -11,7 +11,7 @@ import pytest
 from evalledger.domain import pins
 from evalledger.domain.entries import MAX_CONTENT_BYTES
 from evalledger.domain.errors import InputError
-from evalledger.inputs.text import MAX_FILE_BYTES
+from evalledger.files.text import MAX_FILE_BYTES
 from support import migration
 from support.cli import command_line, fails
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from os import fspath
 from typing import Self
 
-from evalledger.config import DEFAULT_FOLDER, load_config, nearest
-from evalledger.keys import Keyring, create_ledger
-from evalledger.workspace import FilePath, Workspace, load_credentials
+from evalledger.admin.keys import Keyring, create_ledger
+from evalledger.workspace.config import DEFAULT_FOLDER, load_config, nearest
+from evalledger.workspace.opened import FilePath, Workspace, load_credentials
 
 
 class OpenLedger:

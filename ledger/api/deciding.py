@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from evalledger import annotations
 from evalledger.api.base import OpenLedger
-from evalledger.config import RunOptions
+from evalledger.deciding import annotations
+from evalledger.deciding.release import ask_gate, corruption_as_status
 from evalledger.domain.events import Source
 from evalledger.inputs.suites import SuiteReference
 from evalledger.projections.gate import Check
@@ -20,13 +20,13 @@ from evalledger.projections.replay import (
     require_match,
 )
 from evalledger.projections.run import find_run
-from evalledger.release import ask_gate, corruption_as_status
-from evalledger.runs.datasets import DatasetReference
-from evalledger.verification import Verification, verify_ledger
-from evalledger.workspace import FilePath
+from evalledger.recording.datasets import DatasetReference
+from evalledger.sharing.verification import Verification, verify_ledger
+from evalledger.workspace.config import RunOptions
+from evalledger.workspace.opened import FilePath
 
 if TYPE_CHECKING:
-    from evalledger.rerank import RerankChoice
+    from evalledger.integrations.skillmux.rerank import RerankChoice
 
 
 class Deciding(OpenLedger):
@@ -84,7 +84,7 @@ class Deciding(OpenLedger):
 
     def choose_k_rerank(self, *runs: str) -> "RerankChoice":
         """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""
-        from evalledger.rerank import choose_k_rerank
+        from evalledger.integrations.skillmux.rerank import choose_k_rerank
 
         with self._app.snapshot() as snapshot:
             snapshot.audit()

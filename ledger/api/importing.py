@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalledger.api.base import OpenLedger
-from evalledger.workspace import FilePath
+from evalledger.workspace.opened import FilePath
 
 if TYPE_CHECKING:
-    from evalledger.importers.pipeline import Imported
+    from evalledger.importing.pipeline import Imported
 
 
 class Importing(OpenLedger):
@@ -24,10 +24,12 @@ class Importing(OpenLedger):
 
         Several runs get the labels `label-1`, `label-2` and so on. `progress` counts files.
         """
-        from evalledger.importers.pipeline import import_files
+        from evalledger.importing.pipeline import import_files
+        from evalledger.integrations.importers import IMPORTERS
 
         return import_files(
             self._workspace,
+            IMPORTERS,
             list(map(Path, paths)),
             label=label,
             datasets=list(map(Path, datasets)),

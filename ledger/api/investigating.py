@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evalledger import annotations
 from evalledger.api.base import OpenLedger
-from evalledger.inputs.records import Records
+from evalledger.deciding import annotations
+from evalledger.files.records import Records
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.log import LoggedEvent
@@ -14,9 +14,9 @@ from evalledger.projections.pins import PinRecord, list_pins
 from evalledger.projections.reviews import Reviews
 from evalledger.projections.run import RecordedRun, find_run, run_ids
 from evalledger.projections.summary import Summary, summarize, summarize_cached
-from evalledger.runs.datasets import DatasetReference
-from evalledger.runs.rescore import Rescore, rescore
-from evalledger.workspace import FilePath
+from evalledger.recording.datasets import DatasetReference
+from evalledger.recording.rescore import Rescore, rescore
+from evalledger.workspace.opened import FilePath
 
 
 class Investigating(OpenLedger):

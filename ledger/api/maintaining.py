@@ -3,9 +3,9 @@
 from os import fspath
 from pathlib import Path
 
-from evalledger import maintenance, recovery
+from evalledger.admin import maintenance, recovery
 from evalledger.api.base import OpenLedger
-from evalledger.workspace import FilePath
+from evalledger.workspace.opened import FilePath
 
 
 class Maintaining(OpenLedger):

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from evalledger import pinning
 from evalledger.api.base import OpenLedger
-from evalledger.config import RunOptions
 from evalledger.domain.pins import Kind
-from evalledger.inputs.records import Records
+from evalledger.files.records import Records
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
-from evalledger.runs.datasets import DatasetReference
-from evalledger.runs.setup import declared_runtime, prepare
-from evalledger.runs.starting import declare, start_run
-from evalledger.workspace import FilePath, Progress
+from evalledger.recording import pinning
+from evalledger.recording.datasets import DatasetReference
+from evalledger.recording.setup import declared_runtime, prepare
+from evalledger.recording.starting import declare, start_run
+from evalledger.workspace.config import RunOptions
+from evalledger.workspace.opened import FilePath, Progress
 
 if TYPE_CHECKING:
-    from evalledger.runs.recorder import Recorder
+    from evalledger.recording.recorder import Recorder
 
 
 class Recording(OpenLedger):
@@ -81,7 +81,7 @@ class Recording(OpenLedger):
         Options that would change its identity are refused. So is a suite file that has changed
         since, unless `as_pinned`.
         """
-        from evalledger.live.resume import resume
+        from evalledger.recording.resume import resume
 
         workspace = self._workspace.with_flags(options)
         return resume(
@@ -98,7 +98,7 @@ class Recording(OpenLedger):
         **options: Unpack[RunOptions],
     ) -> "Recorder":
         """A run for your own harness to fill. It starts when its `with` block is entered."""
-        from evalledger.runs.recorder import Recorder
+        from evalledger.recording.recorder import Recorder
 
         workspace = self._workspace.with_flags(options)
         with self._app.snapshot() as snapshot:

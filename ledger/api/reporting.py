@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalledger.api.base import OpenLedger
-from evalledger.bundles.disclosure import Disclosure
 from evalledger.projections.diff import Diff
-from evalledger.workspace import FilePath
+from evalledger.sharing.disclosure import Disclosure
+from evalledger.workspace.opened import FilePath
 
 if TYPE_CHECKING:
     from evalledger.reports.writing import Format, Report

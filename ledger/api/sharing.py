@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from evalledger import annotations, erasure
+from evalledger.admin import erasure
 from evalledger.api.base import OpenLedger
-from evalledger.bundles.disclosure import Disclosure
-from evalledger.bundles.export import Export, export_bundle
+from evalledger.deciding import annotations
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.projections.notes import SignOff
-from evalledger.timestamps import Timestamp, request_timestamp
-from evalledger.workspace import FilePath
+from evalledger.sharing.disclosure import Disclosure
+from evalledger.sharing.export import Export, export_bundle
+from evalledger.sharing.timestamps import Timestamp, request_timestamp
+from evalledger.workspace.opened import FilePath
 
 
 class Sharing(OpenLedger):
@@ -45,14 +46,16 @@ class Sharing(OpenLedger):
 
         If the ledger was opened with a `checkpoint`, the bundle proves that it extends it.
         """
+        from evalledger.reports.writing import bundle_page
+
         disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
         since = self._app.credentials.kept_checkpoint
         chosen = [runs] if isinstance(runs, str) else runs
-        return export_bundle(self._workspace, chosen, Path(out), disclosure, since)
+        return export_bundle(self._workspace, chosen, Path(out), disclosure, since, bundle_page)
 
     def export_record(self, out: FilePath, run: str, *, generated_at: str | None = None) -> str:
         """Write a migration run as DepVerdict's qualification record. Returns the file's digest."""
-        from evalledger.depverdict.record import export_record
+        from evalledger.integrations.depverdict.record import export_record
 
         return export_record(self._workspace, run, Path(out), generated_at)
 

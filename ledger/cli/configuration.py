@@ -8,7 +8,7 @@ from evalledger.cli.app import MAINTAIN, Reply, Session, command, group
 from evalledger.cli.terminal import Styled, say, table
 
 if TYPE_CHECKING:
-    from evalledger.diagnosis import Diagnosis, Shown
+    from evalledger.admin.diagnosis import Diagnosis, Shown
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -28,8 +28,8 @@ def _show_settings(shown: "Shown", *, sources: bool) -> None:
 @click.option("--sources", is_flag=True, help="Say where each value came from.")
 def show(session: Session, sources: bool) -> Reply:
     """List every setting's value. Secrets are left out, and an endpoint shows only its host."""
-    from evalledger.config import load_config
-    from evalledger.diagnosis import show_config
+    from evalledger.admin.diagnosis import show_config
+    from evalledger.workspace.config import load_config
 
     shown = show_config(load_config(ledger=session.location))
     return Reply(shown, lambda: _show_settings(shown, sources=sources))
@@ -45,8 +45,8 @@ def _show_diagnosis(result: "Diagnosis") -> None:
 @command(MAINTAIN, "doctor", "doctor", deciding=True)
 def doctor(session: Session) -> Reply:
     """Check the settings, the ledger and the keys. It contacts no provider."""
-    from evalledger.config import load_config
-    from evalledger.diagnosis import diagnose
+    from evalledger.admin.diagnosis import diagnose
+    from evalledger.workspace.config import load_config
 
     session.show_failure = _show_diagnosis
     result = diagnose(load_config(ledger=session.location), session.keys, session.checkpoint)

@@ -9,9 +9,9 @@ from evalledger.cli.app import DECIDE, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table, verdict
 
 if TYPE_CHECKING:
-    from evalledger.annotations import Affected
+    from evalledger.deciding.annotations import Affected
+    from evalledger.integrations.skillmux.rerank import RerankChoice
     from evalledger.projections.gate import Check
-    from evalledger.rerank import RerankChoice
 
 
 def _show_check(result: "Check") -> None:
@@ -62,7 +62,7 @@ def check(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     """The release gate: exit 0 only if this exact identity has qualified."""
     session.show_failure = lambda failed: say(verdict(failed.status))
     if bundle:
-        from evalledger.bundles.verify import check_bundle
+        from evalledger.sharing.bundles import check_bundle
 
         result = check_bundle(bundle, keys=session.keys, checkpoint=session.checkpoint, **arguments)
     else:

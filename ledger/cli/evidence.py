@@ -30,7 +30,7 @@ def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     """Check every event of the ledger, or a bundle and its verdicts, against the signed root."""
     session.show_failure = views.show_verification
     if bundle:
-        from evalledger.bundles.verify import verify_bundle
+        from evalledger.sharing.bundles import verify_bundle
 
         result = verify_bundle(
             bundle, keys=session.keys, checkpoint=session.checkpoint, **arguments

@@ -10,7 +10,7 @@ from evalledger.cli.terminal import aside, progress_bar, table
 from evalledger.domain.errors import some_of
 
 if TYPE_CHECKING:
-    from evalledger.importers.pipeline import Imported
+    from evalledger.importing.pipeline import Imported
     from evalledger.projections.summary import Summary
 
 _MOST_FILES_NAMED = 5

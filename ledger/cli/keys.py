@@ -8,14 +8,14 @@ from evalledger.cli.app import DECIDE, MAINTAIN, Reply, Session, command, group
 from evalledger.cli.terminal import aside, say, table
 
 if TYPE_CHECKING:
-    from evalledger.keys import Keys
+    from evalledger.admin.keys import Keys
 
 
 @command(DECIDE, "trust", "trust team.vkey")
 @click.argument("key")
 def trust(session: Session, key: str) -> Reply:
     """Remember a verifier key, given as text or in a file, as one to believe."""
-    from evalledger.keys import trust_key
+    from evalledger.admin.keys import trust_key
 
     trusted = trust_key(key)
     data = {"origin": trusted.name, "verifier_key": str(trusted)}

@@ -11,8 +11,8 @@ from evalledger.cli.terminal import aside, say
 from evalledger.wording import counted
 
 if TYPE_CHECKING:
-    from evalledger.erasure import Erasure
-    from evalledger.recovery import Recovery
+    from evalledger.admin.erasure import Erasure
+    from evalledger.admin.recovery import Recovery
 
 _LOSSES = {
     "ROLLED_BACK": "a newer state",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evalledger.projections.diff import Change
     from evalledger.projections.replay import Replay
     from evalledger.projections.summary import CaseResult, Summary
-    from evalledger.verification import Verification
+    from evalledger.sharing.verification import Verification
 
 _MOST_SHOWN = 50
 _LONGEST_VALUE = 400

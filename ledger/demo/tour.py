@@ -9,16 +9,16 @@ from importlib.resources import files
 from pathlib import Path
 
 from evalledger.api import Ledger
-from evalledger.bundles.verify import verify_bundle
-from evalledger.config import DEFAULT_FOLDER, FILE_NAME
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.model import Model
 from evalledger.projections.gate import Check
 from evalledger.projections.replay import Replay
 from evalledger.projections.summary import Summary
-from evalledger.runs.rescore import Rescore
+from evalledger.recording.rescore import Rescore
+from evalledger.sharing.bundles import verify_bundle
+from evalledger.sharing.verification import Verification
 from evalledger.store.files import cannot_write
-from evalledger.verification import Verification
+from evalledger.workspace.config import DEFAULT_FOLDER, FILE_NAME
 
 _FILES = ("suite.toml", "lenient.toml", "cases.csv", "responses.jsonl")
 _MODEL = "demo-model"

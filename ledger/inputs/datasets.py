@@ -7,9 +7,9 @@ from typing import Any
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.pins import Dataset, case_id
-from evalledger.inputs.records import read_json_records
-from evalledger.inputs.tables import is_table, read_table
-from evalledger.inputs.text import read_json
+from evalledger.files.records import read_json_records
+from evalledger.files.tables import is_table, read_table
+from evalledger.files.text import read_json
 
 _LIKE_AN_ID = re.compile(r"case|uu?id|ID|Id|.*(?:[ _-](?i:id)|[a-z]Id)|(?:case|test|sample)id")
 _ENCODING_HINT = 'Save it as UTF-8, or put encoding = "windows-1252" under the suite\'s [dataset].'

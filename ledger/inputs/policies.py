@@ -9,7 +9,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, Number, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Policy, Threshold
-from evalledger.inputs.text import read_json, read_toml
+from evalledger.files.text import read_json, read_toml
 
 _HINT = 'A threshold looks like: [[threshold]] metric = "accuracy", min = 0.9, critical = true.'
 

@@ -14,7 +14,7 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import ERROR_CODES, Answer
-from evalledger.inputs.records import Records, read_records
+from evalledger.files.records import Records, read_records
 
 _SHAPE = (
     'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}. '

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import webencodings
 from pydantic import AfterValidator, Field, JsonValue, RootModel
 
-from evalledger import plugins
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Count, Model, Name, validated
 from evalledger.domain.pins import Dataset, Document, Kind
@@ -23,11 +22,12 @@ from evalledger.domain.suites.checks.documents import (
 from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName, Judged
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.domain.suites.checks.templates import check_syntax
+from evalledger.files.text import read_json
 from evalledger.inputs.datasets import identified, read_dataset_file
 from evalledger.inputs.policies import ThresholdTable, require_known
-from evalledger.inputs.text import read_json
-from evalledger.live.endpoints import host_of
-from evalledger.live.sampling import Sampling
+from evalledger.providers.endpoints import host_of
+from evalledger.providers.sampling import Sampling
+from evalledger.workspace import plugins
 
 _HINT = "`evalledger new NAME` writes a suite file to start from."
 _OWN_METRICS = (*COMMON_RATES, "flipRate")

@@ -5,11 +5,11 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from evalledger import plugins
 from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
-from evalledger.inputs.text import read_toml
+from evalledger.files.text import read_toml
+from evalledger.workspace import plugins
 
 # A mapping holds what a suite file would.
 SuiteReference = str | PathLike[str] | Mapping[str, Any] | Suite

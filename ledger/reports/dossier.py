@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from typing import IO, Any, Literal
 
-from evalledger.bundles.disclosure import Disclosed
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
 from evalledger.domain.events import Item, Reviewed, RunStarted
@@ -21,6 +20,7 @@ from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_reviews
 from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.reports.cases import CaseLines
+from evalledger.sharing.disclosure import Disclosed
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]

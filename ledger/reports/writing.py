@@ -6,10 +6,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from evalledger.bundles.disclosure import Disclosed, Disclosure
-from evalledger.bundles.reader import open_bundle
-from evalledger.bundles.verify import examine_bundle
-from evalledger.config import load_config
 from evalledger.domain.errors import InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
@@ -17,9 +13,13 @@ from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate import related_runs
 from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.reports.dossier import Author, Dossier, gather
+from evalledger.sharing.bundles import examine_bundle
+from evalledger.sharing.disclosure import Disclosed, Disclosure
+from evalledger.sharing.reader import open_bundle
+from evalledger.sharing.verification import conclude
 from evalledger.store.files import staged
-from evalledger.verification import conclude
-from evalledger.workspace import FilePath, Workspace
+from evalledger.workspace.config import load_config
+from evalledger.workspace.opened import FilePath, Workspace
 
 Format = Literal["html", "markdown", "junit", "csv"]
 _RENDERERS = {"html": "page", "markdown": "markdown", "junit": "junit", "csv": "spreadsheet"}
@@ -141,3 +141,13 @@ def report_bundle(
             bundle, chosen, disclosure, "verified bundle", complete=bundle.complete
         ) as dossier:
             return _write(dossier, Path(out), kind)
+
+
+def bundle_page(
+    view: Disclosed, runs: list[str], chosen: list[str], complete: bool
+) -> Iterator[str]:
+    """The report that a bundle carries."""
+    from evalledger.reports.page import render
+
+    with gather(view, runs, chosen, "export", complete=complete) as dossier:
+        yield from render(dossier)

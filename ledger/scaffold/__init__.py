@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from evalledger.domain.errors import InputError
+from evalledger.files.text import read_text
 from evalledger.inputs.suites import FILE_NAME
-from evalledger.inputs.text import read_text
 from evalledger.store.files import cannot_write
 
 _SCAFFOLD = {"suite": FILE_NAME, "dataset": "cases.csv", "responses": "responses.jsonl"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from evalledger import verify_bundle
-from evalledger.keys import generate_key
+from evalledger.store.credentials import generate_key
 from support import migration
 from support.cli import ask, fails, ok
 from support.shared import golden, history

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from evalledger.keys import generate_key
+from evalledger.store.credentials import generate_key
 from support import migration
 from support.cli import fails, ok
 from support.simulator import Intruder, forget_checkpoints, key_of, stored_bytes

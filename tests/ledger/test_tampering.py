@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from evalledger import Ledger
-from evalledger.keys import generate_key
+from evalledger.store.credentials import generate_key
 from support import migration
 from support.cli import ask, fails, ok
 from support.simulator import Intruder, forget_checkpoints, key_of, rewriting

@@ -5,7 +5,6 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from evalledger.bundles import layout
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import digest
 from evalledger.domain.entries import Head, commitment, header
@@ -14,6 +13,7 @@ from evalledger.domain.events import RunStarted
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.projections.run import run_claim
+from evalledger.sharing import layout
 
 
 class Forged(NamedTuple):

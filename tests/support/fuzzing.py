@@ -23,13 +23,13 @@ if __name__ == "__main__":
     atheris.instrument_imports(include=["evalledger"], enable_loader_override=False).__enter__()
 
 from evalledger import Ledger, LedgerError, verify_bundle
-from evalledger.bundles import layout
 from evalledger.domain.entries import FORMAT, SALT_SIZE
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.domain.proofs.dsse import Statement, sign_statement
 from evalledger.domain.proofs.keys import SigningKey
-from evalledger.inputs.archives import open_zip, read_member
+from evalledger.files.archives import open_zip, read_member
+from evalledger.sharing import layout
 from support.forgery import Forged, forge_members, repin
 from support.migration import WRONG, dataset, responses
 from support.mutations import Choices, edit_bytes, edit_file, edit_json

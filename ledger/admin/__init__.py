@@ -1,0 +1,1 @@
+"""Looking after a ledger: keys, erasure, recovery, backups and diagnosis."""

@@ -1,1 +1,0 @@
-"""Bundles: signed exports that verify with no ledger and no network."""

@@ -1,0 +1,1 @@
+"""Decisions about runs: the release gate, reviews, voids, revocations and sign-offs."""

@@ -1,0 +1,151 @@
+"""Statements about runs that already exist: reviews, voids, revocations and sign-offs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalledger.domain import streams
+from evalledger.domain.authority import attest
+from evalledger.domain.documents import format_content
+from evalledger.domain.entries import Draft
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Item, Reviewed, Revoked, RunStarted, RunVoided, SignedOff
+from evalledger.domain.model import Model, validated
+from evalledger.domain.pins import case_id
+from evalledger.domain.suites.base import Suite
+from evalledger.domain.suites.registry import BUILT_IN, RULES, built_in_suite
+from evalledger.files.records import Records, read_records
+from evalledger.projections import notes
+from evalledger.projections.pins import list_pins
+from evalledger.projections.replay import replay, require_match
+from evalledger.projections.reviews import ItemKey, Reviews, judged_items, key_of, project_reviews
+from evalledger.projections.run import RecordedRun, all_runs, find_run
+from evalledger.store.commit import Commit, now
+from evalledger.store.credentials import generate_key
+from evalledger.workspace.opened import Workspace
+
+_REVIEW_HINT = (
+    'A review looks like {"case": "ID", "item": 0, "label": "SUPPORTED"}. '
+    "The other labels are PARTIALLY_SUPPORTED, UNSUPPORTED and AMBIGUOUS."
+)
+_SHORTEST_DIGEST_PREFIX = len("sha256:") + 8
+
+
+class Affected(Model):
+    """What was voided or revoked, and the IDs of the runs that no longer count."""
+
+    target: str
+    affected_runs: list[str]
+
+
+def review(workspace: Workspace, reference: str, labels: Records | None) -> Reviews:
+    app = workspace.app
+    with app.snapshot() if labels is None else app.commit() as evidence:
+        run = find_run(evidence, reference)
+        judged = judged_items(run)
+        if isinstance(evidence, Commit) and labels is not None:
+            drafts = []
+            for place, record in read_records(labels):
+                try:
+                    drafts.append(_review_draft(workspace, run, record, judged))
+                except InputError as error:
+                    raise error.at(place) from error
+            if not drafts:
+                raise InputError("BAD_REVIEW", "there is no review to record", _REVIEW_HINT)
+            evidence.add(drafts)
+        return project_reviews(run, judged)
+
+
+def _review_draft(
+    workspace: Workspace, run: RecordedRun, record: Mapping[str, Any], judged: dict[ItemKey, Item]
+) -> Draft:
+    given = {name: value for name, value in record.items() if value not in (None, "")}
+    case = case_id(given.get("case"))
+    repeat, item = (str(given.get(name, 0)).strip() for name in ("repeat", "item"))
+    if not (repeat.isdecimal() and item.isdecimal()):
+        raise InputError("BAD_REVIEW", "item and repeat are whole numbers from 0", _REVIEW_HINT)
+    if "item" not in given and (case, int(repeat), 1) in judged:
+        raise InputError("BAD_REVIEW", f"{case} has several items", "Say which, counting from 0.")
+    label = str(given.get("label", "")).strip().upper().replace(" ", "_")
+    members = {"case": case, "repeat": int(repeat), "item": int(item), "label": label}
+    event = validated(Reviewed, members, "BAD_REVIEW", _REVIEW_HINT)
+    if key_of(event) not in judged:
+        raise InputError(
+            "UNKNOWN_ITEM",
+            f"run {run.id} judged no item {event.item} of {case!r}",
+            f"`evalledger show {run.id} --cases` lists its items, which count from 0.",
+        )
+    words = {name: str(given[name]) for name in ("by", "note") if name in given}
+    content = format_content(workspace.redactor.redact(words)) if words else None
+    return Draft(streams.notes_stream(run.id), event, content)
+
+
+def void(workspace: Workspace, reference: str, reason: str) -> Affected:
+    with workspace.app.commit() as commit:
+        run = find_run(commit, reference)
+        if notes.read_notes(commit, run.id).void:
+            raise InputError("ALREADY_VOIDED", f"run {run.id} is void already")
+        event = RunVoided(by=attest(commit.key, *notes.void_claim(run.id)))
+        commit.add([Draft(streams.notes_stream(run.id), event, workspace.note(reason))])
+    return Affected(target=run.id, affected_runs=[run.id])
+
+
+def revoke(workspace: Workspace, reference: str, reason: str) -> Affected:
+    with workspace.app.commit() as commit:
+        commit.audit()
+        runs = list(all_runs(commit))
+        target, name = _revocable(commit, runs, reference)
+        if notes.revoking(notes.read_revocations(commit), {target}):
+            raise InputError("ALREADY_REVOKED", f"{name} is revoked already")
+        event = Revoked(target=target, name=name)
+        commit.add([Draft(streams.REVOCATIONS, event, workspace.note(reason))])
+    affected = [run.id for run in runs if target in notes.dependencies(run.started)]
+    return Affected(target=name, affected_runs=affected)
+
+
+def _revocable(commit: Commit, runs: list[RecordedRun], reference: str) -> tuple[str, str]:
+    """The digest or rule version that `reference` means, with its name."""
+    pins = {record.pin for record in list_pins(commit)}
+    pins.update(pin for run in runs for pin in run.started.pins.values())
+    is_digest = len(reference) >= _SHORTEST_DIGEST_PREFIX
+    matches = {
+        pin.digest: f"{pin.kind} {pin}"
+        for pin in sorted(pins, key=str)
+        if reference == str(pin) or (is_digest and pin.digest.startswith(reference))
+    }
+    users: list[RunStarted | Suite] = [
+        *(run.started for run in runs),
+        *map(built_in_suite, BUILT_IN),
+    ]
+    rules = RULES.union(*(user.rule_versions.values() for user in users))
+    if not matches and reference in rules:
+        return reference, f"rule {reference}"
+    if len(matches) != 1:
+        raise InputError(
+            "AMBIGUOUS_PIN" if matches else "UNKNOWN_PIN",
+            f"{reference!r} names {len(matches) or 'no'} pins or rule versions",
+            "Give NAME@VERSION or a digest from `evalledger pins`, "
+            "or a rule version from `evalledger identity RUN`.",
+        )
+    return matches.popitem()
+
+
+def sign_off(workspace: Workspace, reference: str) -> notes.SignOff:
+    if not (name := "_".join((workspace.settings.signer or "").split())):
+        raise InputError("NO_SIGNER", "a sign-off needs a name", "Give yours with --signer.")
+    home = workspace.app.credentials.home
+    with workspace.app.commit() as commit:
+        run = find_run(commit, reference)
+        if require_match(replay(run)).status != "concluded":
+            raise InputError(
+                "RUN_UNFINISHED", f"run {run.id} has not concluded", "Resume it first."
+            )
+        if name == commit.checkpoint.origin:
+            raise InputError("NO_SIGNER", f"{name} is the ledger", "Sign in your own name.")
+        key = next((each for each in home.signing_keys() if each.verifier.name == name), None)
+        if key is None:
+            home.save_key(key := generate_key(name))
+        head, date = commit.head(run.stream).hash.hex(), now()
+        by = attest(key, *notes.sign_off_claim(commit.checkpoint.origin, run.id, head, date))
+        event = SignedOff(run_head=head, date=date, by=by)
+        commit.add([Draft(streams.notes_stream(run.id), event)])
+    return notes.SignOff(name=name, key=by.key, date=date)

@@ -1,1 +1,0 @@
-"""The files of DepVerdict, the tool whose evaluation the migration suites reproduce."""

@@ -1,0 +1,1 @@
+"""Users' files as bytes, text, tables and records, whatever they are about."""

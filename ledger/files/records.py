@@ -1,0 +1,53 @@
+"""Files that hold one record after another, such as responses and reviews."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evalledger.domain.documents import parse_json
+from evalledger.domain.errors import InputError
+from evalledger.files.tables import is_table, read_table
+from evalledger.files.text import json_in, json_lines_in, read_text
+
+Records = str | PathLike[str] | Iterable[Mapping[str, Any]]
+_NUMBER_COLUMNS = ("item", "repeat", "latency_ms")
+
+
+def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
+    """An empty cell says nothing, unless it is an output with no error beside it."""
+    record: dict[str, Any] = {
+        name: cell if name == "output" else cell.strip()
+        for name, cell in cells.items()
+        if cell.strip() or (name == "output" and not cells.get("error", "").strip())
+    }
+    for name in record.keys() & _NUMBER_COLUMNS:
+        with suppress(ValueError):
+            record[name] = parse_json(record[name])
+    return record
+
+
+def read_json_records(path: Path) -> Iterable[tuple[str, Any]]:
+    """The members of a JSON array, or the values of JSON Lines, each with its place."""
+    text = read_text(path)
+    if not text.lstrip().startswith("["):
+        return json_lines_in(text, path)
+    return ((f"{path}, record {n}", each) for n, each in enumerate(json_in(text, path), 1))
+
+
+def read_records(records: Records) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Each record with its place, from a table, JSON Lines, a JSON array or Python."""
+    placed: Iterable[tuple[str, Any]]
+    if isinstance(records, str | PathLike) and is_table(Path(records)):
+        placed = ((place, _from_cells(cells)) for place, cells in read_table(Path(records)))
+    elif isinstance(records, str | PathLike):
+        placed = read_json_records(Path(records))
+    else:
+        placed = ((f"record {number}", each) for number, each in enumerate(records, 1))
+    for place, record in placed:
+        if not isinstance(record, Mapping):
+            raise InputError(
+                "BAD_RECORD", f"{place}: expected an object", "Write one on each line."
+            )
+        yield place, record

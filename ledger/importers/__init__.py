@@ -1,1 +1,0 @@
-"""Importers: each recognises one tool's files and describes the runs in them."""

@@ -1,0 +1,1 @@
+"""What all importers share: reading a log, and recording its runs."""

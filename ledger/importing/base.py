@@ -1,0 +1,75 @@
+"""What an importer is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evalledger.domain.entries import Draft
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Retain
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model, ModelT, validated
+from evalledger.domain.pins import Document
+from evalledger.domain.redaction import Redactor
+from evalledger.importing.files import AS_WRITTEN, SourceFile
+from evalledger.projections.summary import Summary
+from evalledger.recording.writer import Declaration, RunWriter
+
+__all__ = ["Context", "ImportedRun", "Importer", "Shape", "SourceFile", "parse", "reading"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The ledger as it stands, and the user's `--dataset` files and `--policy`."""
+
+    evidence: Evidence
+    redactor: Redactor
+    datasets: Sequence[Path]
+    policy: Document | None
+    #: The files that have been read as a part of another's runs.
+    taken: set[Path] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class ImportedRun:
+    """`drafts` makes the run's events between its start and its conclusion.
+
+    `confirm` sees the recomputed summary before the commit, and may raise to refuse the file.
+    `part` tells the run from others of the same file and identity. `redactor` replaces the
+    context's, and `run_id` names an earlier run that already holds all that this one would.
+    """
+
+    declaration: Declaration
+    drafts: Callable[[RunWriter], Iterable[Draft]]
+    retain: Retain | None = None
+    confirm: Callable[[Summary], None] | None = None
+    part: str | None = None
+    redactor: Redactor | None = None
+    run_id: str | None = None
+
+
+# Gives None for a file of another tool.
+Importer = Callable[[SourceFile, Context], Iterable[ImportedRun] | None]
+
+
+class Shape(Model, extra="ignore"):
+    """The members that are read of an object in another tool's file."""
+
+
+def parse(shape: type[ModelT], value: Any) -> ModelT:
+    return validated(shape, value, "BAD_IMPORT", AS_WRITTEN)
+
+
+@contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Put `place` in front of the message of any fault in the input."""
+    try:
+        yield
+    except InputError as error:
+        if error.message.startswith(str(place)):
+            raise
+        raise error.at(place) from error
+    except RecursionError:
+        raise InputError("BAD_JSON", f"{place}: it is nested too deeply", AS_WRITTEN) from None

@@ -1,0 +1,241 @@
+"""A run as another tool logged it, in terms common to all of them, and the events that it makes."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from evalledger.domain.documents import digest, utf16_order
+from evalledger.domain.entries import Draft
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import (
+    MAX_REPEATS,
+    ComparatorJudged,
+    Item,
+    Plan,
+    TotalsReported,
+    TrustDecided,
+)
+from evalledger.domain.identity import Runtime
+from evalledger.domain.metrics import Metric
+from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
+from evalledger.domain.pins import MAX_CASES, Dataset, Document, Pin, digest_of_ids
+from evalledger.domain.policy import Limitation
+from evalledger.domain.suites.base import Answer, Judgement
+from evalledger.domain.suites.imported.figures import Figure
+from evalledger.domain.suites.imported.suite import UNSCORED, ImportedSuite
+from evalledger.importing.base import Context, ImportedRun
+from evalledger.importing.files import AS_WRITTEN
+from evalledger.importing.privacy import Screen, number, storable
+from evalledger.inputs.policies import require_metrics
+from evalledger.projections.outcome import CONTRADICTION
+from evalledger.recording.writer import Declaration, RunWriter
+
+_FIGURES_PER_EVENT = 50
+_NOT_RUN = Answer(error="NOT_RUN")
+
+
+class Sample(NamedTuple):
+    """One trial. `row` is its case as the dataset holds it, less the ID, and not yet redacted.
+
+    `code` says why an answer was cut short, and `facts` are those that figures group by.
+    """
+
+    case: str
+    repeat: int
+    row: dict[str, Any]
+    answer: Answer
+    items: list[Item]
+    code: str | None = None
+    facts: Facts = {}
+
+
+@dataclass(kw_only=True)
+class Log:
+    """`reported` holds the tool's own figures, and `figures` says how to recompute those we can.
+
+    `secondary` figures, such as a bootstrapped error bar, need not recompute for the run to.
+    `cases_run` is the number of cases that the tool's figures cover, where it `lacks_samples`.
+    """
+
+    rules: str
+    task: str
+    provider: str
+    model: str
+    settings: dict[str, Any]
+    screen: Screen
+    samples: list[Sample]
+    reported: dict[str, float | None] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
+    secondary: set[str] = field(default_factory=set)
+    lacks_samples: bool = False
+    cases_run: int = 0
+    limitations: list[Limitation] = field(default_factory=list)
+    prompt: Any = None
+    part: str | None = None
+    source_file: str | None = None
+
+
+def scored(check: str, score: float | None, weight: float = 1, *, graded: bool = True) -> Item:
+    """A score passes at 1 and fails below it, unless it is not `graded` or is on another scale."""
+    facts: Facts = {} if weight == 1 else {"weight": weight}
+    if score is None:
+        return Item(support="AMBIGUOUS", reason=UNSCORED, check=check)
+    if not graded or not 0 <= score <= 1:
+        return Item(support="NOT_APPLICABLE", check=check, score=score, facts=facts)
+    if score == 1:
+        return Item(support="SUPPORTED", check=check, score=score, facts=facts)
+    reason = "PARTIAL" if score else "INCORRECT"
+    return Item(support="UNSUPPORTED", reason=reason, check=check, score=score, facts=facts)
+
+
+def usage_of(counts: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, int] | None:
+    """`names` maps the tool's words for tokens to ours."""
+    given = {ours: number(counts.get(theirs)) or 0 for theirs, ours in names.items()}
+    return {name: int(n) for name, n in given.items() if 0 < n <= MAX_SAFE_INTEGER} or None
+
+
+def insufficient(code: str, message: str, count: int | None = None) -> Limitation:
+    return Limitation(code=code, message=message, count=count, insufficient=True)
+
+
+def contradiction(message: str) -> Limitation:
+    return insufficient(CONTRADICTION, message)
+
+
+def run_of(log: Log, context: Context) -> ImportedRun:
+    name = log.screen.name(log.task)
+    trials = _by_trial(log.samples)
+    rows = {sample.case: sample.row for sample in reversed(trials.values())}
+    # In order of ID, so that a shuffled run pins the same dataset.
+    cases = sorted(rows, key=lambda case: (len(case), utf16_order(case)))
+    repeats = 1 + max((repeat for _, repeat in trials), default=0)
+    if repeats > MAX_REPEATS:
+        raise InputError("BAD_IMPORT", f"it has over {MAX_REPEATS:,} epochs", AS_WRITTEN)
+    if len(cases) * repeats > min(MAX_CASES, 10_000 + 100 * len(trials)):
+        raise InputError("BAD_IMPORT", f"few of its {repeats:,} epochs have samples", AS_WRITTEN)
+    figures = [] if log.lacks_samples else log.figures
+    gaps = list(_gaps(log, len(cases), {figure.name for figure in figures}, context.policy))
+    runtime = _runtime(log)
+    declared = Declaration(
+        suite=ImportedSuite(log.rules, name, _documents(log, name, figures, context.policy)),
+        dataset=_dataset(log, name, [{**rows[case], "id": case} for case in cases]),
+        runtime=runtime,
+        plan=Plan(
+            cases=max(len(cases), log.cases_run if log.lacks_samples else 0),
+            digest=digest_of_ids(cases),
+            repeats=repeats,
+        ),
+        source="imported",
+        totals_only=bool(gaps),
+        policy_chosen_after=context.policy is not None,
+        source_file=log.source_file,
+    )
+
+    def drafts(writer: RunWriter) -> Iterator[Draft]:
+        yield from map(writer.draft, _totals(log, runtime, [*log.limitations, *gaps]))
+        for case in cases:
+            for repeat in range(repeats):
+                if sample := trials.get((case, repeat)):
+                    yield from _trial(writer, sample, runtime, log.screen)
+                elif not log.lacks_samples:
+                    absent = Sample(case, repeat, {}, _NOT_RUN, [])
+                    yield from _trial(writer, absent, runtime, log.screen)
+
+    return ImportedRun(declared, drafts, part=log.part, redactor=log.screen.redactor)
+
+
+def _by_trial(samples: list[Sample]) -> dict[tuple[str, int], Sample]:
+    trials: dict[tuple[str, int], Sample] = {}
+    for sample in samples:
+        if trials.setdefault((sample.case, sample.repeat), sample) is not sample:
+            raise InputError("DUPLICATE_CASE", f"it has sample {sample.case!r} twice", AS_WRITTEN)
+    return trials
+
+
+def _gaps(log: Log, cases: int, known: set[str], policy: Document | None) -> Iterator[Limitation]:
+    """Why the run is only the tool's word. Under a policy, only the gated figures matter."""
+    if policy and (log.reported or log.figures):
+        require_metrics(policy, {**log.reported, **{each.name: None for each in log.figures}})
+    needed = [name for name in log.reported if name not in log.secondary]
+    if policy:
+        needed = list(dict.fromkeys(each["metric"] for each in policy.body["thresholds"]))
+    if log.lacks_samples or not cases:
+        held = f"{cases:,} of its {log.cases_run:,} cases" if cases else "none"
+        message = f"Samples are missing (it has {held}), so its figures are the tool's word."
+        yield insufficient("SAMPLES_MISSING", message)
+    elif unknown := [name for name in needed if name not in known]:
+        message = f"There is no known way from the samples to {', '.join(unknown[:3])}."
+        yield insufficient("AGGREGATION_UNKNOWN", message, len(unknown))
+
+
+def _runtime(log: Log) -> Runtime:
+    """An API answers an alias with a dated name, so the commonest name back is the expected one."""
+    names = Counter(each.answer.model for each in log.samples if each.answer.error is None)
+    model = log.screen.model(log.model)
+    expected = log.screen.model(
+        max(names, key=lambda n: (names[n], n or ""), default=None) or model
+    )
+    return Runtime(
+        provider=log.screen.model(log.provider),
+        model=model,
+        adapter=log.rules.partition(".")[0],
+        expected_model=None if expected == model else expected,
+        settings=log.settings,
+    )
+
+
+def _documents(
+    log: Log, name: str, figures: list[Figure], policy: Document | None
+) -> dict[str, Document]:
+    # With no version of their own they go by their digests, and so never conflict.
+    criteria = {"figures": [figure.model_dump(exclude_none=True) for figure in figures]}
+    documents = {"criteria": Document.of("criteria", name, None, criteria)}
+    if log.prompt is not None:
+        documents["prompt"] = Document.of("prompt", name, None, log.screen.content(log.prompt))
+    return documents | ({"policy": policy} if policy else {})
+
+
+def _dataset(log: Log, name: str, rows: list[dict[str, Any]]) -> Dataset | Pin:
+    if rows:
+        return Dataset.of([log.screen.content(row) for row in rows], name)
+    unseen = digest({"task": name, "cases": log.cases_run})
+    return Pin(kind="dataset", name=name, version=unseen, digest=unseen)
+
+
+def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterator[TotalsReported]:
+    yield TotalsReported(
+        limitations=limitations,
+        observed_providers=[runtime.provider],
+        observed_models=[runtime.expected_model or runtime.model],
+    )
+    figures = iter(log.reported.items())
+    while some := list(islice(figures, _FIGURES_PER_EVENT)):
+        yield TotalsReported(metrics={name: Metric(value=value) for name, value in some})
+
+
+def _trial(writer: RunWriter, sample: Sample, runtime: Runtime, screen: Screen) -> Iterator[Draft]:
+    case, repeat, row, answer, items, code, facts = sample
+    failed = answer.error is not None
+    # Text goes as it is, since content can hold what a canonical form cannot.
+    output = answer.output if isinstance(answer.output, str) else storable(answer.output)
+    model = screen.model(answer.model) if answer.model else runtime.expected_model or runtime.model
+    yield writer.called(
+        case, repeat, answer._replace(output=output, provider=runtime.provider, model=model)
+    )
+    trust = TrustDecided(
+        case=case,
+        repeat=repeat,
+        outcome="RUNTIME_FAILURE" if failed else "ACTIONABLE",
+        decision="NOT_EVALUATED" if failed else "ACCEPTED",
+        code=answer.error or code,
+        published="failed" if failed else "generated",
+        facts=facts,
+    )
+    details = None
+    if not failed and any(item.support == "UNSUPPORTED" for item in items):
+        shown = {"expected": row["target"], "output": output}
+        details = [{"case": case} | {key: screen.excerpt(text) for key, text in shown.items()}]
+    judged = ComparatorJudged(case=case, repeat=repeat, items=items)
+    yield from writer.judged(Judgement(trust, judged, details))

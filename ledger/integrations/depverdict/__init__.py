@@ -1,0 +1,1 @@
+"""DepVerdict: its reports and records, read and written."""

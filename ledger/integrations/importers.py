@@ -1,0 +1,27 @@
+"""The importers, by tool. Each file is offered to them in this order."""
+
+from collections.abc import Iterable
+
+from evalledger.importing.base import Context, ImportedRun, Importer, SourceFile
+from evalledger.integrations.inspect.importer import read_inspect
+from evalledger.integrations.lm_eval.importer import read_lm_eval
+from evalledger.integrations.promptfoo.importer import read_promptfoo
+from evalledger.integrations.skillmux.importer import read_skillmux
+
+
+def _read_depverdict(source: SourceFile, context: Context) -> Iterable[ImportedRun] | None:
+    if not source.first.keys() & {"qualification", "qualification_id"}:
+        return None
+    # Late, because it loads the migration suites.
+    from evalledger.integrations.depverdict.importer import read_depverdict
+
+    return read_depverdict(source, context)
+
+
+IMPORTERS: dict[str, Importer] = {
+    "Inspect": read_inspect,
+    "promptfoo": read_promptfoo,
+    "lm-evaluation-harness": read_lm_eval,
+    "Skillmux": read_skillmux,
+    "DepVerdict": _read_depverdict,
+}

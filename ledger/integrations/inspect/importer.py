@@ -1,0 +1,293 @@
+"""Inspect's logs: one JSON object, or a `.eval` zip that is read one sample at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+from zipfile import ZipFile, ZipInfo
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Item
+from evalledger.domain.model import MAX_SAFE_INTEGER
+from evalledger.domain.policy import Limitation
+from evalledger.domain.suites.base import Answer
+from evalledger.files.archives import ZIP_FAULTS, open_zip, read_member
+from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
+from evalledger.importing.files import parse_values
+from evalledger.importing.logs import Log, Sample, insufficient, run_of, scored, usage_of
+from evalledger.importing.privacy import Screen, number
+from evalledger.integrations.inspect.figures import (
+    Figures,
+    Scored,
+    check_of,
+    metadata_keys,
+    to_score,
+    value_for,
+)
+from evalledger.integrations.inspect.shapes import Header, Message, Record, Reduction, Results
+
+_ATTACHMENT = "attachment://"
+_HEADERS = ("header.json", "_journal/start.json")
+_STOPS = {
+    "max_tokens": "OUTPUT_TRUNCATED",
+    "model_length": "OUTPUT_TRUNCATED",
+    "length": "OUTPUT_TRUNCATED",
+    "content_filter": "CONTENT_REFUSED",
+}
+_TOKENS = {
+    "input_tokens": "prompt_tokens",
+    "output_tokens": "completion_tokens",
+    "total_tokens": "total_tokens",
+}
+
+
+def read_inspect(source: SourceFile, context: Context) -> list[ImportedRun] | None:
+    with reading(source.path):
+        if source.is_zip:
+            return _read_zip(source, context)
+        spec = source.first.get("eval")
+        if not isinstance(spec, dict) or not spec.keys() >= {"task", "model"}:
+            return None
+        log = source.document()
+        reader = _Reader(parse(Header, log), context)
+        for position, record in enumerate(_listed(log.get("samples")), 1):
+            reader.add(f"sample {position}", record)
+        return [reader.run(lambda: log.get("reductions"))]
+
+
+def _listed(value: Any) -> list[Any]:
+    if not isinstance(value, list | None):
+        raise InputError("BAD_IMPORT", "its samples or reductions are not a list")
+    return value or []
+
+
+def _read_zip(source: SourceFile, context: Context) -> list[ImportedRun] | None:
+    try:
+        with open_zip(source.path) as archive:
+            # A retried sample is written again under its name, and the last one counts.
+            members = {member.filename: member for member in archive.infolist()}
+            header = next((members[name] for name in _HEADERS if name in members), None)
+            if header is None:
+                if not source.looks_like_a_log:
+                    return None
+                raise InputError("UNKNOWN_FORMAT", "it is a zip without Inspect's header.json")
+            reader = _Reader(parse(Header, _member(archive, header)), context)
+            for name, member in members.items():
+                if name.startswith("samples/") and name.endswith(".json"):
+                    reader.add(name, _member(archive, member))
+            reductions = members.get("reductions.json")
+            return [reader.run(lambda: reductions and _member(archive, reductions))]
+    except (*ZIP_FAULTS, OSError) as error:
+        raise InputError(
+            "TRUNCATED_FILE",
+            f"the zip is truncated or damaged ({error})",
+            "Copy the file again, or wait until Inspect has finished writing it.",
+        ) from error
+
+
+def _member(archive: ZipFile, member: ZipInfo) -> Any:
+    with reading(member.filename):
+        return next(parse_values(read_member(archive, member).decode()), None)
+
+
+class _Reader:
+    """Keeps of each sample only what is recorded, and lets its transcript go."""
+
+    def __init__(self, header: Header, context: Context) -> None:
+        self._header, self._context, spec = header, context, header.eval
+        self._results = header.results or Results()
+        self._screen = Screen(
+            context.redactor,
+            connection=spec.model_args,
+            other=[
+                spec.task_args,
+                spec.metadata,
+                spec.model_roles,
+                [step.params for step in header.plan.steps],
+            ],
+            public=f"{spec.task} {spec.model}",
+        )
+        self._metadata_keys = metadata_keys(self._results.scores)
+        self._samples: list[Sample] = []
+        self._scored: list[Scored] = []
+        self._edited = 0
+
+    def add(self, place: str, value: Any) -> None:
+        with reading(place):
+            record = parse(Record, value)
+        case, repeat = self._screen.name(str(record.id)), record.epoch - 1
+        scores = record.scores or {}
+        if record.score and not scores:
+            scores = {entry.source: record.score for entry in self._results.scores[:1]}
+        values = {scorer: score.value for scorer, score in scores.items()}
+        # As text, since NaN equals nothing.
+        graded = list(map(repr, _graded_values(record.events)))
+        as_graded = all(score.history or repr(score.value) in graded for score in scores.values())
+        has_history = any(score.history for score in scores.values())
+        self._edited += has_history or (len(graded) >= len(scores) and not as_graded)
+        metadata = record.metadata or {}
+        grouped = {key: str(metadata[key]) for key in self._metadata_keys if key in metadata}
+        self._scored.append(Scored(case, repeat, values, grouped, as_graded))
+
+        row = {"input": self._input(record), "target": record.target}
+        if record.choices:
+            row["choices"] = record.choices
+        choice = record.output.choices[0] if record.output.choices else None
+        code = _STOPS.get(choice.stop_reason or "") if choice else None
+        code = "LIMIT_REACHED" if record.limit else code
+        self._samples.append(Sample(case, repeat, row, _answer(record), [], code))
+
+    def _input(self, record: Record) -> Any:
+        """Messages lose their random IDs, and an image or other medium is named by its digest."""
+        if isinstance(record.input, str):
+            return _resolved(record.input, record)
+        messages = []
+        for message in record.input:
+            kept: dict[str, Any] = {"role": message.role, "content": _text(message, record)}
+            parts = [] if isinstance(message.content, str) else message.content
+            media = [part for part in parts if part.get("type") not in ("text", "reasoning")]
+            if media:
+                bodies = (_resolved(part.get(str(part.get("type"))), record) for part in media)
+                kept["media"] = list(map(self._screen.digest, bodies))
+            messages.append(kept)
+        return messages
+
+    def _forget_uncounted_scores(self) -> None:
+        """Whether the scores of a failed sample count depends on Inspect's version."""
+        pairs = list(zip(self._samples, self._scored, strict=True))
+        for scorer, entry in {entry.source: entry for entry in self._results.scores}.items():
+            sound = {s.case for s, of in pairs if scorer in of.values and not s.answer.error}
+            failed = [of for s, of in pairs if scorer in of.values and s.answer.error]
+            counted = (entry.scored_samples or 0) + (entry.unscored_samples or 0)
+            adds_cases = any(each.case not in sound for each in failed)
+            if entry.scored_samples is None or (adds_cases and counted == len(sound)):
+                for each in failed:
+                    del each.values[scorer]
+
+    def _items(self, values: dict[str, Any]) -> Iterator[Item]:
+        """Of a structured value, only the keys that the log has figures for."""
+        for scorer, value in values.items():
+            entries = {
+                check_of(entry): entry
+                for entry in self._results.scores
+                if entry.source == scorer and entry.metrics
+                if not isinstance(value, dict) or entry.name in value
+            }
+            check = self._screen.name(scorer)
+            if isinstance(value, list) or (isinstance(value, dict) and not entries):
+                yield Item(support="NOT_APPLICABLE", reason="STRUCTURED_VALUE", check=check)
+            elif not entries:
+                yield scored(check, to_score(value))
+            else:
+                for name, entry in entries.items():
+                    yield scored(self._screen.name(name), to_score(value_for(entry, value)))
+
+    def _lacks_samples(self) -> bool:
+        results, spec = self._results, self._header.eval
+        if self._header.is_complete and not results.early_stopping:
+            planned = len(spec.dataset.sample_ids or []) * (spec.config.epochs or 1)
+            return len(self._samples) < max(results.total_samples, planned)
+        sound = sum(sample.answer.error is None for sample in self._samples)
+        return sound < results.completed_samples
+
+    def _limitations(self) -> Iterator[Limitation]:
+        status = self._header.status
+        if not self._header.is_complete:
+            how = {"cancelled": "was cancelled", "error": "ended in an error"}
+            yield insufficient("RUN_INCOMPLETE", f"The run {how.get(status, 'was not finished')}.")
+        if self._header.invalidated:
+            yield insufficient("RUN_INCOMPLETE", "Some of its samples were marked as invalid.")
+        if self._edited:
+            message = f"The scores of {self._edited:,} samples were changed after grading."
+            yield Limitation(code="SCORES_EDITED", message=message, count=self._edited)
+        if self._results.early_stopping:
+            yield Limitation(code="STOPPED_EARLY", message="The task may skip samples by a rule.")
+
+    def _settings(self) -> dict[str, Any]:
+        spec, plan, screen = self._header.eval, self._header.plan, self._screen
+        places = (spec.model_base_url, spec.model_args.get("model_path"))
+        setup = {
+            "task": spec.task_args,
+            "steps": [[step.solver, step.params] for step in plan.steps],
+            "system": (spec.model_generate_config | plan.config).get("system_message"),
+            "scorers": [[each.get("name"), each.get("options")] for each in spec.scorers or []],
+            "model": [screen.model(place) for place in places if isinstance(place, str)],
+        }
+        return screen.settings(spec.model_args, spec.model_generate_config, plan.config) | {
+            "task_version": screen.name(str(spec.task_version)),
+            "epochs": spec.config.epochs or 1,
+            "setup": screen.digest(setup),
+        }
+
+    def run(self, read_reductions: Callable[[], Any]) -> ImportedRun:
+        @cache
+        def reductions() -> list[Reduction]:
+            return [parse(Reduction, each) for each in _listed(read_reductions())]
+
+        self._forget_uncounted_scores()
+        spec, screen = self._header.eval, self._screen
+        figures = Figures(self._header, self._scored, reductions, screen)
+        samples = [
+            sample._replace(
+                items=list(self._items(of.values)),
+                facts={screen.name(k): figures.group_ids[text] for k, text in of.metadata.items()},
+            )
+            for sample, of in zip(self._samples, self._scored, strict=True)
+        ]
+        limit = spec.config.limit if type(spec.config.limit) is int else 0
+        cases_run = self._results.total_samples // (spec.config.epochs or 1)
+        log = Log(
+            rules="inspect.v1",
+            task=spec.task,
+            provider=spec.model.partition("/")[0],
+            model=spec.model,
+            settings=self._settings(),
+            screen=screen,
+            samples=samples,
+            reported=figures.reported,
+            figures=figures.known,
+            secondary=figures.secondary,
+            lacks_samples=self._lacks_samples() or not samples,
+            cases_run=max(cases_run, len(spec.dataset.sample_ids or [])) or limit,
+            limitations=list(self._limitations()),
+        )
+        return run_of(log, self._context)
+
+
+def _graded_values(events: Any) -> Iterable[Any]:
+    for event in events if isinstance(events, list) else []:
+        if isinstance(event, dict) and event.get("event") == "score":
+            score = event.get("score")
+            yield score.get("value") if isinstance(score, dict) else None
+
+
+def _resolved(value: Any, record: Record) -> Any:
+    if isinstance(value, str) and value.startswith(_ATTACHMENT):
+        return record.attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
+
+
+def _text(message: Message, record: Record) -> str:
+    """The text of a message, without the model's reasoning."""
+    if isinstance(message.content, str):
+        return str(_resolved(message.content, record))
+    texts = (part.get("text", "") for part in message.content if part.get("type") == "text")
+    return "\n".join(str(_resolved(text, record)) for text in texts)
+
+
+def _answer(record: Record) -> Answer:
+    tokens: Counter[str] = Counter()
+    for counts in record.model_usage.values():
+        tokens.update(usage_of(counts, _TOKENS) or {})
+    choices, usage = record.output.choices, dict(tokens) or None
+    if record.error is not None:
+        is_cancelled = str(record.error.get("message")).startswith("CancelledError")
+        error = "SAMPLE_ERROR" if choices else "PROVIDER_ERROR"
+        return Answer(error="CANCELLED" if is_cancelled else error, usage=usage)
+    if not choices:
+        return Answer("", usage=usage)
+    seconds = number(record.working_time)
+    latency = round(seconds * 1000, 3) if seconds and 0 < seconds < MAX_SAFE_INTEGER else None
+    return Answer(
+        _text(choices[0].message, record), None, None, record.output.model, latency, usage
+    )

@@ -1,0 +1,147 @@
+"""The members that are read of an Inspect log, from format version 1 on."""
+
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from evalledger.importing.base import Shape
+
+
+class Reported(Shape):
+    """`group` names the metric that gave this value among several."""
+
+    name: str
+    value: Any = None
+    group: str | None = None
+    params: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+
+
+class Entry(Shape):
+    """The figures of a scorer, or of the key `name` of its values, under one reducer."""
+
+    name: str
+    scorer: str | None = None
+    reducer: str | None = None
+    scored_samples: int | None = None
+    unscored_samples: int | None = None
+    metrics: dict[str, Reported] = {}
+
+    @property
+    def source(self) -> str:
+        return self.scorer or self.name
+
+
+class Results(Shape):
+    total_samples: int = Field(0, ge=0)
+    completed_samples: int = Field(0, ge=0)
+    #: Set where a run was told to stop, and yet counts as a success.
+    logged_samples: int | None = None
+    early_stopping: dict[str, Any] | None = None
+    scores: list[Entry] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "scores" not in data and isinstance(data.get("scorer"), dict):
+            return {**data, "scores": [{**data["scorer"], "metrics": data.get("metrics", {})}]}
+        return data
+
+
+class Config(Shape):
+    limit: Any = None
+    epochs: int | None = Field(None, ge=1)
+    epochs_reducer: list[str] | None = None
+
+
+class _Dataset(Shape):
+    sample_ids: list[Any] | None = None
+
+
+class Spec(Shape):
+    task: str
+    task_version: int | str = 0
+    task_args: dict[str, Any] = {}
+    model: str
+    model_base_url: str | None = None
+    model_args: dict[str, Any] = {}
+    model_generate_config: dict[str, Any] = {}
+    model_roles: Any = None
+    dataset: _Dataset = _Dataset()
+    config: Config = Config()
+    scorers: list[dict[str, Any]] | None = None
+    metrics: Any = None
+    metadata: Any = None
+
+
+class _Step(Shape):
+    solver: str
+    params: dict[str, Any] = {}
+
+
+class _Plan(Shape):
+    steps: list[_Step] = []
+    config: dict[str, Any] = {}
+
+
+class Header(Shape):
+    status: str = "started"
+    invalidated: bool = False
+    eval: Spec
+    plan: _Plan = _Plan()
+    results: Results | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status == "success" and (self.results or Results()).logged_samples is None
+
+
+class Score(Shape):
+    value: Any = None
+    history: list[Any] | None = None
+
+
+class _ReducedScore(Shape):
+    sample_id: int | str | None = None
+    value: Any = None
+
+
+class Reduction(Shape):
+    scorer: str
+    reducer: str | None = None
+    samples: list[_ReducedScore]
+
+
+class Message(Shape):
+    role: str = "assistant"
+    content: str | list[dict[str, Any]] = ""
+
+
+class _Choice(Shape):
+    message: Message
+    stop_reason: str | None = None
+
+
+class _Output(Shape):
+    model: str | None = None
+    choices: list[_Choice] = []
+
+
+class Record(Shape):
+    """One epoch of one sample. Version 1 has a single `score`."""
+
+    id: int | str
+    epoch: int = Field(1, ge=1)
+    input: str | list[Message]
+    target: Any = ""
+    choices: list[Any] | None = None
+    output: _Output = _Output()
+    scores: dict[str, Score] | None = None
+    score: Score | None = None
+    metadata: dict[str, Any] | None = None
+    model_usage: dict[str, dict[str, Any]] = {}
+    working_time: float | None = None
+    error: dict[str, Any] | None = None
+    limit: Any = None
+    attachments: dict[str, str] = {}
+    events: Any = None

@@ -1,0 +1,83 @@
+"""The members that are read of lm-evaluation-harness's files, and the hashes among them."""
+
+from hashlib import sha256
+from typing import Any
+
+from pydantic import Field
+
+from evalledger.importing.base import Shape
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+class Row(Shape, extra="allow"):
+    doc_id: int
+    doc: Any = None
+    target: Any = None
+    arguments: Any = None
+    resps: list[Any]
+    filter: str | None = None
+    metrics: list[str] | None = None
+    doc_hash: str = ""
+    prompt_hash: str = ""
+    target_hash: str = ""
+
+    @property
+    def has_its_target(self) -> bool:
+        return self.target_hash in ("", _hash(str(self.target)))
+
+
+class _Metric(Shape, extra="allow"):
+    metric: Any = None
+    aggregation: Any = None
+
+
+class Task(Shape, extra="allow"):
+    metric_list: list[_Metric] | None = None
+    generation_kwargs: dict[str, Any] | None = None
+
+
+class _Count(Shape):
+    effective: float = Field(ge=0, allow_inf_nan=False, le=2**53)
+
+
+class _Config(Shape):
+    model: Any = None
+    model_args: Any = None
+    gen_kwargs: Any = None
+    fewshot_seed: Any = None
+
+
+class Results(Shape):
+    results: dict[str, dict[str, Any]]
+    configs: dict[str, Task] = {}
+    groups: dict[str, Any] | None = None
+    group_subtasks: dict[str, list[str]] | None = None
+    versions: dict[str, Any] = {}
+    counts: dict[str, _Count] = Field({}, alias="n-samples")
+    task_hashes: dict[str, str] = {}
+    config: _Config = _Config()
+    model_name: str | None = None
+    chat_template_sha: str | None = None
+    system_instruction_sha: str | None = None
+
+    @property
+    def tasks(self) -> list[str]:
+        members = self.group_subtasks or {}
+        groups = {*(self.groups or {}), *(name for name in members if members[name])}
+        return [name for name in self.results if name in self.configs or name not in groups]
+
+    def filters(self, task: str) -> list[str]:
+        names = self.results[task]
+        return list(dict.fromkeys(name.partition(",")[2] for name in names if "," in name))
+
+    def covers(self, task: str, rows: list[Row]) -> bool:
+        """Whether the task's hash is that of the rows, as they are or in the harness's order."""
+        places = {name: place for place, name in enumerate(self.filters(task))}
+        in_order = sorted(rows, key=lambda row: (places.get(row.filter or "", 0), row.doc_id))
+        return self.task_hashes.get(task, "") in (
+            _hash("".join(row.doc_hash + row.prompt_hash + row.target_hash for row in each))
+            for each in (rows, in_order)
+        )

@@ -1,0 +1,1 @@
+"""promptfoo: its results."""

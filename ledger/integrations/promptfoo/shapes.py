@@ -1,0 +1,144 @@
+"""The members that are read of promptfoo's results, versions 1 to 3."""
+
+from typing import Any
+
+from pydantic import ConfigDict, Field, field_validator
+from pydantic.alias_generators import to_camel
+
+from evalledger.importing.base import Shape
+
+_ERROR = 2
+
+
+class _Camel(Shape):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Provider(_Camel):
+    id: str = "unknown"
+    label: str | None = None
+
+
+class Prompt(_Camel):
+    raw: Any = None
+    label: str | None = None
+    display: str | None = None
+
+    @property
+    def name(self) -> Any:
+        return self.label or self.display or self.raw
+
+
+class Test(_Camel):
+    vars: dict[str, Any] | None = None
+    assertions: list[dict[str, Any]] | None = Field(None, alias="assert")
+
+
+class _Response(_Camel):
+    output: Any = None
+    error: Any = None
+    cached: bool | None = None
+    finish_reason: Any = None
+    token_usage: dict[str, Any] | None = None
+
+
+class _Component(_Camel):
+    assertion: dict[str, Any] | None = None
+
+
+class _Grading(_Camel):
+    named_score_weights: dict[str, Any] | None = None
+    component_results: list[_Component | None] | None = None
+
+
+class Row(_Camel):
+    success: bool
+    score: Any = None
+    named_scores: dict[str, Any] | None = None
+    failure_reason: int | None = None
+    error: Any = None
+    test_idx: int | None = None
+    prompt_idx: int | None = Field(None, ge=0)
+    provider: Provider = Provider()
+    prompt: Prompt = Prompt()
+    vars: dict[str, Any] | None = None
+    test_case: Test | None = None
+    response: _Response | None = None
+    grading_result: _Grading | None = None
+    latency_ms: Any = None
+
+    @property
+    def is_error(self) -> bool:
+        """`error` is also set when an assertion fails, and old rows give no reason."""
+        if self.success or self.failure_reason:
+            return not self.success and self.failure_reason == _ERROR
+        response = self.response or _Response()
+        return bool(response.error) or (self.grading_result is None and response.output is None)
+
+    @property
+    def assertions_run(self) -> list[dict[str, Any]]:
+        components = self.grading_result and self.grading_result.component_results
+        return [each.assertion for each in components or [] if each and each.assertion]
+
+
+class Totals(_Camel):
+    score: Any = None
+    test_pass_count: int = 0
+    test_fail_count: int = 0
+    test_error_count: int = 0
+    named_scores: dict[str, Any] = {}
+    named_scores_count: dict[str, Any] = {}
+    named_score_weights: dict[str, Any] = {}
+
+    @property
+    def tests(self) -> int:
+        return self.test_pass_count + self.test_fail_count + self.test_error_count
+
+
+class Column(Prompt):
+    provider: str | None = None
+    metrics: Totals | None = None
+
+
+class _Head(_Camel):
+    prompts: list[Column] = []
+
+    @field_validator("prompts", mode="before")
+    @classmethod
+    def _from_version_1(cls, prompts: Any) -> Any:
+        if not isinstance(prompts, list):
+            return prompts
+        return [{"raw": each} if isinstance(each, str) else each for each in prompts]
+
+
+class _Line(_Camel):
+    test: Test | None = None
+
+
+class _Table(_Camel):
+    head: _Head = _Head()
+    body: list[_Line] = []
+
+
+class Stats(_Camel):
+    successes: int
+    failures: int
+    errors: int = 0
+
+
+class Results(_Camel):
+    results: list[Row]
+    prompts: list[Column] = []
+    table: _Table = _Table()
+    stats: Stats | None = None
+
+
+class _Derived(_Camel):
+    name: str
+    value: Any = None
+
+
+class Config(_Camel):
+    providers: Any = None
+    env: Any = None
+    derived_metrics: list[_Derived] | None = None

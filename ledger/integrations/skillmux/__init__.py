@@ -1,0 +1,1 @@
+"""Skillmux: its reports, and the choice of `k_rerank`."""

@@ -1,1 +1,0 @@
-"""Live runs against OpenAI-compatible endpoints."""

@@ -1,0 +1,1 @@
+"""The one recording pipeline, and the sources of answers that feed it."""

@@ -1,0 +1,267 @@
+"""Judging a run's outputs under other rules, with no provider call. It never qualifies a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalledger.domain import streams
+from evalledger.domain.entries import Draft
+from evalledger.domain.errors import InputError, UnavailableError
+from evalledger.domain.events import TotalsReported
+from evalledger.domain.pins import Dataset, Pin, pin_of
+from evalledger.domain.suites.base import Case, Judgement, Suite, Trial
+from evalledger.domain.suites.registry import restore_suite
+from evalledger.inputs.policies import read_policy, require_metrics
+from evalledger.projections.diff import Change, Observed, changes_between, fingerprint, observe
+from evalledger.projections.fold import RunFold
+from evalledger.projections.outcome import CONTRADICTION
+from evalledger.projections.run import Call, RecordedRun, RecordedTrial, answer_of, find_run
+from evalledger.projections.summary import (
+    Summary,
+    case_result,
+    declared_fields,
+    in_case_order,
+    summarize,
+)
+from evalledger.recording.datasets import DatasetReference, choose_dataset
+from evalledger.recording.setup import Setup, prepare
+from evalledger.recording.writer import Declaration, RunWriter, plan_for
+from evalledger.store.snapshot import Snapshot
+from evalledger.workspace.opened import Workspace
+
+# Neither has a say in how an answer is judged.
+_NOT_JUDGING = ("policy", "prompt")
+# Faults of an imported file, which no other rules can mend.
+_LASTING = (CONTRADICTION, "RUN_INCOMPLETE")
+
+
+class Rescore(Summary):
+    """Without `recorded`, `run_id` is the source run's. `why_not_carried` is keyed by case."""
+
+    recorded: bool
+    before: Summary
+    changes: list[Change]
+    not_carried_over: list[str]
+    why_not_carried: dict[str, str]
+
+
+@dataclass
+class _Rescoring:
+    """`setup` is None where only the policy changes, and the recorded judgements stand."""
+
+    run: RecordedRun
+    suite: Suite
+    setup: Setup | None
+    carried: dict[str, list[RecordedTrial]] = field(default_factory=dict)
+    dropped: dict[str, str] = field(default_factory=dict)
+    before: dict[tuple[str, int], Observed] = field(default_factory=dict)
+    after: dict[tuple[str, int], Observed] = field(default_factory=dict)
+
+    def gather(self) -> None:
+        for recorded in self.run.trials():
+            call = recorded.trial.call
+            self.before[call.case, call.repeat] = observe(self.run, recorded)
+            if self.setup is not None and call.fixture:
+                continue
+            if reason := self._obstacle(recorded):
+                self.dropped[call.case] = reason
+            self.carried.setdefault(call.case, []).append(recorded)
+        for case, trials in list(self.carried.items()):
+            if len(trials) < self.run.started.plan.repeats:
+                self.dropped.setdefault(case, "some of its repeats were never answered")
+            if case in self.dropped:
+                del self.carried[case]
+        if not self.carried:
+            reasons = " or ".join(sorted(set(self.dropped.values()))) or "none was judged"
+            raise _refusal(self.run, f"no case can be carried over: {reasons}")
+
+    def _obstacle(self, recorded: RecordedTrial) -> str | None:
+        if self.setup is None:
+            return None
+        if recorded.trial.call.case in self.setup.erased:
+            return "its input was erased"
+        if recorded.trial.call.case not in self.setup.live_cases:
+            return f"it is not a live case of {self.setup.dataset.pin}"
+        gaps = map(self.run.gap, (recorded.call, *recorded.gradings.values()))
+        return next((f"its output was {gap}" for gap in gaps if gap), None)
+
+    def declaration(self, label: str | None) -> Declaration:
+        started, setup = self.run.started, self.setup
+        dataset: Dataset | Pin = setup.dataset if setup else started.pins["dataset"]
+        whole = len(setup.live_cases) + len(setup.erased) if setup else started.plan.cases
+        partial = (
+            started.plan.partial or started.purpose == "diagnostic" or len(self.carried) < whole
+        )
+        if started.totals_only and (setup is None or len(self.carried) < started.plan.cases):
+            partial = True
+        planned = [row.id for row in setup.dataset.rows] if setup and not partial else self.carried
+        return Declaration(
+            suite=self.suite,
+            dataset=dataset,
+            base=setup.base if setup else started.pins.get("base"),
+            runtime=started.runtime,
+            plan=plan_for(planned, partial=partial, repeats=started.plan.repeats),
+            source=started.source,
+            purpose="rescore",
+            label=label,
+            source_run=started.source_run or self.run.id,
+        )
+
+    def drafts(self, writer: RunWriter) -> Iterator[Draft]:
+        if doubts := [each for each in self.run.outcome.limitations if each.code in _LASTING]:
+            yield writer.draft(TotalsReported(limitations=doubts))
+        if self.setup is None:
+            for trials in self.carried.values():
+                for recorded in trials:
+                    details = recorded.judged_entry.content()
+                    judgement = Judgement(recorded.trial.trust, recorded.trial.judged, details)
+                    yield from self._noted(
+                        *self._copied(writer, recorded), *writer.judged(judgement)
+                    )
+            return
+        plan = writer.fold.started.plan
+        for case in self.setup.cases():
+            if case.fixture and not plan.partial:
+                for repeat in range(plan.repeats):
+                    yield from self._noted(*writer.trial(case, repeat, case.fixture))
+            for recorded in self.carried.get(case.id, ()):
+                yield from self._noted(*self._judged_again(writer, case, recorded))
+
+    def _judged_again(self, writer: RunWriter, case: Case, recorded: RecordedTrial) -> list[Draft]:
+        answer = answer_of(recorded.call)
+        wanted = self.suite.judge_requests(case, answer)
+        if wanted and not (wanted.keys() <= recorded.gradings.keys() and self._same_judge()):
+            raise _refusal(self.run, "the new rules need a judge's answers that it does not have")
+        gradings = {check: answer_of(recorded.gradings[check]) for check in wanted}
+        repeat = recorded.trial.call.repeat
+        return [*self._copied(writer, recorded), *writer.judge(case, repeat, answer, gradings)]
+
+    def _same_judge(self) -> bool:
+        assert self.setup is not None
+        pins, judge = self.run.started.pins, self.suite.documents.get("judge")
+        same_cases = pins["dataset"].digest == self.setup.dataset.pin.digest
+        return same_cases and judge is not None and pins.get("judge") == judge.pin
+
+    @staticmethod
+    def _copied(writer: RunWriter, recorded: RecordedTrial) -> list[Draft]:
+        calls: list[Call] = [recorded.call, *recorded.gradings.values()]
+        return [writer.draft(call.event, call.entry.body) for call in calls]
+
+    def _noted(self, *drafts: Draft) -> tuple[Draft, ...]:
+        """Pass on the events of one trial, keeping its result for the comparison."""
+        trial = Trial(drafts[0].event, drafts[-2].event, drafts[-1].event)  # type: ignore[arg-type]
+        answer = fingerprint(trial.call, drafts[0].content)
+        self.after[trial.call.case, trial.call.repeat] = Observed(
+            case_result(self.suite, trial), answer
+        )
+        return drafts
+
+
+def _refusal(run: RecordedRun, reason: str) -> InputError:
+    return InputError(
+        "CANNOT_RESCORE",
+        f"run {run.started.label or run.id} cannot be rescored: {reason}",
+        "Without outputs only a new --policy can be applied, and only to recorded judgements. "
+        "To judge it again, make a new run.",
+    )
+
+
+def _under_policy(suite: Suite, policy: Path) -> Suite:
+    replacement = read_policy(policy, onto=suite.documents.get("policy"))
+    changed = restore_suite(suite.rules, suite.name, {**suite.documents, "policy": replacement})
+    changed.dataset, changed.encoding = suite.dataset, suite.encoding
+    return changed
+
+
+def _judge_alike(*suites: Suite) -> bool:
+    first, second = (
+        (
+            each.rules,
+            each.rule_versions,
+            {role: d.pin.digest for role, d in each.documents.items() if role not in _NOT_JUDGING},
+        )
+        for each in suites
+    )
+    return first == second
+
+
+def _rescoring(
+    evidence: Snapshot,
+    reference: str,
+    suite: Suite | None,
+    datasets: Sequence[DatasetReference],
+    policy: Path | None,
+) -> _Rescoring:
+    run = find_run(evidence, reference)
+    if run.started.totals_only and not run.fold.judged:
+        raise _refusal(run, "only its totals were published, with no outputs and no judgements")
+    suite, own_cases = suite or run.suite, run.started.pins["dataset"]
+    if policy:
+        suite = _under_policy(suite, policy)
+    takes_any_cases = suite.rules == run.started.rules or not suite.has_own_datasets
+    if takes_any_cases and not (datasets or suite.dataset):
+        datasets, chosen = [str(own_cases)], own_cases
+    else:
+        chosen = pin_of(choose_dataset(evidence, suite, datasets)[0])
+    if chosen == own_cases and _judge_alike(suite, run.suite):
+        rescoring = _Rescoring(run, suite, None)
+    elif run.started.retain != "all":
+        raise _refusal(run, "its outputs were not retained")
+    elif not suite.can_judge:
+        raise _refusal(run, f"the rules of {suite.name} cannot run here")
+    else:
+        rescoring = _Rescoring(run, suite, prepare(evidence, suite, datasets, allow_erased=True))
+    rescoring.gather()
+    return rescoring
+
+
+def _check_thresholds(fold: RunFold, policy: Path | None) -> None:
+    if policy and not fold.started.plan.partial:
+        require_metrics(fold.suite.documents["policy"], fold.outcome().metrics)
+
+
+def rescore(
+    workspace: Workspace,
+    reference: str,
+    suite: Suite | None,
+    datasets: Sequence[DatasetReference],
+    policy: Path | None,
+    *,
+    record: bool,
+    label: str | None,
+    cases: bool,
+) -> Rescore:
+    with workspace.app.snapshot() as snapshot:
+        rescoring = _rescoring(snapshot, reference, suite, datasets, policy)
+        before, erasures = summarize(rescoring.run), snapshot.head(streams.ERASURES)
+    old, declared = rescoring.run.started, rescoring.declaration(label)
+    workspace = workspace.with_flags({"retain": old.retain})
+    if suite is not None and suite.test_data:
+        workspace = workspace.with_flags({"test_data": True})
+    if record:
+        with workspace.app.commit() as commit:
+            if commit.head(streams.ERASURES) != erasures:
+                raise UnavailableError("CONTENT_ERASED", "content was erased meanwhile", "Retry.")
+            writer = RunWriter.start(workspace, commit, declared)
+            writer.append(commit, rescoring.drafts(writer))
+            _check_thresholds(writer.fold, policy)
+            summary = vars(writer.conclude(commit))
+    else:
+        fold = RunFold(declared.event(workspace, old.by, []), rescoring.suite)
+        writer = RunWriter(before.run_id, fold, workspace.redactor, 0)
+        for _ in rescoring.drafts(writer):
+            pass
+        _check_thresholds(fold, policy)
+        summary = vars(before) | vars(fold.outcome(final=True)) | declared_fields(fold.started)
+        summary |= {"status": "concluded", "voided": None, "revocations": [], "sign_offs": []}
+    results = in_case_order(each.result for each in rescoring.after.values()) if cases else None
+    return Rescore(
+        **{**summary, "cases": results},
+        recorded=record,
+        before=before,
+        changes=changes_between(
+            rescoring.before, rescoring.after, old, writer.fold.started, same_answers=True
+        ),
+        not_carried_over=sorted(rescoring.dropped),
+        why_not_carried=dict(sorted(rescoring.dropped.items())),
+    )

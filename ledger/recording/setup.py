@@ -1,0 +1,129 @@
+"""What a run is about, settled before anything is written: its suite, dataset and runtime."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.identity import Runtime
+from evalledger.domain.pins import Dataset
+from evalledger.domain.redaction import without_folders
+from evalledger.domain.suites.base import Case, Suite
+from evalledger.domain.suites.registry import suite_made_for
+from evalledger.projections.pins import read_dataset
+from evalledger.providers.endpoints import host_of
+from evalledger.recording.datasets import DatasetReference, choose_dataset, find_base
+from evalledger.workspace.config import Settings
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`live_cases` are the IDs of the cases without a fixture, in the dataset's order.
+
+    `erased` are the cases that were left out of `dataset`, as their text is gone.
+    """
+
+    suite: Suite
+    dataset: Dataset
+    base: Dataset | None
+    live_cases: dict[str, None]
+    erased: frozenset[str] = frozenset()
+
+    def cases(self) -> Iterator[Case]:
+        """Made afresh each time, because a large dataset made ready would fill the memory."""
+        return _cases(self.suite, self.dataset, self.base)
+
+
+def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1) -> Runtime:
+    """`repeats` is for a harness that asks each case more than once."""
+    if settings.model is None:
+        raise InputError("NO_MODEL", "the model is not named", "Name it with --model.")
+    repeated: dict[str, Any] = {"repeats": repeats} if repeats > 1 else {}
+    return Runtime(
+        provider=settings.provider,
+        model=without_folders(settings.model),
+        adapter=settings.adapter or settings.provider,
+        expected_model=settings.expect_model and without_folders(settings.expect_model),
+        settings=_live_settings(settings) if live else repeated,
+    )
+
+
+def _live_settings(settings: Settings) -> dict[str, Any]:
+    assert settings.endpoint is not None
+    sampling = settings.model_dump(include={"temperature", "max_tokens", "seed"}, exclude_none=True)
+    return {
+        "host": host_of(settings.endpoint),
+        "repeats": settings.repeat,
+        "retries": settings.retries,
+        **({"sampling": sampling} if sampling else {}),
+    }
+
+
+def require_rules(suite: Suite) -> None:
+    if not suite.can_judge:
+        raise InputError(
+            "CANNOT_JUDGE",
+            f"the rules of {suite.name} cannot run here",
+            "Name its plug-ins in the `plugins` setting. External checks need `Ledger.record`.",
+        )
+
+
+def prepare(
+    evidence: Evidence,
+    suite: Suite,
+    references: Sequence[DatasetReference],
+    *,
+    allow_erased: bool = False,
+) -> Setup:
+    """Find the dataset and its base, and check every case."""
+    chosen, given = choose_dataset(evidence, suite, references)
+    dataset = chosen if isinstance(chosen, Dataset) else read_dataset(evidence, chosen)
+    base = find_base(evidence, dataset, given)
+    sources = [ref for ref, each in zip(references, given, strict=True) if each is chosen]
+    place = sources[0] if sources and not isinstance(sources[0], Dataset) else dataset.pin
+    erased = frozenset[str]()
+    if allow_erased:
+        lost = {row.id for row in base.rows if row.body is None} if base else set()
+        erased = frozenset(r.id for r in dataset.rows if r.body is None or r.base_case in lost)
+        dataset, base = _without(dataset, erased), _without(base, lost) if base else None
+    return Setup(suite, dataset, base, check_cases(suite, dataset, base, place), erased)
+
+
+def _without(dataset: Dataset, cases: Collection[str]) -> Dataset:
+    return replace(dataset, rows=[row for row in dataset.rows if row.id not in cases])
+
+
+def check_cases(
+    suite: Suite, dataset: Dataset, base: Dataset | None, place: object
+) -> dict[str, None]:
+    """Raise for anything that `suite` cannot use. Returns the IDs of the live cases."""
+    try:
+        for each in filter(None, (dataset, base)):
+            if erased := [row.id for row in each.rows if row.body is None]:
+                raise InputError(
+                    "CONTENT_ERASED",
+                    f"the case {erased[0]} of {each.pin} was erased",
+                    "Give that dataset's file with --dataset.",
+                )
+        suite.check_dataset(dataset)
+        if base and (maker := suite_made_for(base.header)):
+            check_cases(maker, base, None, base.pin)
+        return {case.id: None for case in _cases(suite, dataset, base) if case.fixture is None}
+    except InputError as error:
+        raise error.at(place) from error
+
+
+def _cases(suite: Suite, dataset: Dataset, base: Dataset | None) -> Iterator[Case]:
+    base_rows = {row.id: row for row in base.rows} if base else {}
+    for row in dataset.rows:
+        try:
+            base_row = base_rows.get(row.base_case or "")
+            if row.base_case and base_row is None:
+                raise InputError(
+                    "BAD_DATASET", f"the base has no case {row.base_case!r}", "Correct baseCaseId."
+                )
+            case = suite.case(row.id, row.parse(), base_row.parse() if base_row else None)
+        except InputError as error:
+            raise error.at(f"case {row.id}") from error
+        yield case

@@ -1,0 +1,127 @@
+"""Choosing a run's source of answers, and declaring the run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Source
+from evalledger.domain.identity import Runtime
+from evalledger.domain.suites.base import Answer, Case
+from evalledger.files.records import Records
+from evalledger.inputs.responses import read_responses
+from evalledger.inputs.suites import SuiteReference, load_runnable_suite
+from evalledger.projections.summary import Summary
+from evalledger.recording.datasets import DatasetReference
+from evalledger.recording.offline import run_offline
+from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
+from evalledger.recording.writer import Declaration, plan_for
+from evalledger.workspace.config import ONLY_LIVE
+from evalledger.workspace.opened import Progress, Workspace
+
+
+def _usage(problem: str, hint: str) -> InputError:
+    return InputError("BAD_USAGE", problem, hint)
+
+
+def _source(workspace: Workspace, fake: bool, responses: Records | None) -> Source:
+    """An endpoint in the settings serves only where no flag names another source."""
+    flags = [name for name, layer in workspace.config.layers.items() if layer == "flag"]
+    named = fake + (responses is not None) + ("endpoint" in flags)
+    if named > 1 or not (named or workspace.settings.endpoint):
+        raise _usage("a run needs one source of answers", "Give --endpoint, --responses or --fake.")
+    if not fake and responses is None:
+        return "live"
+    if stray := [name for name in ONLY_LIVE if name in flags]:
+        raise _usage(f"--{stray[0].replace('_', '-')} is for live runs", "Leave it out.")
+    return "fake" if fake else "responses"
+
+
+def declare(
+    setup: Setup,
+    runtime: Runtime,
+    source: Source,
+    chosen: Collection[str],
+    *,
+    label: str | None,
+    diagnostic: bool,
+    repeats: int = 1,
+) -> tuple[Declaration, set[str]]:
+    """The run of the `chosen` live cases, with all that it plans. A subset has no fixtures."""
+    policy = setup.suite.policy
+    if not chosen:
+        raise InputError("BAD_DATASET", "the dataset has no live case", "Add one.")
+    limits_flips = policy and any(each.metric == "flipRate" for each in policy.thresholds)
+    if limits_flips and repeats == 1 and not diagnostic:
+        raise _usage("the policy limits flipRate, which needs repeats", "Give --repeat.")
+    partial = len(chosen) < len(setup.live_cases)
+    planned = set(chosen) if partial else {row.id for row in setup.dataset.rows}
+    declared = Declaration(
+        suite=setup.suite,
+        dataset=setup.dataset,
+        base=setup.base,
+        runtime=runtime,
+        plan=plan_for(planned, partial=partial, repeats=repeats),
+        source=source,
+        purpose="diagnostic" if diagnostic else "qualification",
+        label=label,
+    )
+    return declared, planned
+
+
+def start_run(
+    workspace: Workspace,
+    reference: SuiteReference,
+    datasets: Sequence[DatasetReference],
+    *,
+    fake: bool,
+    responses: Records | None,
+    label: str | None,
+    diagnostic: bool,
+    limit: int | None,
+    cases: bool,
+    progress: Progress | None,
+) -> Summary:
+    source, settings = _source(workspace, fake, responses), workspace.settings
+    if limit is not None and not (diagnostic and source == "live"):
+        raise _usage("--limit is for a live run with --diagnostic", "Add it, or leave --limit out.")
+    suite = load_runnable_suite(reference)
+    require_rules(suite)
+    with workspace.app.snapshot() as snapshot:
+        setup = prepare(snapshot, suite.for_live_run() if source == "live" else suite, datasets)
+    answers: Mapping[str, Answer] | None = None
+    if fake:
+        runtime, answers = _fake_answers(setup)
+    else:
+        runtime = declared_runtime(settings, live=source == "live")
+    if responses is not None:
+        answers = read_responses(responses, setup.live_cases, runtime, whole=not diagnostic)
+    chosen = list(islice(setup.live_cases, limit)) if answers is None else answers
+    repeats = settings.repeat if source == "live" else 1
+    declared, planned = declare(
+        setup, runtime, source, chosen, label=label, diagnostic=diagnostic, repeats=repeats
+    )
+    if answers is not None and "judge" not in suite.documents:
+        return run_offline(workspace, setup, declared, planned, answers, cases, progress)
+
+    from evalledger.recording.live import LiveRun, resume_state_of
+
+    state = resume_state_of(reference, suite, responses, with_dataset=not datasets)
+    live = LiveRun(workspace, setup, planned, answers)
+    return live.start(declared, state, cases=cases, progress=progress)
+
+
+def _fake_answers(setup: Setup) -> tuple[Runtime, Mapping[str, Answer]]:
+    runtime = setup.suite.fake_runtime
+
+    def fake(case: Case) -> Answer:
+        if runtime is None or case.fake is None:
+            raise InputError(
+                "NO_FAKE_ANSWERS",
+                f"the dataset of {setup.suite.name} carries no answer for {case.id}",
+                "Give answers with --responses, or ask a model with --endpoint.",
+            )
+        return case.fake._replace(provider=runtime.provider, model=runtime.model)
+
+    answers = {case.id: fake(case) for case in setup.cases() if case.fixture is None}
+    assert runtime is not None
+    return runtime, answers

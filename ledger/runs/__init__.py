@@ -1,1 +1,0 @@
-"""Recording runs, whatever the source of their answers."""

@@ -1,0 +1,1 @@
+"""Evidence for others: bundles, their verification, and timestamps."""

@@ -1,0 +1,70 @@
+"""Verifying a bundle and gating on one, with nothing but a verifier key."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from evalledger.deciding.release import ask_gate, corruption_as_status
+from evalledger.domain.audit import Problem
+from evalledger.domain.authority import signer_unknown
+from evalledger.domain.errors import EvidenceError
+from evalledger.domain.events import Source
+from evalledger.inputs.suites import SuiteReference
+from evalledger.projections.gate import Check
+from evalledger.projections.replay import Level
+from evalledger.recording.datasets import DatasetReference
+from evalledger.sharing.reader import Bundle, open_bundle
+from evalledger.sharing.verification import Verification, conclude, examine
+from evalledger.workspace.config import RunOptions, load_config
+from evalledger.workspace.opened import FilePath
+
+
+def examine_bundle(bundle: Bundle, tsa_roots: Sequence[Path] = ()) -> Verification:
+    return examine(
+        bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=tsa_roots
+    )
+
+
+def verify_bundle(
+    path: FilePath,
+    *,
+    keys: Sequence[str] = (),
+    checkpoint: FilePath | None = None,
+    require: Level | None = None,
+    tsa_roots: Sequence[FilePath] = (),
+) -> Verification:
+    """Check a bundle's signatures, members, proofs and chains, then replay each of its runs.
+
+    Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown or
+    a run falls short of `require`. Either carries the `Verification` as its `result`.
+    """
+    try:
+        with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
+            result = examine_bundle(bundle, list(map(Path, tsa_roots)))
+    except EvidenceError as error:
+        result = Verification(problems=[Problem.of(error)], runs=[])
+    return conclude(result, require)
+
+
+def check_bundle(
+    path: FilePath,
+    suite: SuiteReference | None = None,
+    *,
+    qualification_id: str | None = None,
+    datasets: Sequence[DatasetReference] = (),
+    require_source: Source | None = None,
+    keys: Sequence[str] = (),
+    checkpoint: FilePath | None = None,
+    **options: Unpack[RunOptions],
+) -> Check:
+    """`Ledger.check` on a bundle alone. Only a `complete` one rules out attempts left out of it."""
+    config = load_config(**options)
+    with (
+        corruption_as_status(),
+        open_bundle(path, config.settings, keys, checkpoint) as bundle,
+    ):
+        if not bundle.trusted:
+            raise signer_unknown(bundle.checkpoint.origin)
+        result = ask_gate(bundle, config, suite, qualification_id, datasets, require_source)
+    known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
+    return result.model_copy(update=known)

@@ -1,0 +1,276 @@
+"""A bundle as evidence. It is read in place: nothing in it is extracted, imported or run.
+
+Opening checks, in this order:
+
+1. The zip holds exactly the members that the statement lists, each once.
+2. An active key of the ledger signed the statement, and one signed the checkpoint.
+3. Each member hashes to what the statement says.
+4. Each stream is an unbroken chain, with content that matches, whose end is under the checkpoint.
+5. In a complete bundle, all the events in their order hash to the checkpoint's root.
+6. The checkpoint extends the one that the reader kept, if they gave one.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from io import BufferedReader
+from itertools import islice
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+import orjson
+
+from evalledger.domain import streams
+from evalledger.domain.authority import Authority
+from evalledger.domain.entries import (
+    FORMAT,
+    MAX_CONTENT_BYTES,
+    MAX_EVENT_BYTES,
+    Entry,
+    Head,
+    format_too_new,
+    read_chain,
+)
+from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
+from evalledger.domain.proofs import merkle
+from evalledger.domain.proofs.checkpoint import (
+    MAX_NOTE_BYTES,
+    Checkpoint,
+    InclusionProof,
+    parse_hashes,
+)
+from evalledger.domain.proofs.dsse import Statement
+from evalledger.files.archives import ZIP_FAULTS, open_zip
+from evalledger.files.text import unreadable
+from evalledger.sharing import layout
+from evalledger.sharing.disclosure import Withholding
+from evalledger.store.credentials import Credentials
+from evalledger.workspace.config import Settings
+from evalledger.workspace.opened import FilePath, load_credentials
+from evalledger.workspace.plugins import load_checks
+
+_MAX_STATEMENT_BYTES = 2**28
+_BUFFER_BYTES = 2**16
+_LEAVES_AT_ONCE = 4096
+
+
+def _damaged(problem: str) -> EvidenceError:
+    return EvidenceError("BAD_BUNDLE", problem)
+
+
+class Bundle(Withholding):
+    def __init__(self, archive: ZipFile, credentials: Credentials) -> None:
+        self._archive = archive
+        self._members = set(archive.namelist())
+        self._ends: dict[str, tuple[Entry, Entry]] = {}
+        self._leaves: dict[str, bytearray] = {}
+        self.events = 0
+        self.complete = layout.ORDER in self._members
+
+        statement = Statement.parse(self._bytes(layout.STATEMENT, _MAX_STATEMENT_BYTES))
+        self._streams = self._check_members(statement)  # 1
+        self.checkpoint = Checkpoint.parse(self._bytes(layout.CHECKPOINT))
+        self._check_stream(streams.LEDGER)
+        if self.authority.origin != self.checkpoint.origin:
+            raise EvidenceError("WRONG_ORIGIN", "the checkpoint belongs to another ledger")
+        active, trust = self.authority.active, credentials.trust()
+        signers = statement.signer(active), self.checkpoint.signer(active)  # 2
+        self.trusted = all([trust.accepts(signer, self.authority) for signer in signers])  # noqa: C419
+        for name, wanted in statement.subjects.items():  # 3
+            with archive.open(name) as member:
+                if hashlib.file_digest(member, "sha256").hexdigest() != wanted:  # type: ignore[call-overload]
+                    raise EvidenceError(
+                        "MEMBER_CHANGED", f"{name} is not the member that was signed"
+                    )
+        for stream in self._streams:  # 4
+            if stream not in self._ends:
+                self._check_stream(stream)
+        if self.complete:  # 5
+            self._check_root()
+        self.rollback_checked = credentials.kept_checkpoint is not None
+        if credentials.kept_checkpoint:  # 6
+            self.check_extends(credentials.kept_checkpoint)
+            credentials.kept_checkpoint.signer(self.authority.keys)
+
+    def _bytes(self, name: str, limit: int = 2 * MAX_NOTE_BYTES) -> bytes:
+        if name not in self._members:
+            raise EvidenceError("MEMBER_MISSING", f"the bundle has no {name}")
+        if self._archive.getinfo(name).file_size > limit:
+            raise _damaged(f"{name} is over {limit:,} bytes")
+        with self._archive.open(name) as member:
+            return member.read(limit)
+
+    def _lines(self, name: str, limit: int) -> Iterator[bytes]:
+        if name not in self._members:
+            return
+        with BufferedReader(self._archive.open(name), _BUFFER_BYTES) as member:  # type: ignore[type-var]
+            while line := member.readline(limit):
+                if not line.endswith(b"\n"):
+                    raise _damaged(f"a line of {name} is cut short or too long")
+                yield line
+
+    def _check_members(self, statement: Statement) -> list[str]:
+        predicate = statement.predicate
+        if statement.predicate_type != layout.PREDICATE_TYPE or not isinstance(predicate, dict):
+            raise _damaged("the statement is not about an evalledger bundle")
+        if (version := predicate.get("format")) != FORMAT:
+            is_newer = isinstance(version, int) and version > FORMAT
+            raise (
+                format_too_new("the bundle", version) if is_newer else _damaged("it has no format")
+            )
+        if len(self._members) != len(self._archive.namelist()):
+            raise EvidenceError("MEMBER_REPEATED", "the bundle holds a member twice")
+        if missing := statement.subjects.keys() - self._members:
+            raise EvidenceError("MEMBER_MISSING", f"the bundle has lost {min(missing)}")
+        names = predicate.get("streams")
+        if not isinstance(names, list) or not all(streams.NAME.fullmatch(str(n)) for n in names):
+            raise _damaged("the statement does not list the bundle's streams")
+        names = list(dict.fromkeys(map(str, names)))
+        known = {layout.CHECKPOINT, layout.ORDER, layout.REPORT}
+        known.update(
+            part(n) for n in names for part in (layout.events, layout.proof, layout.content)
+        )
+        for name in sorted(self._members - {layout.STATEMENT}):
+            fits = name in known or layout.CONSISTENCY.fullmatch(name)
+            if name not in statement.subjects or not fits:
+                raise EvidenceError("MEMBER_ADDED", f"{name} does not belong in the bundle")
+        return names
+
+    def _entries(self, stream: str) -> Iterator[Entry]:
+        lines = self._lines(layout.content(stream), MAX_CONTENT_BYTES + _BUFFER_BYTES)
+        contents = map(layout.parse_content_line, lines)
+        try:
+            disclosed = next(contents, None)
+            events = self._lines(layout.events(stream), MAX_EVENT_BYTES + 1)
+            for position, line in enumerate(events, 1):
+                salted = None
+                if disclosed and disclosed[0] == position:
+                    salted, disclosed = disclosed[1], next(contents, None)
+                # The name is the sixth string of an event, and `check_link` confirms it.
+                yield Entry(stream, position, line.split(b'"', 12)[11].decode(), line[:-1], salted)
+        except (ValueError, IndexError) as error:
+            raise _damaged(f"the lines of {stream} are malformed") from error
+        if disclosed:
+            raise _damaged(f"some content of {stream} belongs to no event")
+
+    def _check_stream(self, stream: str) -> None:
+        head, first, last, leaves = Head(), None, None, bytearray()
+        for last in self._entries(stream):
+            last.check_link(head)
+            head, first = Head(last.position, merkle.leaf_hash(last.state)), first or last
+            if self.complete:
+                leaves += head.hash
+        if first is None or last is None:
+            raise EvidenceError("MEMBER_MISSING", f"the bundle has no events of {stream}")
+        proof, signed = self.prove_last(stream), self.checkpoint
+        if proof.checkpoint.note != signed.note:
+            raise EvidenceError("BAD_PROOF", f"the proof of {stream} is for another checkpoint")
+        try:
+            merkle.check_inclusion(head.hash, proof.index, signed.size, proof.hashes, signed.root)
+        except EvidenceError as error:
+            raise EvidenceError(error.code, f"{last.place}: {error}") from error
+        self._ends[stream], self._leaves[stream] = (first, last), leaves
+        self.events += head.position
+
+    def prove_last(self, stream: str) -> InclusionProof:
+        return InclusionProof.parse(self._bytes(layout.proof(stream)))
+
+    def _ordered_leaves(self) -> Iterator[bytes]:
+        taken = dict.fromkeys(self._leaves, 0)
+        for line in self._lines(layout.ORDER, _BUFFER_BYTES):
+            try:
+                stream, count = orjson.loads(line)
+                start, leaves = taken[stream], self._leaves[stream]
+                taken[stream] = stop = start + count * merkle.HASH_SIZE
+                if not start < stop <= len(leaves):
+                    raise ValueError("out of range")
+                offsets = range(start, stop, merkle.HASH_SIZE)
+            except (ValueError, TypeError, KeyError) as error:
+                raise _damaged(f"{layout.ORDER} does not fit the streams") from error
+            yield from (bytes(leaves[at : at + merkle.HASH_SIZE]) for at in offsets)
+
+    def _root_at(self, size: int) -> bytes:
+        tree, leaves = merkle.Frontier(), islice(self._ordered_leaves(), size)
+        while page := list(islice(leaves, _LEAVES_AT_ONCE)):
+            tree.extend(page)
+        return tree.root()
+
+    def _check_root(self) -> None:
+        signed = self.checkpoint
+        if self.events != signed.size or self._root_at(signed.size + 1) != signed.root:
+            raise EvidenceError(
+                "INCOMPLETE_BUNDLE",
+                f"the bundle claims to be complete, but its {self.events} events "
+                f"are not the {signed.size} that were signed",
+            )
+
+    def check_extends(self, kept: Checkpoint) -> None:
+        signed = self.checkpoint
+        if kept.origin != signed.origin:
+            raise EvidenceError("WRONG_ORIGIN", f"this is {signed.origin}, not {kept.origin}")
+        if kept.size > signed.size:
+            raise EvidenceError(
+                "ROLLED_BACK",
+                f"the bundle signs {signed.size} events, and you have seen {kept.size}",
+            )
+        name = layout.consistency(kept.size)
+        if self.complete and name not in self._members:
+            merkle.check_consistency(kept.size, kept.root, kept.size, self._root_at(kept.size), [])
+            return
+        if kept.size < signed.size and name not in self._members:
+            raise UnavailableError(
+                "NO_CONSISTENCY_PROOF",
+                f"the bundle holds no proof that it extends your checkpoint of {kept.size} events",
+                "Send your checkpoint to its author, and ask for `export --checkpoint FILE`.",
+            )
+        proof = parse_hashes(self._bytes(name)) if kept.size < signed.size else []
+        merkle.check_consistency(kept.size, kept.root, signed.size, signed.root, proof)
+
+    @cached_property
+    def authority(self) -> Authority:
+        return Authority.fold(self.read(streams.LEDGER))
+
+    def streams(self, prefix: str) -> list[str]:
+        return [stream for stream in self._streams if stream.startswith(prefix)]
+
+    def first(self, stream: str) -> Entry | None:
+        return self._ends[stream][0] if stream in self._ends else None
+
+    def last(self, stream: str) -> Entry | None:
+        return self._ends[stream][1] if stream in self._ends else None
+
+    def read(self, stream: str) -> Iterator[Entry]:
+        if (last := self.last(stream)) is None:
+            return iter(())
+        head = Head(last.position, merkle.leaf_hash(last.state))
+        return read_chain(self._entries(stream), stream, head)
+
+
+@contextmanager
+def open_bundle(
+    file: FilePath, settings: Settings, keys: Sequence[str], checkpoint: FilePath | None
+) -> Iterator[Bundle]:
+    path, credentials = Path(file), load_credentials(settings, keys, checkpoint)
+    load_checks(settings.plugins)
+    if path.is_dir():
+        raise InputError("NOT_A_BUNDLE", f"{path} is a folder", "Give the zip itself, unopened.")
+    try:
+        with path.open("rb") as opened:
+            if opened.read(2) != b"PK":
+                raise InputError(
+                    "NOT_A_BUNDLE", f"{path} is not a zip", "Give what `export` wrote."
+                )
+    except OSError as error:
+        raise unreadable(path, error) from error
+    try:
+        with open_zip(path) as archive:
+            for member in archive.infolist():
+                if (
+                    member.compress_type not in (ZIP_STORED, ZIP_DEFLATED)
+                    or member.header_offset < 0
+                ):
+                    raise _damaged(f"{member.filename} is not stored as a bundle stores it")
+            yield Bundle(archive, credentials)
+    except ZIP_FAULTS as error:
+        raise _damaged(f"the zip is damaged: {error}") from error

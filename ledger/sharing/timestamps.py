@@ -1,0 +1,182 @@
+"""RFC 3161 timestamps: an outside authority's word that a checkpoint existed by a certain time.
+
+The times inside events are only their writer's claim. The authority sees a hash, and no more.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from evalledger.domain import streams
+from evalledger.domain.entries import Draft
+from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
+from evalledger.domain.events import Timestamped
+from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import Model
+from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
+from evalledger.domain.proofs.encoding import format_base64, parse_base64
+from evalledger.files.text import read_bytes
+from evalledger.store.commit import format_time
+from evalledger.workspace.opened import Workspace
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+
+_TIMEOUT_SECONDS = 30
+_MAX_REPLY_BYTES = 40_000
+
+
+class Timestamp(Model):
+    """The first `size` events existed by `time`, and with them the whole of each run in `runs`.
+
+    That holds only if `verified`: the token chains to a root that the reader supplied.
+    """
+
+    size: int
+    time: str | None
+    verified: bool
+    runs: list[str]
+
+
+class ProvingEvidence(Evidence, Protocol):
+    def check_extends(self, earlier: Checkpoint) -> None: ...
+
+    def prove_last(self, stream: str) -> InclusionProof: ...
+
+
+def _client() -> Any:
+    try:
+        import rfc3161_client
+    except ImportError as error:
+        raise UnavailableError(
+            "MISSING_EXTRA",
+            "timestamps need the rfc3161-client package",
+            "Install evalledger with its `timestamp` extra.",
+        ) from error
+    return rfc3161_client
+
+
+def read_roots(paths: Sequence[Path]) -> list["Certificate"]:
+    from cryptography.x509 import load_pem_x509_certificates
+
+    roots = []
+    for path in paths:
+        try:
+            roots += load_pem_x509_certificates(read_bytes(path))
+        except ValueError as error:
+            raise InputError(
+                "BAD_ROOTS", f"{path} holds no PEM certificate", "Get the authority's root from it."
+            ) from error
+    return roots
+
+
+def _open_token(
+    reply: bytes, checkpoint: Checkpoint, roots: list["Certificate"], nonce: int | None = None
+) -> tuple[str, bool]:
+    """The token's time, and whether it chains to a root. `ValueError` if it is not for this."""
+    client = _client()
+    response = client.decode_timestamp_response(reply)
+    if response.status != client.PKIStatus.GRANTED:
+        raise ValueError("the request was refused")
+    token = response.tst_info
+    if token.message_imprint.message != hashlib.sha512(checkpoint.note).digest():
+        raise ValueError("it stamps something else")
+    if nonce not in (None, token.nonce):
+        raise ValueError("it answers another request")
+    try:
+        verifier = client.VerifierBuilder(roots=roots).build() if roots else None
+        verified = verifier is not None and verifier.verify_message(response, checkpoint.note)
+    except client.VerificationError:
+        verified = False
+    return format_time(token.gen_time), verified
+
+
+def _ask_authority(url: str, request: bytes) -> bytes:
+    import httpx
+
+    headers = {"Content-Type": "application/timestamp-query"}
+    reply = bytearray()
+    try:
+        with httpx.stream(
+            "POST", url, content=request, headers=headers, timeout=_TIMEOUT_SECONDS, trust_env=False
+        ) as response:
+            problem = None if response.is_success else f"HTTP {response.status_code}"
+            for chunk in response.iter_bytes():
+                reply += chunk
+                if len(reply) > _MAX_REPLY_BYTES:
+                    problem = problem or f"its reply is over {_MAX_REPLY_BYTES:,} bytes"
+                    break
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        raise InputError("BAD_URL", "that is not an http or https URL", "Check --url.") from None
+    except httpx.HTTPError as error:
+        # Not the error's own text, which can repeat a URL that holds credentials.
+        problem = type(error).__name__
+    if problem:
+        raise UnavailableError(
+            "AUTHORITY_UNAVAILABLE",
+            f"the timestamp authority gave no token: {problem}",
+            "Check --url.",
+        )
+    return bytes(reply)
+
+
+def request_timestamp(workspace: Workspace, url: str, root_files: Sequence[Path]) -> Timestamp:
+    roots = read_roots(root_files)
+    with workspace.app.snapshot() as snapshot:
+        checkpoint = snapshot.checkpoint
+        runs = _runs_under(snapshot, checkpoint.size)
+    request = _client().TimestampRequestBuilder().data(checkpoint.note).build()
+    reply = _ask_authority(url, request.as_bytes())
+    try:
+        time, verified = _open_token(reply, checkpoint, roots, request.nonce)
+        if roots and not verified:
+            raise ValueError("it does not chain to the given roots")
+    except ValueError as error:
+        raise UnavailableError(
+            "BAD_TIMESTAMP", f"the authority's token is unusable: {error}", "Nothing was recorded."
+        ) from error
+    event = Timestamped(checkpoint=checkpoint.note.decode(), reply=format_base64(reply))
+    with workspace.app.commit() as commit:
+        commit.check_extends(checkpoint)
+        commit.add([Draft(streams.TIMESTAMPS, event)])
+    return Timestamp(size=checkpoint.size, time=time, verified=verified, runs=runs)
+
+
+def _runs_under(evidence: ProvingEvidence, size: int) -> list[str]:
+    runs = evidence.streams(streams.RUNS)
+    return [run.removeprefix(streams.RUNS) for run in runs if evidence.prove_last(run).index < size]
+
+
+def stamped_checkpoints(evidence: Evidence) -> list[tuple[Checkpoint, Timestamped]]:
+    events = [entry.event_of(Timestamped) for entry in evidence.read(streams.TIMESTAMPS)]
+    return [(Checkpoint.parse(event.checkpoint.encode()), event) for event in events]
+
+
+def check_timestamps(evidence: ProvingEvidence, roots: list["Certificate"]) -> list[Timestamp]:
+    """Without roots the tokens stay unopened, since an unchecked time would only mislead."""
+    timestamps = []
+    for checkpoint, event in stamped_checkpoints(evidence):
+        time, verified, runs = None, False, []
+        if roots:
+            evidence.check_extends(checkpoint)
+            try:
+                time, verified = _open_token(parse_base64(event.reply), checkpoint, roots)
+            except ValueError as error:
+                problem = f"the timestamp of {checkpoint.size} events is unusable: {error}"
+                raise EvidenceError("BAD_TIMESTAMP", problem) from error
+        if verified:
+            runs = _runs_under(evidence, checkpoint.size)
+        timestamps.append(
+            Timestamp(
+                size=checkpoint.size, time=time if verified else None, verified=verified, runs=runs
+            )
+        )
+    if roots and not any(timestamp.verified for timestamp in timestamps):
+        failure = EvidenceError if timestamps else UnavailableError
+        raise failure(
+            "NO_TRUSTED_TIMESTAMP",
+            f"none of the {len(timestamps)} timestamps chains to the given roots",
+            "Check that the roots are the authority's. `evalledger timestamp` gets a token.",
+        )
+    return timestamps

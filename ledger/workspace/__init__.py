@@ -1,0 +1,1 @@
+"""Settings, plug-ins, and the opened ledger that every use case is given."""

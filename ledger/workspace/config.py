@@ -1,0 +1,204 @@
+"""Settings: flags, then `EVALLEDGER_*`, then the nearest `evalledger.toml`, then defaults."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+import click
+from pydantic import Field, ValidationError, field_validator
+
+from evalledger.domain.errors import InputError
+from evalledger.domain.events import Retain, Source
+from evalledger.domain.model import MAX_SAFE_INTEGER, Model, Name, describe
+from evalledger.domain.redaction import without_folders
+from evalledger.files.text import read_toml
+
+FILE_NAME = "evalledger.toml"
+DEFAULT_FOLDER = ".evalledger"
+PREFIX = "EVALLEDGER_"
+# They locate files or hold keys, so they apply even where the file is authoritative.
+_ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys", "ca_file")
+_NEVER_FROM_FILE = ("home", "signing_key")
+_KEY_OF = {"endpoint": "api_key_env", "judge_endpoint": "judge_api_key_env"}
+_CALLING = ("concurrency", "timeout", "retries")
+ONLY_LIVE = ("repeat", "temperature", "max_tokens", "seed")
+_NAMING = ("provider", "model", "adapter", "expect_model")
+
+Layer = Literal["flag", "environment", "file", "default"]
+
+
+class Settings(Model, strict=False):
+    """Each field is also a variable: `retain` is `EVALLEDGER_RETAIN`."""
+
+    ledger: str | None = Field(None, repr=False)
+    home: Path = Field(default_factory=lambda: Path(click.get_app_dir("evalledger")))
+    signing_key: str | None = Field(None, repr=False)
+    trusted_keys: list[str] = []
+    signer: str | None = None
+    retain: Retain = "all"
+    test_data: bool = False
+    provider: Name = "openai-compatible"
+    model: Name | None = None
+    adapter: Name | None = None
+    expect_model: Name | None = None
+    endpoint: str | None = Field(None, repr=False)
+    api_key_env: str | None = Field(None, repr=False)
+    judge_endpoint: str | None = Field(None, repr=False)
+    judge_api_key_env: str | None = Field(None, repr=False)
+    ca_file: Path | None = None
+    concurrency: int = Field(8, ge=1, le=512)
+    timeout: float = Field(120, gt=0, le=86_400)
+    retries: int = Field(0, ge=0, le=20)
+    repeat: int = Field(1, ge=1, le=1000)
+    temperature: float | None = Field(None, ge=0, le=100)
+    max_tokens: int | None = Field(None, ge=1, le=MAX_SAFE_INTEGER)
+    seed: int | None = Field(None, ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)
+    plugins: list[str] = []
+
+    @field_validator("trusted_keys", "plugins", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+
+
+class RunOptions(TypedDict, total=False):
+    """The settings that one run can override. None leaves a setting as it is."""
+
+    retain: Retain | None
+    test_data: bool | None
+    provider: str | None
+    model: str | None
+    adapter: str | None
+    expect_model: str | None
+    endpoint: str | None
+    api_key_env: str | None
+    judge_endpoint: str | None
+    judge_api_key_env: str | None
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+    repeat: int | None
+    temperature: float | None
+    max_tokens: int | None
+    seed: int | None
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    layers: Mapping[str, Layer]
+    file: Path | None
+    environment_overrides: bool = True
+
+    @property
+    def location(self) -> str:
+        return self.settings.ledger or str(nearest(DEFAULT_FOLDER) or DEFAULT_FOLDER)
+
+    @property
+    def stated_repeats(self) -> int:
+        """For a run that is not live. `repeat` in a file or variable is about live runs only."""
+        return self.settings.repeat if self.layers.get("repeat") == "flag" else 1
+
+    def with_flags(self, flags: Mapping[str, Any]) -> "Config":
+        values, layers = dict(vars(self.settings)), dict(self.layers)
+        _override(values, layers, flags, "flag")
+        return replace(self, settings=_settings(values, layers, self.file), layers=layers)
+
+    def for_record(self, source: Source, *, has_judge: bool) -> dict[str, Any]:
+        """The settings that bear on a run, with the `sources` of those that are not defaults."""
+        shown, private = ["retain", "test_data"], []
+        if source in ("live", "responses"):
+            shown += [*_NAMING, *(_CALLING if has_judge or source == "live" else ())]
+        if source == "live":
+            shown += ONLY_LIVE
+            private += ["endpoint", "api_key_env"]
+        if has_judge:
+            private += ["judge_api_key_env"]
+        values = {name: getattr(self.settings, name) for name in shown}
+        sources = {name: self.layers[name] for name in shown + private if name in self.layers}
+        return {
+            **{k: without_folders(v) if isinstance(v, str) else v for k, v in values.items()},
+            "sources": sources,
+        }
+
+    def source(self, name: str) -> str:
+        """Where a setting came from, in words that say what to change."""
+        return _source(name, self.layers.get(name, "default"), self.file)
+
+
+def _source(name: str, layer: Layer, file: Path | None) -> str:
+    places = {
+        "flag": f"flag --{name.replace('_', '-')}",
+        "environment": f"environment {PREFIX}{name.upper()}",
+        "file": f"file {file}",
+    }
+    return places.get(layer, layer)
+
+
+def _override(
+    values: dict[str, Any], layers: dict[str, Layer], offered: Mapping[str, Any], layer: Layer
+) -> None:
+    given = {name: value for name, value in offered.items() if value is not None}
+    for endpoint, key in _KEY_OF.items():
+        # A key that was named for one server must not follow an override to another.
+        old, new = values.get(endpoint), given.get(endpoint)
+        if old and new and layers.get(key, layer) != layer and _server(old) != _server(new):
+            del values[key], layers[key]
+    values |= given
+    layers |= dict.fromkeys(given, layer)
+
+
+def _server(url: object) -> list[str]:
+    return str(url).lower().split("/")[:3]
+
+
+def _settings(values: dict[str, Any], layers: dict[str, Layer], file: Path | None) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise InputError(
+            "BAD_SETTING",
+            f"{describe(error)} (from {_source(name, layers.get(name, 'default'), file)})",
+            "`evalledger config show` lists the settings.",
+        ) from None
+
+
+def nearest(name: str) -> Path | None:
+    here = Path.cwd()
+    return next(
+        (folder / name for folder in (here, *here.parents) if (folder / name).exists()), None
+    )
+
+
+def _read_file(file: Path) -> tuple[dict[str, Any], bool]:
+    values = read_toml(file)
+    options = values.pop("config", {})
+    overrides = options.pop("environment_overrides", True) if isinstance(options, dict) else None
+    if options or not isinstance(overrides, bool):
+        raise InputError(
+            "BAD_SETTING", f"{file}: [config] takes only environment_overrides, true or false"
+        )
+    for name in _NEVER_FROM_FILE:
+        if name in values:
+            raise InputError(
+                "BAD_SETTING", f"{file} cannot set {name}", f"Use {PREFIX}{name.upper()}."
+            )
+    for name in ("ledger", "ca_file"):
+        if isinstance(path := values.get(name), str) and "://" not in path:
+            values[name] = str(file.parent / Path(path).expanduser())
+    return values, overrides
+
+
+def load_config(**flags: Any) -> Config:
+    file = nearest(FILE_NAME)
+    values, environment_overrides = _read_file(file) if file else ({}, True)
+    layers: dict[str, Layer] = dict.fromkeys(values, "file")
+    names = Settings.model_fields if environment_overrides else _ALWAYS_FROM_ENVIRONMENT
+    variables = {name: os.environ.get(PREFIX + name.upper()) or None for name in names}
+    _override(values, layers, variables, "environment")
+    _override(values, layers, flags, "flag")
+    return Config(_settings(values, layers, file), layers, file, environment_overrides)

@@ -1,0 +1,86 @@
+"""What every use case is given: the opened application and the settings in force."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evalledger.domain.documents import format_content
+from evalledger.domain.errors import InputError
+from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint
+from evalledger.domain.proofs.keys import SigningKey, VerifierKey
+from evalledger.domain.redaction import Redactor
+from evalledger.files.text import read_bytes, read_text
+from evalledger.store.application import LedgerApplication
+from evalledger.store.credentials import Credentials
+from evalledger.store.home import Home
+from evalledger.store.recorder import open_recorder
+from evalledger.workspace.config import Config, Settings
+from evalledger.workspace.plugins import load_checks
+
+FilePath = str | PathLike[str]
+# Called with the number of trials done, and the number planned.
+Progress = Callable[[int, int], None]
+_LONGEST_NOTE = 4000
+
+
+def verifier_key(key: str) -> VerifierKey:
+    """A verifier key, given as its text or as a file that holds it."""
+    words = (key if key.count("+") >= 2 else read_text(Path(key))).split()
+    found = [word for word in words if word.count("+") >= 2]
+    return VerifierKey.parse(found[0] if len(found) == 1 else "")
+
+
+def load_credentials(
+    settings: Settings, keys: Iterable[str] = (), checkpoint: FilePath | None = None
+) -> Credentials:
+    kept = None if checkpoint is None else read_bytes(Path(checkpoint), MAX_NOTE_BYTES)
+    return Credentials(
+        Home(settings.home),
+        SigningKey.parse(settings.signing_key) if settings.signing_key else None,
+        trusted_keys=tuple(map(verifier_key, settings.trusted_keys)),
+        required_keys=tuple(map(verifier_key, keys)),
+        kept_checkpoint=None if kept is None else Checkpoint.parse(kept),
+    )
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`secrets` are those in use beside the keys that the settings name."""
+
+    app: LedgerApplication
+    config: Config
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def open(cls, config: Config, credentials: Credentials) -> "Workspace":
+        load_checks(config.settings.plugins)
+        return cls(LedgerApplication(open_recorder(config.location), credentials), config)
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    def with_flags(self, flags: Mapping[str, Any]) -> "Workspace":
+        return replace(self, config=self.config.with_flags(flags))
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        # A home such as /root names nobody, and is common in honest text.
+        home = Path("~").expanduser()
+        variables = filter(None, (self.settings.api_key_env, self.settings.judge_api_key_env))
+        keys = [os.environ.get(variable, "").strip() for variable in variables]
+        # Ollama's own examples give its name as the key.
+        keys = [key for key in keys if key != self.settings.provider]
+        return Redactor([*keys, *self.secrets], [str(home)] if len(home.parts) > 2 else [])
+
+    def note(self, text: str) -> bytes:
+        """A person's reason as content."""
+        if not 0 < len(text.strip()) <= _LONGEST_NOTE:
+            raise InputError(
+                "BAD_REASON", f"a reason has 1 to {_LONGEST_NOTE:,} characters", "Say why, briefly."
+            )
+        return format_content(self.redactor.redact(text.strip()))
