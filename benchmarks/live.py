@@ -44,9 +44,10 @@ def _server() -> Iterator[str]:
 
 
 async def _ask_and_forget(url: str, suite_file: Path) -> None:
-    suite = load_suite(suite_file)
-    assert suite.dataset
-    requests = (suite.request(suite.case(row.id, row.parse(), None)) for row in suite.dataset.rows)
+    source = load_suite(suite_file)
+    suite, dataset = source.suite, source.dataset
+    assert dataset
+    requests = (suite.request(suite.case(row.id, row.parse(), None)) for row in dataset.rows)
 
     async def work() -> None:
         for request in requests:

@@ -13,12 +13,13 @@ from evalledger.inputs.suites import load_suite
 
 
 def score(suite_file: Path, responses: Path) -> str:
-    suite = load_suite(suite_file)
+    source = load_suite(suite_file)
+    suite = source.suite
     outputs = {record["case"]: record["output"] for _, record in read_json_records(responses)}
     started: Any = SimpleNamespace(plan=SimpleNamespace(repeats=1))
     tally, call = suite.tally(started), ProviderCalled(case="any")
-    assert suite.dataset and suite.policy
-    for row in suite.dataset.rows:
+    assert source.dataset and suite.policy
+    for row in source.dataset.rows:
         case = suite.case(row.id, row.parse(), None)
         judgement = suite.judge(case, 0, Answer(outputs[row.id]), {})
         tally.add(Trial(call, judgement.trust, judgement.judged))

@@ -120,13 +120,6 @@ class Suite(ABC):
     has_own_datasets: bool = False
     #: Whether its runs come only from `import`, since their identity is in the imported file.
     is_imported_only: bool = False
-    #: The dataset that the suite brings with it, if any.
-    dataset: Dataset | None = None
-    #: What its file says that is not pinned: the encoding of its tables, that what looks like a
-    #: secret in them is made up, and its judge's URL.
-    encoding: str = "utf-8"
-    test_data: bool = False
-    judge_endpoint: str | None = None
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         self.name = name

@@ -43,10 +43,10 @@ def ask_gate(
     if is_live:
         loaded = loaded.for_live_run()
     pin = pin_of(choose_dataset(evidence, loaded, datasets)[0])
-    identity = loaded.identity(
+    identity = loaded.suite.identity(
         pin, declared_runtime(settings, live=is_live, repeats=config.stated_repeats)
     )
-    return check_identity(evidence, loaded.name, identity, require_source)
+    return check_identity(evidence, loaded.suite.name, identity, require_source)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.pins import Dataset, case_id
+from evalledger.files.layout import Layout
 from evalledger.files.records import read_json_records
 from evalledger.files.tables import is_table, read_table
 from evalledger.files.text import read_json
@@ -16,11 +17,12 @@ _ENCODING_HINT = 'Save it as UTF-8, or put encoding = "windows-1252" under the s
 
 
 def read_dataset_file(
-    path: Path, name: str, version: str | None = None, *, encoding: str = "utf-8"
+    path: Path, name: str, version: str | None = None, *, layout: Layout | None = None
 ) -> Dataset:
-    """`name` and `version` serve where the file states none, and `encoding` is a table's."""
+    """`name` and `version` serve where the file states none."""
+    layout = layout or Layout()
     if is_table(path):
-        rows = read_table(path, encoding, _ENCODING_HINT)
+        rows = read_table(path, layout.encoding, _ENCODING_HINT)
         document = identified((at, _with_plain_id(cells)) for at, cells in rows)
     elif path.suffix.lower() in (".jsonl", ".ndjson"):
         document = identified(read_json_records(path))

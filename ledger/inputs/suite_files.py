@@ -1,12 +1,11 @@
 """Suite files. What one says becomes pinned documents, so that its runs never need the file."""
 
 from collections import Counter
-from functools import cached_property
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import webencodings
-from pydantic import AfterValidator, Field, JsonValue, RootModel
+from pydantic import Field, JsonValue, RootModel
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Count, Model, Name, validated
@@ -22,9 +21,11 @@ from evalledger.domain.suites.checks.documents import (
 from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName, Judged
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.domain.suites.checks.templates import check_syntax
+from evalledger.files.layout import Layout
 from evalledger.files.text import read_json
 from evalledger.inputs.datasets import identified, read_dataset_file
 from evalledger.inputs.policies import ThresholdTable, require_known
+from evalledger.inputs.source import SuiteSource
 from evalledger.providers.endpoints import host_of
 from evalledger.providers.sampling import Sampling
 from evalledger.workspace import plugins
@@ -33,17 +34,10 @@ _HINT = "`evalledger new NAME` writes a suite file to start from."
 _OWN_METRICS = (*COMMON_RATES, "flipRate")
 
 
-def _known_encoding(label: str) -> str:
-    if webencodings.lookup(label) is None:
-        raise ValueError("unknown; try utf-8 or windows-1252")
-    return label
-
-
-class _DatasetTable(Model):
+class _DatasetTable(Layout):
     path: str | None = None
     cases: list[dict[str, JsonValue]] | None = None
     version: Name | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
 
 
 class _Message(Model):
@@ -90,33 +84,23 @@ class _AnyCheck(RootModel[AnyCheck]):
     pass
 
 
-class _FileSuite(ChecksSuite):
-    def __init__(self, file: _SuiteFile, folder: Path, documents: dict[str, Document]) -> None:
-        super().__init__(file.name, documents)
-        self._table, self._folder = file.dataset, folder
-        self.encoding, self.test_data = file.dataset.encoding, file.test_data
-        self.judge_endpoint = file.judge.endpoint if file.judge else None
-
-    @cached_property
-    def dataset(self) -> Dataset | None:  # type: ignore[override]
-        """Read only when it is wanted, since `--dataset` can stand in for it."""
-        table = self._table
-        if table.path is not None and table.cases is not None:
-            raise _bad("[dataset] has both a path and cases", "Keep one.")
-        if table.path is not None:
-            path = self._folder / table.path
-            return read_dataset_file(path, self.name, table.version, encoding=self.encoding)
-        if table.cases is None:
-            return None
-        cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
-        return Dataset.of(cases, self.name, table.version)
+def _own_dataset(file: _SuiteFile, folder: Path) -> Dataset | None:
+    table = file.dataset
+    if table.path is not None and table.cases is not None:
+        raise _bad("[dataset] has both a path and cases", "Keep one.")
+    if table.path is not None:
+        return read_dataset_file(folder / table.path, file.name, table.version, layout=table)
+    if table.cases is None:
+        return None
+    cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
+    return Dataset.of(cases, file.name, table.version)
 
 
 def _bad(problem: str, hint: str = _HINT) -> InputError:
     return InputError("BAD_SUITE", problem, hint)
 
 
-def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, str]) -> ChecksSuite:
+def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, str]) -> SuiteSource:
     """Paths are relative to `folder`. `versions` are those of the plug-ins loaded so far."""
     file = validated(_SuiteFile, definition, "BAD_SUITE", _HINT)
     versions, rubrics = dict(versions), dict[str, str]()
@@ -139,7 +123,13 @@ def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, st
         for role, (kind, body) in bodies.items()
         if body is not None
     }
-    return _FileSuite(file, folder, documents)
+    return SuiteSource(
+        ChecksSuite(file.name, documents),
+        layout=file.dataset,
+        test_data=file.test_data,
+        judge_endpoint=file.judge.endpoint if file.judge else None,
+        read_dataset=partial(_own_dataset, file, folder),
+    )
 
 
 def _check(

@@ -9,6 +9,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
 from evalledger.files.text import read_toml
+from evalledger.inputs.source import SuiteSource
 from evalledger.workspace import plugins
 
 # A mapping holds what a suite file would.
@@ -16,10 +17,10 @@ SuiteReference = str | PathLike[str] | Mapping[str, Any] | Suite
 FILE_NAME = "suite.toml"
 
 
-def load_suite(reference: SuiteReference) -> Suite:
+def load_suite(reference: SuiteReference) -> SuiteSource:
     """A built-in name comes first, then a file or its folder, then a plug-in's name."""
     if isinstance(reference, Suite):
-        return reference
+        return SuiteSource(reference)
     if isinstance(reference, Mapping):
         return _defined_by(reference, {})
     name = fspath(reference)
@@ -32,20 +33,20 @@ def load_suite(reference: SuiteReference) -> Suite:
             return _defined_by(
                 definition() if callable(definition) else definition, {name: version}
             )
-    return built_in_suite(name)
+    return SuiteSource(built_in_suite(name))
 
 
-def load_runnable_suite(reference: SuiteReference) -> Suite:
-    if (suite := load_suite(reference)).is_imported_only:
+def load_runnable_suite(reference: SuiteReference) -> SuiteSource:
+    if (source := load_suite(reference)).suite.is_imported_only:
         raise InputError(
             "IMPORTED_ONLY",
-            f"runs of {suite.name} come from another tool's reports",
+            f"runs of {source.suite.name} come from another tool's reports",
             "Record one with `evalledger import`, and gate it with `evalledger check --id`.",
         )
-    return suite
+    return source
 
 
-def _defined_by(source: Mapping[str, Any] | Path, versions: dict[str, str]) -> Suite:
+def _defined_by(source: Mapping[str, Any] | Path, versions: dict[str, str]) -> SuiteSource:
     from evalledger.inputs.suite_files import build_suite
 
     if isinstance(source, Mapping):

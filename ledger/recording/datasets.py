@@ -10,6 +10,7 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Dataset, Pin, base_of, pin_of
 from evalledger.domain.suites.base import Suite
 from evalledger.inputs.datasets import read_dataset_file
+from evalledger.inputs.source import SuiteSource
 from evalledger.projections.pins import DatasetReader, list_pins, read_dataset
 from evalledger.projections.run import all_runs
 
@@ -17,12 +18,13 @@ DatasetReference = str | PathLike[str] | Dataset
 
 
 def choose_dataset(
-    evidence: Evidence, suite: Suite, references: Sequence[DatasetReference]
+    evidence: Evidence, source: SuiteSource, references: Sequence[DatasetReference]
 ) -> tuple[Dataset | Pin, list[Dataset | Pin]]:
     """The dataset that the references mean, with all that they name. Pinned ones stay unread."""
-    given = [_resolve(evidence, reference, suite) for reference in references]
+    suite = source.suite
+    given = [_resolve(evidence, reference, source) for reference in references]
     if not given:
-        return suite.dataset or _only_candidate(evidence, suite), given
+        return source.dataset or _only_candidate(evidence, suite), given
     headers = {pin_of(each): _header(evidence, each) for each in given}
     bases = {(base.name, base.version) for header in headers.values() if (base := base_of(header))}
     candidates = [pin for pin, header in headers.items() if suite.accepts(header)]
@@ -41,12 +43,12 @@ def _header(evidence: Evidence, dataset: Dataset | Pin) -> dict[str, object]:
     return reader.header or {}
 
 
-def _resolve(evidence: Evidence, reference: DatasetReference, suite: Suite) -> Dataset | Pin:
+def _resolve(evidence: Evidence, reference: DatasetReference, source: SuiteSource) -> Dataset | Pin:
     if isinstance(reference, Dataset):
         return reference
     text = fspath(reference)
     if "@" not in text or Path(text).exists():
-        return read_dataset_file(Path(text), suite.name, encoding=suite.encoding)
+        return read_dataset_file(Path(text), source.suite.name, layout=source.layout)
     for record in list_pins(evidence):
         if record.kind == "dataset" and str(record.pin) == text:
             return record.pin

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError, UnavailableError
-from evalledger.domain.suites.base import Answer, Suite
+from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.registry import BUILT_IN
+from evalledger.inputs.source import SuiteSource
 from evalledger.projections.fold import RunFold
 from evalledger.projections.summary import Summary
 from evalledger.providers.client import ChatClient
@@ -46,7 +47,8 @@ class LiveRun:
     def __post_init__(self) -> None:
         suite, settings = self.setup.suite, self.workspace.settings
         if settings.judge_endpoint is None:
-            self.workspace = self.workspace.with_flags({"judge_endpoint": suite.judge_endpoint})
+            stated = self.setup.suite_source.judge_endpoint
+            self.workspace = self.workspace.with_flags({"judge_endpoint": stated})
             settings = self.workspace.settings
         targets: dict[Party, tuple[Endpoint, str]] = {}
         if self.answers is None:
@@ -142,14 +144,14 @@ def _judge_endpoint(settings: Settings, host: str) -> Endpoint:
     return replace(endpoint, key=read_key(variable))
 
 
-def definition_digest(suite: Suite, with_dataset: bool) -> str:
-    dataset = suite.dataset if with_dataset else None
-    pins = [each.pin for each in (dataset, *suite.documents.values()) if each]
+def definition_digest(source: SuiteSource, with_dataset: bool) -> str:
+    dataset = source.dataset if with_dataset else None
+    pins = [each.pin for each in (dataset, *source.suite.documents.values()) if each]
     return digest([pin.model_dump() for pin in pins])
 
 
 def resume_state_of(
-    reference: object, suite: Suite, responses: object, *, with_dataset: bool
+    reference: object, source: SuiteSource, responses: object, *, with_dataset: bool
 ) -> ResumeState:
     """Names the files that a run was started from, where it was."""
 
@@ -159,7 +161,7 @@ def resume_state_of(
 
     return ResumeState(
         suite=None if str(reference) in BUILT_IN else located(reference),
-        suite_digest=definition_digest(suite, with_dataset),
+        suite_digest=definition_digest(source, with_dataset),
         with_dataset=with_dataset,
         responses=located(responses),
     )

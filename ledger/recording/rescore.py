@@ -1,7 +1,7 @@
 """Judging a run's outputs under other rules, with no provider call. It never qualifies a model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalledger.domain import streams
@@ -12,6 +12,7 @@ from evalledger.domain.pins import Dataset, Pin, pin_of
 from evalledger.domain.suites.base import Case, Judgement, Suite, Trial
 from evalledger.domain.suites.registry import restore_suite
 from evalledger.inputs.policies import read_policy, require_metrics
+from evalledger.inputs.source import SuiteSource
 from evalledger.projections.diff import Change, Observed, changes_between, fingerprint, observe
 from evalledger.projections.fold import RunFold
 from evalledger.projections.outcome import CONTRADICTION
@@ -168,9 +169,7 @@ def _refusal(run: RecordedRun, reason: str) -> InputError:
 
 def _under_policy(suite: Suite, policy: Path) -> Suite:
     replacement = read_policy(policy, onto=suite.documents.get("policy"))
-    changed = restore_suite(suite.rules, suite.name, {**suite.documents, "policy": replacement})
-    changed.dataset, changed.encoding = suite.dataset, suite.encoding
-    return changed
+    return restore_suite(suite.rules, suite.name, {**suite.documents, "policy": replacement})
 
 
 def _judge_alike(*suites: Suite) -> bool:
@@ -188,21 +187,22 @@ def _judge_alike(*suites: Suite) -> bool:
 def _rescoring(
     evidence: Snapshot,
     reference: str,
-    suite: Suite | None,
+    source: SuiteSource | None,
     datasets: Sequence[DatasetReference],
     policy: Path | None,
 ) -> _Rescoring:
     run = find_run(evidence, reference)
     if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
-    suite, own_cases = suite or run.suite, run.started.pins["dataset"]
+    source = source or SuiteSource(run.suite)
     if policy:
-        suite = _under_policy(suite, policy)
+        source = replace(source, suite=_under_policy(source.suite, policy))
+    suite, own_cases = source.suite, run.started.pins["dataset"]
     takes_any_cases = suite.rules == run.started.rules or not suite.has_own_datasets
-    if takes_any_cases and not (datasets or suite.dataset):
+    if takes_any_cases and not (datasets or source.dataset):
         datasets, chosen = [str(own_cases)], own_cases
     else:
-        chosen = pin_of(choose_dataset(evidence, suite, datasets)[0])
+        chosen = pin_of(choose_dataset(evidence, source, datasets)[0])
     if chosen == own_cases and _judge_alike(suite, run.suite):
         rescoring = _Rescoring(run, suite, None)
     elif run.started.retain != "all":
@@ -210,7 +210,7 @@ def _rescoring(
     elif not suite.can_judge:
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
-        rescoring = _Rescoring(run, suite, prepare(evidence, suite, datasets, allow_erased=True))
+        rescoring = _Rescoring(run, suite, prepare(evidence, source, datasets, allow_erased=True))
     rescoring.gather()
     return rescoring
 
@@ -223,7 +223,7 @@ def _check_thresholds(fold: RunFold, policy: Path | None) -> None:
 def rescore(
     workspace: Workspace,
     reference: str,
-    suite: Suite | None,
+    source: SuiteSource | None,
     datasets: Sequence[DatasetReference],
     policy: Path | None,
     *,
@@ -232,11 +232,11 @@ def rescore(
     cases: bool,
 ) -> Rescore:
     with workspace.app.snapshot() as snapshot:
-        rescoring = _rescoring(snapshot, reference, suite, datasets, policy)
+        rescoring = _rescoring(snapshot, reference, source, datasets, policy)
         before, erasures = summarize(rescoring.run), snapshot.head(streams.ERASURES)
     old, declared = rescoring.run.started, rescoring.declaration(label)
     workspace = workspace.with_flags({"retain": old.retain})
-    if suite is not None and suite.test_data:
+    if source is not None and source.test_data:
         workspace = workspace.with_flags({"test_data": True})
     if record:
         with workspace.app.commit() as commit:

@@ -11,6 +11,7 @@ from evalledger.domain.identity import changed_fields
 from evalledger.domain.pins import digest_of_ids
 from evalledger.files.records import Records
 from evalledger.inputs.responses import read_responses
+from evalledger.inputs.source import SuiteSource
 from evalledger.inputs.suites import load_suite
 from evalledger.projections.notes import read_notes
 from evalledger.projections.run import RecordedRun, answer_of, find_run, resume_claim
@@ -51,7 +52,7 @@ def resume(
             require_rules(run.suite)
             workspace = _as_started(workspace, run.started, state)
             pins = run.started.pins
-            setup = prepare(snapshot, run.suite, [str(pins["dataset"])])
+            setup = prepare(snapshot, SuiteSource(run.suite), [str(pins["dataset"])])
             live = _remaining(workspace, run, setup, responses or state.responses)
             position = snapshot.head(run.stream).position
         writer = RunWriter(run.id, run.fold, live.workspace.redactor, position)

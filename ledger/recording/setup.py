@@ -11,6 +11,7 @@ from evalledger.domain.pins import Dataset
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import suite_made_for
+from evalledger.inputs.source import SuiteSource
 from evalledger.projections.pins import read_dataset
 from evalledger.providers.endpoints import host_of
 from evalledger.recording.datasets import DatasetReference, choose_dataset, find_base
@@ -24,11 +25,15 @@ class Setup:
     `erased` are the cases that were left out of `dataset`, as their text is gone.
     """
 
-    suite: Suite
+    suite_source: SuiteSource
     dataset: Dataset
     base: Dataset | None
     live_cases: dict[str, None]
     erased: frozenset[str] = frozenset()
+
+    @property
+    def suite(self) -> Suite:
+        return self.suite_source.suite
 
     def cases(self) -> Iterator[Case]:
         """Made afresh each time, because a large dataset made ready would fill the memory."""
@@ -71,13 +76,13 @@ def require_rules(suite: Suite) -> None:
 
 def prepare(
     evidence: Evidence,
-    suite: Suite,
+    source: SuiteSource,
     references: Sequence[DatasetReference],
     *,
     allow_erased: bool = False,
 ) -> Setup:
     """Find the dataset and its base, and check every case."""
-    chosen, given = choose_dataset(evidence, suite, references)
+    chosen, given = choose_dataset(evidence, source, references)
     dataset = chosen if isinstance(chosen, Dataset) else read_dataset(evidence, chosen)
     base = find_base(evidence, dataset, given)
     sources = [ref for ref, each in zip(references, given, strict=True) if each is chosen]
@@ -87,7 +92,7 @@ def prepare(
         lost = {row.id for row in base.rows if row.body is None} if base else set()
         erased = frozenset(r.id for r in dataset.rows if r.body is None or r.base_case in lost)
         dataset, base = _without(dataset, erased), _without(base, lost) if base else None
-    return Setup(suite, dataset, base, check_cases(suite, dataset, base, place), erased)
+    return Setup(source, dataset, base, check_cases(source.suite, dataset, base, place), erased)
 
 
 def _without(dataset: Dataset, cases: Collection[str]) -> Dataset:

@@ -64,6 +64,7 @@ def declare(
         source=source,
         purpose="diagnostic" if diagnostic else "qualification",
         label=label,
+        test_data=setup.suite_source.test_data,
     )
     return declared, planned
 
@@ -84,10 +85,10 @@ def start_run(
     source, settings = _source(workspace, fake, responses), workspace.settings
     if limit is not None and not (diagnostic and source == "live"):
         raise _usage("--limit is for a live run with --diagnostic", "Add it, or leave --limit out.")
-    suite = load_runnable_suite(reference)
-    require_rules(suite)
+    loaded = load_runnable_suite(reference)
+    require_rules(loaded.suite)
     with workspace.app.snapshot() as snapshot:
-        setup = prepare(snapshot, suite.for_live_run() if source == "live" else suite, datasets)
+        setup = prepare(snapshot, loaded.for_live_run() if source == "live" else loaded, datasets)
     answers: Mapping[str, Answer] | None = None
     if fake:
         runtime, answers = _fake_answers(setup)
@@ -100,12 +101,12 @@ def start_run(
     declared, planned = declare(
         setup, runtime, source, chosen, label=label, diagnostic=diagnostic, repeats=repeats
     )
-    if answers is not None and "judge" not in suite.documents:
+    if answers is not None and "judge" not in loaded.suite.documents:
         return run_offline(workspace, setup, declared, planned, answers, cases, progress)
 
     from evalledger.recording.live import LiveRun, resume_state_of
 
-    state = resume_state_of(reference, suite, responses, with_dataset=not datasets)
+    state = resume_state_of(reference, loaded, responses, with_dataset=not datasets)
     live = LiveRun(workspace, setup, planned, answers)
     return live.start(declared, state, cases=cases, progress=progress)
 

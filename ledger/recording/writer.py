@@ -52,6 +52,7 @@ class Declaration:
     source: Source
     purpose: Purpose = "qualification"
     label: str | None = None
+    test_data: bool = False
     totals_only: bool = False
     policy_chosen_after: bool = False
     source_run: str | None = None
@@ -118,7 +119,7 @@ class RunWriter:
     ) -> "RunWriter":
         """Pin what the run needs, and add its first event."""
         run_id = run_id or secrets.token_hex(8)
-        if declared.suite.test_data:
+        if declared.test_data:
             workspace = workspace.with_flags({"test_data": True})
         guard = None if workspace.settings.test_data else workspace.redactor
         for item in (declared.base, declared.dataset, *declared.suite.documents.values()):

@@ -97,7 +97,7 @@ CHECKS = [
 
 def miss(check, output, **members):
     """The reason that the check fails the output for, or None."""
-    suite = load_suite({"name": "s", "check": [{"name": "c", **check}], **members})
+    suite = load_suite({"name": "s", "check": [{"name": "c", **check}], **members}).suite
     [item] = suite.judge(suite.case("1", ROW, None), 0, Answer(output), {}).judged.items
     return None if item.support == "SUPPORTED" else item.reason
 

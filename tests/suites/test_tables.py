@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalledger import InputError
+from evalledger.files.layout import Layout
 from evalledger.inputs.datasets import read_dataset_file
 from support.cli import fails, ok
 from support.shared import read_lines
@@ -29,7 +30,7 @@ def saved(rows=ROWS, **dialect):
 def read(data, suffix=".csv", **options):
     path = Path("cases" + suffix)
     path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return read_dataset_file(path, "cases", **options)
+    return read_dataset_file(path, "cases", layout=Layout(**options))
 
 
 FORMS = {
