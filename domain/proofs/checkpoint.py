@@ -4,7 +4,10 @@ A checkpoint is a signed note: the origin, the tree size and the base64 root on 
 empty line, then lines of `— NAME base64(key ID + signature)`. The signatures cover the text above
 the empty line, with its final LF.
 
-A tlog-proof is its header, `index N`, one base64 hash a line, an empty line and a checkpoint.
+A tlog-proof is its header, perhaps `extra BASE64`, then `index N`, one base64 hash a line, an empty
+line and a checkpoint. Nothing authenticates the extra data, so it is not kept.
+
+The parsers take exact bytes. Text from a person's file goes through `as_issued` first.
 """
 
 import re
@@ -20,6 +23,14 @@ MAX_NOTE_BYTES = 65_536
 _MAX_SIGNATURES = 100
 _PROOF_HEADER = "c2sp.org/tlog-proof@v1"
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
+
+
+def as_issued(text: str) -> bytes:
+    """A checkpoint or a proof, less what git and editors do to the ends of lines and of files.
+
+    Neither format allows a CR or an empty last line, so this alters nothing that was well formed.
+    """
+    return re.sub(r"\r+\n?", "\n", text).strip(" \t\n").encode() + b"\n"
 
 
 @dataclass(frozen=True)
@@ -116,6 +127,9 @@ class InclusionProof:
         head, _, note = data.partition(b"\n\n")
         try:
             header, index, hashes = (head + b"\n").split(b"\n", 2)
+            if index.startswith(b"extra "):
+                parse_base64(index.removeprefix(b"extra ").decode())
+                index, _, hashes = hashes.partition(b"\n")
             if header != _PROOF_HEADER.encode() or not index.startswith(b"index "):
                 raise ValueError("it does not start like a tlog-proof")
             number = parse_decimal(index.removeprefix(b"index ").decode())

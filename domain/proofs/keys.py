@@ -19,6 +19,8 @@ KEY_SIZE = 32
 MAX_KEY_NAME = 150
 _ED25519 = b"\1"
 SIGNING_KEY_PREFIX = "PRIVATE+KEY+"
+# A key that was pasted from a file brings that file's byte order mark and line ending.
+_AROUND = "\ufeff\xa0 \t\r\n"
 
 
 def check_key_name(name: str) -> str:
@@ -55,7 +57,9 @@ class VerifierKey:
 
     @classmethod
     def parse(cls, text: str) -> "VerifierKey":
-        name, key_id, public = _split_key(text.strip(), "verifier key", "NAME+1a2b3c4d+BASE64")
+        name, key_id, public = _split_key(
+            text.strip(_AROUND), "verifier key", "NAME+1a2b3c4d+BASE64"
+        )
         key = cls(name, public)
         _check_id(key, key_id)
         return key
@@ -85,7 +89,7 @@ class SigningKey:
 
     @classmethod
     def parse(cls, text: str) -> "SigningKey":
-        text = text.strip()
+        text = text.strip(_AROUND)
         rest = text.removeprefix(SIGNING_KEY_PREFIX) if text.startswith(SIGNING_KEY_PREFIX) else ""
         name, key_id, seed = _split_key(rest, "signing key", f"{SIGNING_KEY_PREFIX}NAME+ID+BASE64")
         key = cls(name, seed)

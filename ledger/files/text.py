@@ -31,10 +31,15 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
-def read_text(path: Path, encoding: str = "utf-8", hint: str = "Save it as UTF-8.") -> str:
+def read_text(
+    path: Path,
+    encoding: str = "utf-8",
+    hint: str = "Save it as UTF-8.",
+    limit: int = MAX_FILE_BYTES,
+) -> str:
     """A byte order mark decides the encoding where there is one."""
     try:
-        text: str = webencodings.decode(read_bytes(path), encoding, errors="strict")[0]
+        text: str = webencodings.decode(read_bytes(path, limit), encoding, errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(

@@ -6,7 +6,6 @@ URL, and reads no proxy, netrc or other setting from the environment.
 
 import asyncio
 import base64
-import ssl
 import time
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,6 +17,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Answer, Request
 from evalledger.providers.endpoints import Endpoint
 from evalledger.providers.replies import read_reply
+from evalledger.providers.tls import tls_context
 
 MAX_REPLY_BYTES = 4 * 2**20
 
@@ -55,7 +55,7 @@ class ChatClient:
         self._model = model
         self._timeout = timeout
         # One small pool for each call in flight, since httpx's pool slows with its size squared.
-        context = _tls_context(url.scheme, ca_file)
+        context = tls_context(url.scheme, ca_file)
         self._transports = [httpx.AsyncHTTPTransport(verify=context) for _ in range(concurrency)]
         self._idle = list(self._transports)
         self._slots = asyncio.Semaphore(concurrency)
@@ -104,20 +104,3 @@ async def _exchange(transport: httpx.AsyncHTTPTransport, request: httpx.Request)
     wait = response.headers.get("retry-after", "")[:9]
     answer = read_reply(response.status_code, bytes(body))
     return Attempt(answer, int(wait) if wait.isdecimal() else None)
-
-
-def _tls_context(scheme: str, ca_file: Path | None) -> ssl.SSLContext:
-    if scheme == "https" and ca_file is None:
-        context = httpx.create_ssl_context(trust_env=False)
-        # Python would write the session's secrets to whatever SSLKEYLOGFILE names.
-        context.keylog_filename = None  # type: ignore[assignment]
-        return context
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if ca_file:
-            context.load_verify_locations(ca_file)
-    except OSError as error:
-        raise InputError(
-            "BAD_SETTING", f"ca_file: {ca_file} holds no certificate", "Name a PEM file."
-        ) from error
-    return context

@@ -117,9 +117,10 @@ def render(dossier: Dossier) -> Iterator[str]:
     yield f'<testsuites name="evalledger"{totals}>\n'
     for run, missed, tests, states in suites:
         suite = run.started.suite
-        named = _attributes(name=f"{suite} {run.name}", timestamp=run.started_at[:19])
+        # CI follows a test from run to run by its suite's name, so the run is only a property.
+        named = _attributes(name=suite, timestamp=run.started_at[:19])
         yield f"  <testsuite{named}{_totals(states)}>\n    <properties>\n"
-        facts = {"run_id": run.id, "declared_id": run.started.declared_id}
+        facts = {"run": run.name, "run_id": run.id, "declared_id": run.started.declared_id}
         for name, value in (facts | {"model": run.started.runtime.model}).items():
             yield f"      <property{_attributes(name=name, value=value)}/>\n"
         yield "    </properties>\n"

@@ -4,9 +4,11 @@ The times inside events are only their writer's claim. The authority sees a hash
 """
 
 import hashlib
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from types import ModuleType
+from typing import TYPE_CHECKING, Protocol
 
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft
@@ -16,7 +18,7 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.domain.proofs.encoding import format_base64, parse_base64
-from evalledger.files.text import read_bytes
+from evalledger.files.text import read_text
 from evalledger.store.commit import format_time
 from evalledger.workspace.opened import Workspace
 
@@ -45,16 +47,16 @@ class ProvingEvidence(Evidence, Protocol):
     def prove_last(self, stream: str) -> InclusionProof: ...
 
 
-def _client() -> Any:
+def _tokens() -> ModuleType:
     try:
-        import rfc3161_client
+        from evalledger.sharing import tokens
     except ImportError as error:
         raise UnavailableError(
             "MISSING_EXTRA",
-            "timestamps need the rfc3161-client package",
+            "timestamps need the rfc3161-client and pyasn1 packages",
             "Install evalledger with its `timestamp` extra.",
         ) from error
-    return rfc3161_client
+    return tokens
 
 
 def read_roots(paths: Sequence[Path]) -> list["Certificate"]:
@@ -63,7 +65,9 @@ def read_roots(paths: Sequence[Path]) -> list["Certificate"]:
     roots = []
     for path in paths:
         try:
-            roots += load_pem_x509_certificates(read_bytes(path))
+            # Mozilla's list has roots whose serial number is 0, which draws a warning.
+            with warnings.catch_warnings(action="ignore"):
+                roots += load_pem_x509_certificates(read_text(path, "latin1").encode())
         except ValueError as error:
             raise InputError(
                 "BAD_ROOTS", f"{path} holds no PEM certificate", "Get the authority's root from it."
@@ -75,31 +79,30 @@ def _open_token(
     reply: bytes, checkpoint: Checkpoint, roots: list["Certificate"], nonce: int | None = None
 ) -> tuple[str, bool]:
     """The token's time, and whether it chains to a root. `ValueError` if it is not for this."""
-    client = _client()
-    response = client.decode_timestamp_response(reply)
-    if response.status != client.PKIStatus.GRANTED:
-        raise ValueError("the request was refused")
-    token = response.tst_info
-    if token.message_imprint.message != hashlib.sha512(checkpoint.note).digest():
+    token = _tokens().Token(reply)
+    if token.digest != hashlib.sha512(checkpoint.note).digest():
         raise ValueError("it stamps something else")
     if nonce not in (None, token.nonce):
         raise ValueError("it answers another request")
-    try:
-        verifier = client.VerifierBuilder(roots=roots).build() if roots else None
-        verified = verifier is not None and verifier.verify_message(response, checkpoint.note)
-    except client.VerificationError:
-        verified = False
-    return format_time(token.gen_time), verified
+    return format_time(token.time), token.chains_to(roots)
 
 
-def _ask_authority(url: str, request: bytes) -> bytes:
+def _ask_authority(url: str, request: bytes, ca_file: Path | None) -> bytes:
     import httpx
+
+    from evalledger.providers.tls import tls_context
 
     headers = {"Content-Type": "application/timestamp-query"}
     reply = bytearray()
     try:
         with httpx.stream(
-            "POST", url, content=request, headers=headers, timeout=_TIMEOUT_SECONDS, trust_env=False
+            "POST",
+            url,
+            content=request,
+            headers=headers,
+            timeout=_TIMEOUT_SECONDS,
+            trust_env=False,
+            verify=tls_context(httpx.URL(url).scheme, ca_file),
         ) as response:
             problem = None if response.is_success else f"HTTP {response.status_code}"
             for chunk in response.iter_bytes():
@@ -116,7 +119,7 @@ def _ask_authority(url: str, request: bytes) -> bytes:
         raise UnavailableError(
             "AUTHORITY_UNAVAILABLE",
             f"the timestamp authority gave no token: {problem}",
-            "Check --url.",
+            "Check --url. If its certificate is from a private authority, set ca_file.",
         )
     return bytes(reply)
 
@@ -126,8 +129,8 @@ def request_timestamp(workspace: Workspace, url: str, root_files: Sequence[Path]
     with workspace.app.snapshot() as snapshot:
         checkpoint = snapshot.checkpoint
         runs = _runs_under(snapshot, checkpoint.size)
-    request = _client().TimestampRequestBuilder().data(checkpoint.note).build()
-    reply = _ask_authority(url, request.as_bytes())
+    request = _tokens().request_for(checkpoint.note)
+    reply = _ask_authority(url, request.as_bytes(), workspace.settings.ca_file)
     try:
         time, verified = _open_token(reply, checkpoint, roots, request.nonce)
         if roots and not verified:

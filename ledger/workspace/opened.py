@@ -10,10 +10,10 @@ from typing import Any
 
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
-from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint
+from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint, as_issued
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
 from evalledger.domain.redaction import Redactor
-from evalledger.files.text import read_bytes, read_text
+from evalledger.files.text import read_text
 from evalledger.store.application import LedgerApplication
 from evalledger.store.credentials import Credentials
 from evalledger.store.home import Home
@@ -37,13 +37,13 @@ def verifier_key(key: str) -> VerifierKey:
 def load_credentials(
     settings: Settings, keys: Iterable[str] = (), checkpoint: FilePath | None = None
 ) -> Credentials:
-    kept = None if checkpoint is None else read_bytes(Path(checkpoint), MAX_NOTE_BYTES)
+    kept = None if checkpoint is None else read_text(Path(checkpoint), limit=MAX_NOTE_BYTES)
     return Credentials(
         Home(settings.home),
         SigningKey.parse(settings.signing_key) if settings.signing_key else None,
         trusted_keys=tuple(map(verifier_key, settings.trusted_keys)),
         required_keys=tuple(map(verifier_key, keys)),
-        kept_checkpoint=None if kept is None else Checkpoint.parse(kept),
+        kept_checkpoint=None if kept is None else Checkpoint.parse(as_issued(kept)),
     )
 
 

@@ -109,6 +109,19 @@ def test_junit_agrees_with_the_verdict_and_with_its_own_totals(ledger):
     assert failed == ["verdict", "release gate", "correct at least 90%", "9", "10"]
 
 
+def test_junit_names_a_test_alike_in_every_run(ledger):
+    def names():
+        root = ElementTree.fromstring(report("latest", format="junit"))
+        elements = [each for each in root.iter() if each.tag.startswith("test")]
+        return [(each.get("classname"), each.get("name")) for each in elements]
+
+    record(ledger, "yes", "yes", model="old", label="build-1")
+    first = names()
+    record(ledger, "yes", "no", model="new", label="build-2")
+    assert names() == first
+    assert 'name="run" value="build-2"' in report("latest", format="junit")
+
+
 def test_csv_holds_no_formula(ledger):
     record_awkward(ledger)
     outputs = ["+1", "-1", "@SUM(1)", " \n=1", "\t1", "\uff1d1"]

@@ -1,11 +1,12 @@
 """An RFC 3161 authority on loopback, backed by `openssl ts`."""
 
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from support.certificates import certificate, openssl
+from support.certificates import FOR_LOOPBACK, certificate, openssl
 
 CONFIG = """
 [tsa]
@@ -17,16 +18,26 @@ signer_key = tsa.key
 signer_digest = sha256
 default_policy = 1.2.3.4
 digests = sha256, sha512
+certs = root.pem
 """
 
 
 class Authority(BaseHTTPRequestHandler):
-    """Answers honestly at `/`, and at `/stale` repeats its last answer."""
+    """Answers honestly at `/`, and at `/stale` repeats its last answer.
+
+    At `/unsorted` its certificates are out of DER's order, as most real authorities send them.
+    """
 
     def do_POST(self):
         Path("query").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path == "/":
+        if self.path in ("/", "/unsorted"):
             openssl("ts -reply -config tsa.cnf -queryfile query -out reply")
+        if self.path == "/unsorted":
+            pems = (Path(name).read_text() for name in ("root.pem", "tsa.pem"))
+            low, high = sorted(map(ssl.PEM_cert_to_DER_cert, pems))
+            reply = Path("reply").read_bytes().replace(low + high, high + low)
+            assert high + low in reply
+            Path("reply").write_bytes(reply)
         self.send_response(503 if self.path == "/down" else 200)
         self.end_headers()
         self.wfile.write(
@@ -38,7 +49,7 @@ class Authority(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def timestamp_authority():
+def timestamp_authority(scheme="http"):
     """Yields its URL. Its root is `root.pem` in the working folder, and `stranger.pem` is not."""
     certificate("root")
     certificate("stranger")
@@ -50,6 +61,10 @@ def timestamp_authority():
     Path("tsa.cnf").write_text(CONFIG)
     Path("serial").write_text("01\n")
     with HTTPServer(("127.0.0.1", 0), Authority) as server:
+        if scheme == "https":
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate("server", FOR_LOOPBACK), "server.key")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
+        yield f"{scheme}://127.0.0.1:{server.server_port}/"
         server.shutdown()
