@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 from pydantic import Field, JsonValue
 
 from evalledger.domain.identity import Runtime
-from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics import Extended, Metric
 from evalledger.domain.model import Count, Digest, Facts, Model, Name, Number
 from evalledger.domain.pins import Pin
 from evalledger.domain.policy import Limitation, Verdict
@@ -188,7 +188,7 @@ class Item(Model):
     reason: Name | None = None
     specificity: Literal["SPECIFIC", "LOW_SPECIFICITY"] | None = None
     check: Name | None = None
-    score: Number | None = None
+    score: Extended | None = None
     facts: Facts = Field(default_factory=dict)
 
 

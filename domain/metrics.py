@@ -2,10 +2,28 @@
 
 import math
 from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
 
 from evalledger.domain.model import Count, Model, Number
 
 _Z_95 = 1.959963984540054
+_INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
+
+
+def spelt(number: float) -> float | str:
+    """JSON has no infinity, so it is written as the text that Python and JavaScript read as one."""
+    return ("Infinity" if number > 0 else "-Infinity") if math.isinf(number) else number
+
+
+def _read_extended(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
+    value = _INFINITIES.get(value, value) if isinstance(value, str) else value
+    return value if isinstance(value, float) and math.isinf(value) else as_number(value)
+
+
+#: A number that may be infinite, as an error can be. It is never NaN.
+Extended = Annotated[Number, WrapValidator(_read_extended), PlainSerializer(spelt)]
 
 
 class Metric(Model):
@@ -16,14 +34,14 @@ class Metric(Model):
 
     numerator: Count | None = None
     denominator: Count | None = None
-    value: Number | None = None
+    value: Extended | None = None
     interval: list[float] | None = None
     cases: Count | None = None
-    reported: Number | None = None
+    reported: Extended | None = None
 
     @classmethod
     def rate(
-        cls, numerator: int, denominator: int, *, cases: int | None = None, repeats: int = 1
+        cls, numerator: int, denominator: int, *, cases: int | None = None, repeats: float = 1
     ) -> "Metric":
         """Repeats of a case are not independent, so they do not narrow the interval."""
         value = numerator / denominator if denominator else None
@@ -39,15 +57,21 @@ class Metric(Model):
         )
 
     @property
-    def exact(self) -> Fraction | None:
+    def exact(self) -> Fraction | float | None:
         if self.numerator is not None and self.denominator:
             return Fraction(self.numerator, self.denominator)
-        return None if self.value is None else as_written(self.value)
+        return self.value if self.value is None or self.is_infinite else as_written(self.value)
+
+    @property
+    def is_infinite(self) -> bool:
+        return self.value is not None and math.isinf(self.value)
 
     def __str__(self) -> str:
         if self.denominator is not None:
             return f"{self.numerator}/{self.denominator}"
-        return "no value" if self.value is None else f"{self.value:.6g}"
+        if self.value is None:
+            return "no value"
+        return str(spelt(self.value)) if self.is_infinite else f"{self.value:.6g}"
 
 
 def as_written(number: float) -> Fraction:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -59,6 +60,8 @@ def moment(time: str) -> str:
 
 def amount(value: float, *, is_rate: bool, apart_from: Iterable[float] = ()) -> str:
     """Short, but never rounded onto a limit that it misses: 99.96% is not shown as 100%."""
+    if math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
     scale = 100 if is_rate else 1
     limits = {limit * scale for limit in (0, *([1] * is_rate), *apart_from) if limit != value}
     shown = value * scale

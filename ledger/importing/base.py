@@ -37,8 +37,8 @@ class ImportedRun:
     """`drafts` makes the run's events between its start and its conclusion.
 
     `confirm` sees the recomputed summary before the commit, and may raise to refuse the file.
-    `part` tells the run from others of the same file and identity. `redactor` replaces the
-    context's, and `run_id` names an earlier run that already holds all that this one would.
+    `part` and `findings` tell the run from others of the same file and identity. `redactor`
+    replaces the context's, and `run_id` names an earlier run that holds all that this one would.
     """
 
     declaration: Declaration
@@ -46,6 +46,7 @@ class ImportedRun:
     retain: Retain | None = None
     confirm: Callable[[Summary], None] | None = None
     part: str | None = None
+    findings: Sequence[str] = ()
     redactor: Redactor | None = None
     run_id: str | None = None
 

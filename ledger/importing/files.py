@@ -62,6 +62,8 @@ def parse_values(text: str) -> Iterator[Any]:
 @dataclass
 class SourceFile:
     path: Path
+    #: Whether the user named it, rather than a folder that holds it.
+    is_named: bool = False
     has_more: bool = False
 
     @cached_property

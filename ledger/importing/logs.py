@@ -1,5 +1,6 @@
 """A run as another tool logged it, in terms common to all of them, and the events that it makes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,13 +19,13 @@ from evalledger.domain.events import (
     TrustDecided,
 )
 from evalledger.domain.identity import Runtime
-from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics import Metric, spelt
 from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
 from evalledger.domain.pins import MAX_CASES, Dataset, Document, Pin, digest_of_ids
 from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.base import Answer, Judgement
 from evalledger.domain.suites.imported.figures import Figure
-from evalledger.domain.suites.imported.suite import UNSCORED, ImportedSuite
+from evalledger.domain.suites.imported.suite import BEFORE, UNSCORED, ImportedSuite
 from evalledger.importing.base import Context, ImportedRun
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.privacy import Screen, number, storable
@@ -56,7 +57,8 @@ class Log:
     """`reported` holds the tool's own figures, and `figures` says how to recompute those we can.
 
     `secondary` figures, such as a bootstrapped error bar, need not recompute for the run to.
-    `cases_run` is the number of cases that the tool's figures cover, where it `lacks_samples`.
+    `cases_run` is the number of cases that the tool's figures cover, of the `cases_in_all` that its
+    dataset has. `is_submitted` says that some answer is not the model's last message.
     """
 
     rules: str
@@ -71,6 +73,8 @@ class Log:
     secondary: set[str] = field(default_factory=set)
     lacks_samples: bool = False
     cases_run: int = 0
+    cases_in_all: int = 0
+    is_submitted: bool = False
     limitations: list[Limitation] = field(default_factory=list)
     prompt: Any = None
     part: str | None = None
@@ -90,6 +94,17 @@ def scored(check: str, score: float | None, weight: float = 1, *, graded: bool =
     return Item(support="UNSUPPORTED", reason=reason, check=check, score=score, facts=facts)
 
 
+def noted(item: Item, **facts: Any) -> Item:
+    return item.model_copy(update={"facts": item.facts | facts})
+
+
+def edited(item: Item, before: float | None) -> Item:
+    """`item` with the score that it had before someone changed it, if that was another."""
+    if before == item.score:
+        return item
+    return noted(item, **{BEFORE: None if before is None else spelt(before)})
+
+
 def usage_of(counts: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, int] | None:
     """`names` maps the tool's words for tokens to ours."""
     given = {ours: number(counts.get(theirs)) or 0 for theirs, ours in names.items()}
@@ -102,6 +117,22 @@ def insufficient(code: str, message: str, count: int | None = None) -> Limitatio
 
 def contradiction(message: str) -> Limitation:
     return insufficient(CONTRADICTION, message)
+
+
+def scores_edited(count: int) -> Limitation:
+    message = f"The scores of {count:,} samples were changed after grading."
+    return Limitation(code="SCORES_EDITED", message=message, count=count)
+
+
+def _remarks(log: Log) -> Iterator[Limitation]:
+    yield from log.limitations
+    if 0 < log.cases_run < log.cases_in_all:
+        message = f"It ran only {log.cases_run:,} of {log.cases_in_all:,} samples in its dataset."
+        left_out = log.cases_in_all - log.cases_run
+        yield Limitation(code="SAMPLES_LEFT_OUT", message=message, count=left_out)
+    if count := sum(any(math.isinf(i.score or 0) for i in each.items) for each in log.samples):
+        message = f"{count:,} of {len(log.samples):,} samples have an infinite score."
+        yield Limitation(code="SCORES_INFINITE", message=message, count=count)
 
 
 def run_of(log: Log, context: Context) -> ImportedRun:
@@ -117,7 +148,7 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         raise InputError("BAD_IMPORT", f"few of its {repeats:,} epochs have samples", AS_WRITTEN)
     figures = [] if log.lacks_samples else log.figures
     gaps = list(_gaps(log, len(cases), {figure.name for figure in figures}, context.policy))
-    runtime = _runtime(log)
+    runtime, remarks = _runtime(log), list(_remarks(log))
     declared = Declaration(
         suite=ImportedSuite(log.rules, name, _documents(log, name, figures, context.policy)),
         dataset=_dataset(log, name, [{**rows[case], "id": case} for case in cases]),
@@ -134,7 +165,7 @@ def run_of(log: Log, context: Context) -> ImportedRun:
     )
 
     def drafts(writer: RunWriter) -> Iterator[Draft]:
-        yield from map(writer.draft, _totals(log, runtime, [*log.limitations, *gaps]))
+        yield from map(writer.draft, _totals(log, runtime, [*remarks, *gaps]))
         for case in cases:
             for repeat in range(repeats):
                 if sample := trials.get((case, repeat)):
@@ -143,7 +174,10 @@ def run_of(log: Log, context: Context) -> ImportedRun:
                     absent = Sample(case, repeat, {}, _NOT_RUN, [])
                     yield from _trial(writer, absent, runtime, log.screen)
 
-    return ImportedRun(declared, drafts, part=log.part, redactor=log.screen.redactor)
+    findings = [each.code for each in remarks] + ["SUBMITTED"] * log.is_submitted
+    return ImportedRun(
+        declared, drafts, part=log.part, findings=findings, redactor=log.screen.redactor
+    )
 
 
 def _by_trial(samples: list[Sample]) -> dict[tuple[str, int], Sample]:

@@ -95,10 +95,8 @@ def _found(
             if file in context.taken:
                 is_known = True
                 continue
-            source = SourceFile(file)
-            if (
-                runs := _recognise(importers.values(), source, context, is_named=not is_folder)
-            ) is None:
+            source = SourceFile(file, is_named=not is_folder)
+            if (runs := _recognise(importers.values(), source, context)) is None:
                 passed_over.append(str(file))
                 continue
             is_known = True
@@ -121,9 +119,9 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _recognise(
-    importers: Iterable[Importer], source: SourceFile, context: Context, *, is_named: bool
+    importers: Iterable[Importer], source: SourceFile, context: Context
 ) -> Iterable[ImportedRun] | None:
-    suffix = source.path.suffix.lower()
+    suffix, is_named = source.path.suffix.lower(), source.is_named
     if not is_named and suffix not in _LOG_SUFFIXES:
         return None
     if not source.start.strip() and (is_named or suffix == ".eval"):
@@ -140,9 +138,12 @@ def _recognise(
 
 
 def _settled(run: ImportedRun, source: SourceFile, context: Context) -> ImportedRun:
-    """The same file under the same identity is the same run, so a second import adds nothing."""
+    """The same file under the same identity is the same run, so a second import adds nothing.
+
+    Its findings count too, so that a version which finds more in a file records a further attempt.
+    """
     declared = replace(run.declaration, source_file=run.declaration.source_file or source.digest)
-    named = [declared.source_file, declared.identity, *filter(None, [run.part])]
+    named = [declared.source_file, declared.identity, *filter(None, [run.part]), *run.findings]
     return replace(
         run,
         declaration=declared,

@@ -50,6 +50,11 @@ def number(value: Any) -> float | None:
     return float(value) if isinstance(value, int | float) and abs(value) <= _LARGEST else None
 
 
+def extended(value: Any) -> float | None:
+    """A score or a figure, however large, since an infinite error must not pass for no error."""
+    return float(value) if isinstance(value, int | float) and not math.isnan(value) else None
+
+
 def _strings(value: Any, is_secret: bool = False) -> Iterator[tuple[str, bool]]:
     """Each string, and whether it lies under a key that names a secret."""
     if isinstance(value, str):

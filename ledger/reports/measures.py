@@ -72,7 +72,7 @@ class Measure(NamedTuple):
     @property
     def values(self) -> list[float]:
         """All that a drawing of it must hold. Empty if there is no figure to draw."""
-        if self.metric is None or self.metric.value is None:
+        if self.metric is None or self.metric.value is None or self.metric.is_infinite:
             return []
         limits = [each.value for each in self.limits]
         return [self.metric.value, *(self.metric.interval or []), *limits]

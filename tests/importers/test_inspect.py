@@ -1,7 +1,7 @@
 """Inspect's conventions, on logs small enough to work out on paper."""
 
 import json
-from math import nan
+from math import inf, nan
 from pathlib import Path
 
 import pytest
@@ -234,3 +234,88 @@ def test_two_models_pair_up_and_rescore_under_a_suite_file():
         'expected = "{{ target }}"\nignore_case = true\n'
     )
     assert values(ok("rescore", "latest", "--suite", "suite.toml"))["right"] == 1
+
+
+def test_an_agents_answer_is_what_it_submitted():
+    agent = sample(1, "C", output="Let me submit.")
+    agent["output"]["completion"] = "attachment://a"
+    run_of(inspect_log([agent | {"attachments": {"a": "yes"}}], entry(accuracy=1)))
+    Path("suite.toml").write_text(
+        'name = "s"\n[[check]]\nname = "right"\nkind = "equals"\nexpected = "{{ target }}"\n'
+    )
+    assert values(ok("rescore", "latest", "--suite", "suite.toml"))["right"] == 1
+
+
+def test_graders_and_limits_enter_the_identity():
+    def called(model):
+        events = [{"event": "span_begin", "type": "scorers"}, {"event": "model", "model": model}]
+        return inspect_log([sample(1, "C", events=events)], entry(accuracy=1))
+
+    specs = [
+        {},
+        {"model_roles": {"grader": {"model": "lab/strict", "args": {"key": "FAKE-PLACEHOLDER-1"}}}},
+        {"model_roles": {"grader": {"model": "lab/lenient"}}},
+        {"model_roles": {"grader": [{"model": "lab/lenient", "config": {"temperature": 1}}]}},
+        *({"config": {f"{kind}_limit": n}} for kind in ("message", "token") for n in (5, 6)),
+    ]
+    logs = [inspect_log(graded("C"), entry(accuracy=1), **spec) for spec in specs]
+    logs += [called("lab/strict"), called("lab/lenient")]
+    assert len({run_of(log)["qualification_id"] for log in logs}) == len(logs)
+    assert b"FAKE-" not in stored_bytes(".evalledger")
+
+
+def test_a_run_on_part_of_its_dataset_says_so():
+    log = inspect_log(epochs("CC", "CC"), entry(accuracy=1), dataset={"samples": 100})
+    (limitation,) = run_of(log)["limitations"]
+    assert (limitation["code"], "2 of 100" in limitation["message"]) == ("SAMPLES_LEFT_OUT", True)
+
+
+def test_excluded_epochs_are_dropped_before_reducing_and_count_against_a_threshold():
+    samples = epochs("CII", "CCI")
+    for each in samples[1:3]:
+        each["scores"]["s"] = {"value": nan, "reason": "excluded"}
+    log = inspect_log(samples, entry("majority", accuracy=1))
+    assert values(run_of(log)) == {"s/accuracy": 1}
+    assert run_of(log, *policy("s/accuracy", min=0.5))["failed_gates"] == {}
+    assert run_of(log, *policy("s/accuracy", min=0.6))["verdict"] == "NOT_QUALIFIED"
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        {"value": "C"},
+        {"value": "C", "history": [{"value": "I"}, {"value": "C", "provenance": {"author": "a"}}]},
+        {"value": "C", "history": [{"value": "C", "provenance": {"author": "a"}}]},
+    ],
+    ids=["silently", "with a history", "added"],
+)
+def test_a_threshold_must_hold_before_an_edit(score):
+    log = inspect_log([sample(1, "C"), sample(2, "I", scores={"s": score})], entry(accuracy=1))
+    held = run_of(log, *policy("s/accuracy", min=0.5))
+    assert (held["verdict"], "SCORES_EDITED" in codes(held)) == ("QUALIFIED_WITH_LIMITATIONS", True)
+    missed = run_of(log, *policy("s/accuracy", min=0.6))
+    assert missed["failed_gates"] == {"THRESHOLDS_HOLD_BEFORE_EDITS": ["2"]}
+    assert (missed["verdict"], level(missed)) == ("NOT_QUALIFIED", "recomputed")
+
+
+@pytest.mark.parametrize(
+    ("scores", "mean", "shown"),
+    [((1, inf), inf, "Infinity"), ((1, 1e200), 5e199, 5e199), ((inf, -inf), nan, None)],
+)
+def test_a_huge_error_is_not_dropped(scores, mean, shown):
+    run = run_of(inspect_log(graded(*scores), entry(mean=mean)), *policy("s/mean", max=300))
+    assert (values(run), run["verdict"]) == ({"s/mean": shown}, "NOT_QUALIFIED")
+
+
+def test_unreduced_epochs_of_unequal_number_do_not_narrow_the_interval():
+    samples = [*epochs("CCCCCCCCC"), sample("other", "C")]
+    log = inspect_log(samples, entry(accuracy=1), config={"epochs_reducer": []})
+    assert run_of(log)["metrics"]["s/accuracy"]["interval"][0] < 0.3
+
+
+def test_vitals_reports_percent_and_has_no_true_grading_events():
+    events = [{"event": "score", "score": {"value": "C"}}]
+    samples = [each | {"events": events} for each in graded("C", "P", "I", "I", "I", "C")]
+    accuracy = {"value": 41.6667, "params": {"1": "numeric_scores"}}
+    run = run_of(inspect_log(samples, entry(accuracy=accuracy)))
+    assert (values(run), codes(run)) == ({"s/accuracy": 2.5 / 6}, [])

@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 from pydantic import field_validator
 
 from evalledger.domain.metrics import Metric
-from evalledger.domain.model import Model, Name
+from evalledger.domain.model import Count, Model, Name
 from evalledger.domain.suites.imported.reducers import reducer_named
 
 Statistic = Literal[
     "mean",
+    "pooled",
     "upper_median",
     "var",
     "std",
@@ -21,7 +22,10 @@ Statistic = Literal[
     "perplexity",
     "bits_per_byte",
     "formula",
+    "combined",
 ]
+# A `cluster` that is no fact.
+BY_CASE = "(case)"
 SPREADS: tuple[Statistic, ...] = ("var", "std", "stderr")
 
 
@@ -30,8 +34,10 @@ class Figure(Model):
 
     A `reducer` first makes one score of each case's repeats. `group_by` names a fact of the trials:
     the figure is that of one `group`, or without one the mean of all the groups' figures.
-    `cluster` names the fact that a standard error is clustered by. A `formula` is over the
-    weighted sums of the checks, and over the formulas before it.
+    `cluster` names the fact that a standard error or an interval is clustered by; for an interval,
+    trials without that fact are clustered by case. A `pooled` score is the share that passed of as
+    many parts as its weight. A `formula` is over the weighted sums of the checks, and over the
+    formulas before it. A `combined` figure is the mean of other figures, under their `weights`.
     """
 
     name: Name
@@ -42,6 +48,7 @@ class Figure(Model):
     group: Name | None = None
     cluster: Name | None = None
     formula: str | None = None
+    weights: dict[Name, Count] | None = None
 
     @field_validator("reducer")
     @classmethod
@@ -52,13 +59,17 @@ class Figure(Model):
 
 
 class Score(NamedTuple):
-    """`value` is None where the trial failed or was left unscored."""
+    """`value` is None where the trial failed or was left unscored.
+
+    An `excluded` one was set aside by hand, and a reducer takes it as never run.
+    """
 
     case: str
     repeat: int
     value: float | None
     weight: float
     facts: Mapping[str, object]
+    excluded: bool = False
 
 
 def _split(scores: Iterable[Score], key: Callable[[Score], object]) -> Iterable[list[Score]]:
@@ -75,7 +86,8 @@ def reduced(scores: Iterable[Score], name: str) -> list[Score]:
     for repeats in _split(scores, lambda score: score.case):
         repeats.sort(key=lambda score: score.repeat)
         values = [score.value for score in repeats if score.value is not None]
-        result.append(repeats[0]._replace(value=reduce(values, len(repeats)) if values else None))
+        epochs = sum(not score.excluded for score in repeats)
+        result.append(repeats[0]._replace(value=reduce(values, epochs) if values else None))
     return result
 
 
@@ -114,16 +126,29 @@ def _rate(scores: list[Score], repeats: int) -> Metric | None:
     return Metric.rate(sum(score.value == 1 for score in scores), len(scores), repeats=repeats)
 
 
+def _clustered_rate(figure: Figure, scores: list[Score]) -> Metric:
+    """The interval is that of Kish's effective number of clusters, which repeats do not raise."""
+    clusters = _split(scores, lambda score: score.facts.get(figure.cluster or "", score.case))
+    sizes = [round(sum(score.weight for score in cluster)) for cluster in clusters]
+    repeats = sum(size * size for size in sizes) / (sum(sizes) or 1)
+    return Metric.rate(round(weighted_sum(scores)), sum(sizes), repeats=repeats)
+
+
 def compute(figure: Figure, trials: list[Score]) -> Metric:
-    """A mean of passes and failures is a rate. With no score to go on, there is no value."""
-    if figure.group is not None:
-        trials = [each for each in trials if each.facts.get(figure.group_by or "") == figure.group]
+    """A mean of passes and failures is a rate. With no score to go on, there is no value.
+
+    `trials` are those of the figure's `group`, if it has one.
+    """
     scores = reduced(trials, figure.reducer) if figure.reducer else trials
     trials, scores = ([s for s in each if s.value is not None] for each in (trials, scores))
     over_groups = figure.group_by if figure.group is None else None
     if not scores:
         return Metric()
+    if figure.statistic == "pooled":
+        return _clustered_rate(figure, scores)
     if figure.statistic == "mean" and not over_groups:
+        if figure.cluster and _rate(scores, 1):
+            return _clustered_rate(figure, scores)
         # The mean of means is the plain mean only where all cases have as many repeats.
         sizes = {len(each) for each in _split(trials, lambda score: score.case)}
         is_flat = figure.reducer in ("mean", None) and len(sizes) == 1
@@ -139,5 +164,17 @@ def compute(figure: Figure, trials: list[Score]) -> Metric:
     return plain(value, len({score.case for score in scores}))
 
 
+def combine(parts: list[tuple[Metric, int]]) -> Metric:
+    """Rates that are weighted by their own sizes make a rate."""
+    if any(part.value is None for part, _ in parts):
+        return Metric()
+    total = sum(weight for _, weight in parts)
+    if all(part.denominator == weight for part, weight in parts):
+        return Metric.rate(sum(part.numerator or 0 for part, _ in parts), total)
+    if any(part.is_infinite for part, _ in parts):
+        return plain(sum(part.value or 0 for part, _ in parts))
+    return plain(float(sum(weight * (part.exact or 0) for part, weight in parts) / total))
+
+
 def plain(value: float | None, cases: int | None = None) -> Metric:
-    return Metric(value=value if value is not None and math.isfinite(value) else None, cases=cases)
+    return Metric(value=None if value is None or math.isnan(value) else value, cases=cases)

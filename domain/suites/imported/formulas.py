@@ -33,6 +33,7 @@ def evaluate(formula: str, values: Mapping[str, float]) -> float | None:
     if len(formula) > _LONGEST or "#" in formula:
         return None
     try:
-        return value_of(ast.parse(formula.strip().replace("^", "**"), mode="eval").body)
+        value = value_of(ast.parse(formula.strip().replace("^", "**"), mode="eval").body)
     except (ArithmeticError, KeyError, SyntaxError, ValueError):
         return None
+    return value if math.isfinite(value) else None

@@ -17,8 +17,15 @@ def _majority(scores: list[float], epochs: int) -> float | None:
     return score if 2 * votes > epochs else None
 
 
+def _mean(scores: list[float], _: int) -> float:
+    try:
+        return fmean(scores)
+    except (OverflowError, ValueError):  # Such as infinities of both signs.
+        return math.nan
+
+
 _PLAIN: dict[str, Reducer] = {
-    "mean": lambda scores, _: fmean(scores),
+    "mean": _mean,
     "median": lambda scores, _: median(scores),
     "max": lambda scores, _: max(scores),
     "min": lambda scores, _: min(scores),

@@ -4,12 +4,14 @@ Its `criteria` document lists the figures that the samples allow it to recompute
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
 
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
 from evalledger.domain.metrics import Metric
-from evalledger.domain.model import Model, validated
+from evalledger.domain.model import Facts, Model, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
 from evalledger.domain.suites.base import Suite, Tally, Trial
@@ -17,6 +19,7 @@ from evalledger.domain.suites.imported.figures import (
     SPREADS,
     Figure,
     Score,
+    combine,
     compute,
     plain,
     weighted_sum,
@@ -24,7 +27,8 @@ from evalledger.domain.suites.imported.figures import (
 from evalledger.domain.suites.imported.formulas import evaluate
 
 UNSCORED = "UNSCORED"
-_GATE = "THRESHOLDS_HOLD_WITH_ERRORS"
+# Facts of a score: its value before an edit (null if it had none), and that it was set aside.
+BEFORE, EXCLUDED = "before", "excluded"
 _CUT_SHORT = {
     "OUTPUT_TRUNCATED": "reached the token limit",
     "CONTENT_REFUSED": "were refused",
@@ -36,6 +40,29 @@ class Criteria(Model):
     figures: list[Figure]
 
 
+Scores = Mapping[str | None, list[Score]]
+
+
+class _Doubt(NamedTuple):
+    """Another reading of the scores, under which a threshold must hold too."""
+
+    gate: str
+    code: str
+    when: str
+
+
+_DROPPED = _Doubt(
+    "THRESHOLDS_HOLD_WITH_ERRORS",
+    "THRESHOLD_MET_ONLY_WITHOUT_ERRORS",
+    "once the samples that the tool dropped count against it",
+)
+_EDITED = _Doubt(
+    "THRESHOLDS_HOLD_BEFORE_EDITS",
+    "THRESHOLD_MET_ONLY_AFTER_EDITS",
+    "on the scores from before they were edited",
+)
+
+
 class ImportedTally:
     def __init__(self, figures: list[Figure], policy: Policy | None) -> None:
         self._figures = figures
@@ -45,6 +72,8 @@ class ImportedTally:
         self._failed: list[tuple[Score, set[str | None]]] = []
         self._codes: Counter[str | None] = Counter()
         self._unscored = 0
+        # By check, case and repeat.
+        self._before_edits: dict[tuple[str | None, str, int], float | None] = {}
 
     def add(self, trial: Trial) -> None:
         call, trust, judged = trial
@@ -52,7 +81,7 @@ class ImportedTally:
             if item.score is not None or item.reason == UNSCORED:
                 weight = float(item.facts.get("weight", 1))  # type: ignore[arg-type]
                 score = Score(call.case, call.repeat, item.score, weight, trust.facts)
-                self._scores[item.check].append(score)
+                self._keep(item.check, score, item.facts)
         self._unscored += any(item.reason == UNSCORED for item in judged.items)
         if call.error is None:
             self._codes[trust.code] += 1
@@ -60,65 +89,107 @@ class ImportedTally:
             checks = {item.check for item in judged.items}
             self._failed.append((Score(call.case, call.repeat, None, 1, trust.facts), checks))
 
-    def _metrics(self, scores: Mapping[str | None, list[Score]]) -> dict[str, Metric]:
-        metrics, sums = {}, dict[str, float]()
-        for figure in self._figures:
-            if figure.formula is None:
-                metrics[figure.name] = compute(figure, scores.get(figure.check, []))
-                continue
-            if not sums:
-                sums = {str(check): weighted_sum(each) for check, each in scores.items()}
-                sums["__count"] = self._codes.total() + len(self._failed)
-            metric = metrics[figure.name] = plain(evaluate(figure.formula, sums))
-            if metric.value is not None:
-                sums[figure.name] = metric.value
+    def _keep(self, check: str | None, score: Score, facts: Facts) -> None:
+        self._scores[check].append(score._replace(excluded=True) if EXCLUDED in facts else score)
+        if BEFORE in facts:
+            before = facts[BEFORE]
+            value = float(before) if isinstance(before, int | float | str) else None
+            self._before_edits[check, score.case, score.repeat] = value
+
+    def _metrics(self, scores: Scores) -> dict[str, Metric]:
+        @cache
+        def groups(check: str | None, fact: str | None) -> dict[object, list[Score]]:
+            found = defaultdict(list)
+            for score in scores.get(check, []):
+                found[score.facts.get(fact) if fact else None].append(score)
+            return found
+
+        metrics = dict.fromkeys((each.name for each in self._figures), Metric())
+        sums: dict[str, float] = {}
+        for figure in sorted(self._figures, key=lambda figure: figure.weights is not None):
+            if figure.weights is not None:
+                parts = [(metrics.get(name, Metric()), n) for name, n in figure.weights.items()]
+                metrics[figure.name] = combine(parts)
+            elif figure.formula is None:
+                own = groups(figure.check, figure.group and figure.group_by)[figure.group]
+                metrics[figure.name] = compute(figure, own)
+            else:
+                if not sums:
+                    sums = {str(check): weighted_sum(each) for check, each in scores.items()}
+                    sums["__count"] = self._codes.total() + len(self._failed)
+                metric = metrics[figure.name] = plain(evaluate(figure.formula, sums))
+                if metric.value is not None:
+                    sums[figure.name] = metric.value
         return metrics
 
     def _with_dropped(self, check: str | None) -> list[Score]:
         failed = [score for score, checks in self._failed if check not in checks]
         return [*self._scores.get(check, []), *failed]
 
-    def _at_worst(self, threshold: Threshold) -> Metric:
+    def _unedited(self, check: str | None) -> list[Score]:
+        return [
+            each._replace(value=self._before_edits.get((check, each.case, each.repeat), each.value))
+            for each in self._with_dropped(check)
+        ]
+
+    def _at_worst(self, threshold: Threshold, reading: Scores) -> Metric:
         """The figure, had each dropped trial scored as badly as the scale or the others allow."""
         filled = {}
         for check in self._scores:
-            scores = self._with_dropped(check)
+            scores = reading[check]
             values = [0, 1, *(score.value for score in scores if score.value is not None)]
             worst = min(values) if threshold.operator == "min" else max(values)
             weight = max(score.weight for score in scores)
             filled[check] = [
-                each._replace(value=worst, weight=weight) if each.value is None else each
+                Score(each.case, each.repeat, worst, weight, each.facts)
+                if each.value is None
+                else each._replace(excluded=False)
                 for each in scores
             ]
         return self._metrics(filled)[threshold.metric]
 
     def measures(self) -> Measures:
         measures = Measures(self._metrics(self._scores), limitations=list(self._limitations()))
+        figures = {each.name: each for each in self._figures if each.statistic not in SPREADS}
+        standing = [
+            (threshold, figures[threshold.metric])
+            for threshold in (self._policy or Policy()).thresholds
+            if threshold.metric in figures and threshold.met_by(measures.metrics[threshold.metric])
+        ]
         if self._policy and (self._failed or self._unscored):
-            self._count_dropped(self._policy, measures)
+            standing = self._hold(_DROPPED, self._with_dropped, standing, measures)
+        if self._policy and self._before_edits:
+            self._hold(_EDITED, self._unedited, standing, measures)
         return measures
 
-    def _count_dropped(self, policy: Policy, measures: Measures) -> None:
-        figures = {each.name: each for each in self._figures if each.statistic not in SPREADS}
+    def _hold(
+        self,
+        doubt: _Doubt,
+        read: Callable[[str | None], list[Score]],
+        thresholds: list[tuple[Threshold, Figure]],
+        measures: Measures,
+    ) -> list[tuple[Threshold, Figure]]:
+        """Add the doubt's gate, and give the thresholds that survive it."""
+        reading = {check: read(check) for check in self._scores}
         cases: set[str] = set()
-        for threshold in policy.thresholds:
-            figure = figures.get(threshold.metric)
-            if figure is None or not threshold.met_by(measures.metrics[figure.name]):
+        standing = []
+        for threshold, figure in thresholds:
+            if threshold.met_by(worst := self._at_worst(threshold, reading)):
+                standing.append((threshold, figure))
                 continue
-            if threshold.met_by(worst := self._at_worst(threshold)):
-                continue
+            message = f"{figure.name} is {worst} {doubt.when}; the policy asks for {threshold}."
             measures.limitations.append(
-                Limitation(
-                    code="THRESHOLD_MET_ONLY_WITHOUT_ERRORS",
-                    message=f"{figure.name} is {worst} once the samples that the tool dropped "
-                    f"count against it; the policy asks for {threshold}.",
-                    metric=figure.name,
-                )
+                Limitation(code=doubt.code, message=message, metric=figure.name)
             )
-            for check in [figure.check] if figure.check else list(self._scores):
-                dropped = (each.case for each in self._with_dropped(check) if each.value is None)
-                cases.update(dropped if threshold.critical else ())
-        measures.gates[_GATE] = sorted(cases, key=utf16_order)
+            for check in [figure.check] if figure.check else reading:
+                cases.update(self._doubted(doubt, check) if threshold.critical else ())
+        measures.gates[doubt.gate] = sorted(cases, key=utf16_order)
+        return standing
+
+    def _doubted(self, doubt: _Doubt, check: str | None) -> Iterator[str]:
+        if doubt is _EDITED:
+            return (case for own, case, _ in self._before_edits if own == check)
+        return (each.case for each in self._with_dropped(check) if each.value is None)
 
     def _limitations(self) -> Iterator[Limitation]:
         counted = [

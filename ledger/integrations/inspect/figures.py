@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from evalledger.domain.suites.imported.figures import Figure, Score, Statistic, reduced
+from evalledger.domain.suites.imported.figures import BY_CASE, Figure, Score, Statistic, reduced
 from evalledger.domain.suites.imported.reducers import reducer_named
-from evalledger.importing.privacy import Screen, number
+from evalledger.importing.privacy import Screen, extended, number
 from evalledger.integrations.inspect.shapes import Entry, Header, Reduction, Reported
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -25,12 +25,14 @@ _STATISTICS: dict[str, Statistic] = {
 }
 _ERROR_BARS = ("stderr", "std", "var", "bootstrap_stderr", "bootstrap_std", "ci", "ci_wilson")
 _GROUPED_PARAMETERS = {"metric", "group_key", "all", "all_label", "name_template"}
+# The parameters of vitals' own accuracy, which is in percent.
+_BY_VITALS = {"1": "numeric_scores"}
 
 
 def to_score(value: Any) -> float | None:
     """Inspect's reading of a value, for which NaN is unscored and an unknown word is 0."""
     if not isinstance(value, str):
-        return number(value)
+        return extended(value)
     known = _LETTERS.get(value, _WORDS.get(value.lower()))
     try:
         return (number(float(value)) or 0.0) if known is None else known
@@ -39,13 +41,19 @@ def to_score(value: Any) -> float | None:
 
 
 class Scored(NamedTuple):
-    """What the figures need of one sample. `as_graded`: its transcript gives the same values."""
+    """What the figures need of one sample. `as_graded`: its transcript gives the same values.
+
+    `before` holds the first value of each score that was edited, and `excluded` the scorers whose
+    score was set aside.
+    """
 
     case: str
     repeat: int
     values: dict[str, Any]
     metadata: dict[str, str]
     as_graded: bool
+    before: dict[str, Any]
+    excluded: set[str]
 
 
 def value_for(entry: Entry, value: Any) -> Any:
@@ -97,6 +105,7 @@ class Figures:
         }
         self._header, self._samples, self._screen = header, samples, screen
         self._reductions = reductions
+        self._has_epochs = any(sample.repeat for sample in samples)
         entries = header.results.scores if header.results else []
         several = len({entry.reducer for entry in entries} - {None}) > 1
         owners = Counter(name for name, _ in {(entry.name, entry.source) for entry in entries})
@@ -111,17 +120,21 @@ class Figures:
             name = self._screen.name(f"{start}/{key}{end}")
             while name in self.reported:
                 name = self._screen.name(f"{name}+")
-            self.reported[name] = number(metric.value)
+            self.reported[name] = value = extended(metric.value)
             function, params = _function_of(metric)
+            if self._header.is_from_vitals and function == "accuracy" and params == _BY_VITALS:
+                self.reported[name], params = value and value / 100, {}
             if function in _ERROR_BARS:
                 self.secondary.add(name)
             if follows and (how := self._how(entry, metric, function, params)):
+                if reducer is None and how["statistic"] == "mean" and self._has_epochs:
+                    how["cluster"] = BY_CASE
                 check = self._screen.name(check_of(entry))
                 self.known.append(Figure(name=name, check=check, reducer=reducer, **how))
 
     def _reducer(self, entry: Entry) -> str | None:
         configured = self._header.eval.config.epochs_reducer
-        if entry.reducer or configured == []:
+        if entry.reducer or configured == [] or self._header.is_from_vitals:
             return entry.reducer
         return configured[0] if configured and len(configured) == 1 else "mean"
 
@@ -132,11 +145,15 @@ class Figures:
             return False
         values = [value_for(entry, value) for value in values]
         scores = [
-            Score(sample.case, sample.repeat, to_score(value), 1, {})
+            Score(
+                sample.case, sample.repeat, to_score(value), 1, {}, entry.source in sample.excluded
+            )
             for sample, value in zip(samples, values, strict=True)
         ]
         if all(score.value is None for score in scores):
             return False
+        if self._header.is_from_vitals and "P" in values and "C" not in values:
+            return False  # It scales its scores by the best that it saw.
         if reducer is None:
             return True
         if reducer_named(reducer) is None:

@@ -1,7 +1,7 @@
 """Inspect's logs: one JSON object, or a `.eval` zip that is read one sample at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 from zipfile import ZipFile, ZipInfo
@@ -11,11 +11,23 @@ from evalledger.domain.events import Item
 from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.base import Answer
+from evalledger.domain.suites.imported.suite import EXCLUDED
 from evalledger.files.archives import ZIP_FAULTS, open_zip, read_member
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importing.files import parse_values
-from evalledger.importing.logs import Log, Sample, insufficient, run_of, scored, usage_of
+from evalledger.importing.logs import (
+    Log,
+    Sample,
+    edited,
+    insufficient,
+    noted,
+    run_of,
+    scored,
+    scores_edited,
+    usage_of,
+)
 from evalledger.importing.privacy import Screen, number
+from evalledger.integrations.inspect import transcripts
 from evalledger.integrations.inspect.figures import (
     Figures,
     Scored,
@@ -24,7 +36,15 @@ from evalledger.integrations.inspect.figures import (
     to_score,
     value_for,
 )
-from evalledger.integrations.inspect.shapes import Header, Message, Record, Reduction, Results
+from evalledger.integrations.inspect.settings import settings_of
+from evalledger.integrations.inspect.shapes import (
+    Entry,
+    Header,
+    Message,
+    Record,
+    Reduction,
+    Results,
+)
 
 _ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")
@@ -110,7 +130,8 @@ class _Reader:
         self._metadata_keys = metadata_keys(self._results.scores)
         self._samples: list[Sample] = []
         self._scored: list[Scored] = []
-        self._edited = 0
+        self._graders: set[str] = set()
+        self._is_submitted = False
 
     def add(self, place: str, value: Any) -> None:
         with reading(place):
@@ -120,14 +141,18 @@ class _Reader:
         if record.score and not scores:
             scores = {entry.source: record.score for entry in self._results.scores[:1]}
         values = {scorer: score.value for scorer, score in scores.items()}
-        # As text, since NaN equals nothing.
-        graded = list(map(repr, _graded_values(record.events)))
-        as_graded = all(score.history or repr(score.value) in graded for score in scores.values())
-        has_history = any(score.history for score in scores.values())
-        self._edited += has_history or (len(graded) >= len(scores) and not as_graded)
+        # vitals logs the same made-up grading event for every sample.
+        is_vitals = self._header.is_from_vitals
+        graded = [] if is_vitals else transcripts.graded_values(record)
+        as_graded = all(
+            s.history or s.is_excluded or transcripts.is_among(s, graded) for s in scores.values()
+        )
+        before = transcripts.first_values(scores, graded)
+        excluded = {scorer for scorer, score in scores.items() if score.is_excluded}
+        self._graders.update(transcripts.grading_models(record))
         metadata = record.metadata or {}
         grouped = {key: str(metadata[key]) for key in self._metadata_keys if key in metadata}
-        self._scored.append(Scored(case, repeat, values, grouped, as_graded))
+        self._scored.append(Scored(case, repeat, values, grouped, as_graded, before, excluded))
 
         row = {"input": self._input(record), "target": record.target}
         if record.choices:
@@ -135,7 +160,10 @@ class _Reader:
         choice = record.output.choices[0] if record.output.choices else None
         code = _STOPS.get(choice.stop_reason or "") if choice else None
         code = "LIMIT_REACHED" if record.limit else code
-        self._samples.append(Sample(case, repeat, row, _answer(record), [], code))
+        answer, submitted = _answer(record), _resolved(record.output.completion, record)
+        if submitted and answer.error is None and submitted != answer.output:
+            answer, self._is_submitted = answer._replace(output=submitted), True
+        self._samples.append(Sample(case, repeat, row, answer, [], code))
 
     def _input(self, record: Record) -> Any:
         """Messages lose their random IDs, and an image or other medium is named by its digest."""
@@ -164,9 +192,9 @@ class _Reader:
                 for each in failed:
                     del each.values[scorer]
 
-    def _items(self, values: dict[str, Any]) -> Iterator[Item]:
+    def _items(self, sample: Scored) -> Iterator[Item]:
         """Of a structured value, only the keys that the log has figures for."""
-        for scorer, value in values.items():
+        for scorer, value in sample.values.items():
             entries = {
                 check_of(entry): entry
                 for entry in self._results.scores
@@ -176,11 +204,12 @@ class _Reader:
             check = self._screen.name(scorer)
             if isinstance(value, list) or (isinstance(value, dict) and not entries):
                 yield Item(support="NOT_APPLICABLE", reason="STRUCTURED_VALUE", check=check)
-            elif not entries:
-                yield scored(check, to_score(value))
-            else:
-                for name, entry in entries.items():
-                    yield scored(self._screen.name(name), to_score(value_for(entry, value)))
+                continue
+            for name, entry in (entries or {scorer: Entry(name=scorer)}).items():
+                item = scored(self._screen.name(name), to_score(value_for(entry, value)))
+                if scorer in sample.before:
+                    item = edited(item, to_score(value_for(entry, sample.before[scorer])))
+                yield noted(item, **{EXCLUDED: True}) if scorer in sample.excluded else item
 
     def _lacks_samples(self) -> bool:
         results, spec = self._results, self._header.eval
@@ -197,27 +226,13 @@ class _Reader:
             yield insufficient("RUN_INCOMPLETE", f"The run {how.get(status, 'was not finished')}.")
         if self._header.invalidated:
             yield insufficient("RUN_INCOMPLETE", "Some of its samples were marked as invalid.")
-        if self._edited:
-            message = f"The scores of {self._edited:,} samples were changed after grading."
-            yield Limitation(code="SCORES_EDITED", message=message, count=self._edited)
+        if count := sum(bool(each.before) for each in self._scored):
+            yield scores_edited(count)
+        if count := sum(bool(each.excluded) for each in self._scored):
+            message = f"{count:,} samples were excluded by hand, and count against a threshold."
+            yield Limitation(code="SAMPLES_EXCLUDED", message=message, count=count)
         if self._results.early_stopping:
             yield Limitation(code="STOPPED_EARLY", message="The task may skip samples by a rule.")
-
-    def _settings(self) -> dict[str, Any]:
-        spec, plan, screen = self._header.eval, self._header.plan, self._screen
-        places = (spec.model_base_url, spec.model_args.get("model_path"))
-        setup = {
-            "task": spec.task_args,
-            "steps": [[step.solver, step.params] for step in plan.steps],
-            "system": (spec.model_generate_config | plan.config).get("system_message"),
-            "scorers": [[each.get("name"), each.get("options")] for each in spec.scorers or []],
-            "model": [screen.model(place) for place in places if isinstance(place, str)],
-        }
-        return screen.settings(spec.model_args, spec.model_generate_config, plan.config) | {
-            "task_version": screen.name(str(spec.task_version)),
-            "epochs": spec.config.epochs or 1,
-            "setup": screen.digest(setup),
-        }
 
     def run(self, read_reductions: Callable[[], Any]) -> ImportedRun:
         @cache
@@ -229,36 +244,34 @@ class _Reader:
         figures = Figures(self._header, self._scored, reductions, screen)
         samples = [
             sample._replace(
-                items=list(self._items(of.values)),
+                items=list(self._items(of)),
                 facts={screen.name(k): figures.group_ids[text] for k, text in of.metadata.items()},
             )
             for sample, of in zip(self._samples, self._scored, strict=True)
         ]
         limit = spec.config.limit if type(spec.config.limit) is int else 0
-        cases_run = self._results.total_samples // (spec.config.epochs or 1)
+        epochs = spec.config.epochs or max((1 + each.repeat for each in samples), default=1)
+        cases_run = self._results.total_samples // epochs
         log = Log(
             rules="inspect.v1",
             task=spec.task,
             provider=spec.model.partition("/")[0],
             model=spec.model,
-            settings=self._settings(),
+            settings=settings_of(self._header, self._graders, screen),
             screen=screen,
             samples=samples,
             reported=figures.reported,
             figures=figures.known,
             secondary=figures.secondary,
             lacks_samples=self._lacks_samples() or not samples,
-            cases_run=max(cases_run, len(spec.dataset.sample_ids or [])) or limit,
+            cases_run=max(cases_run, len(spec.dataset.sample_ids or []))
+            or limit
+            or len({each.case for each in samples}),
+            cases_in_all=spec.dataset.samples or 0,
+            is_submitted=self._is_submitted,
             limitations=list(self._limitations()),
         )
         return run_of(log, self._context)
-
-
-def _graded_values(events: Any) -> Iterable[Any]:
-    for event in events if isinstance(events, list) else []:
-        if isinstance(event, dict) and event.get("event") == "score":
-            score = event.get("score")
-            yield score.get("value") if isinstance(score, dict) else None
 
 
 def _resolved(value: Any, record: Record) -> Any:

@@ -1,5 +1,7 @@
 """The members that are read of an Inspect log, from format version 1 on."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field, model_validator
@@ -48,18 +50,21 @@ class Results(Shape):
         return data
 
 
-class Config(Shape):
+class Config(Shape, extra="allow"):
     limit: Any = None
     epochs: int | None = Field(None, ge=1)
     epochs_reducer: list[str] | None = None
 
 
 class _Dataset(Shape):
+    #: Its size before any limit.
+    samples: int | None = Field(None, ge=0)
     sample_ids: list[Any] | None = None
 
 
 class Spec(Shape):
     task: str
+    task_file: str | None = None
     task_version: int | str = 0
     task_args: dict[str, Any] = {}
     model: str
@@ -95,10 +100,31 @@ class Header(Shape):
     def is_complete(self) -> bool:
         return self.status == "success" and (self.results or Results()).logged_samples is None
 
+    @cached_property
+    def is_from_vitals(self) -> bool:
+        """vitals writes these logs from R, and numbers the arguments that have no name."""
+        entries = (self.results or Results()).scores
+        params = [metric.params | metric.options for e in entries for metric in e.metrics.values()]
+        params += [step.params for step in self.plan.steps]
+        is_r = (self.eval.task_file or "").lower().endswith((".r", ".rmd"))
+        return is_r or any("1" in each for each in params)
+
+
+class _Edit(Shape):
+    value: Any = None
+    provenance: Any = None
+
 
 class Score(Shape):
     value: Any = None
-    history: list[Any] | None = None
+    reason: Any = None
+    history: list[_Edit] | None = None
+
+    @property
+    def is_excluded(self) -> bool:
+        return (
+            self.reason == "excluded" and isinstance(self.value, float) and math.isnan(self.value)
+        )
 
 
 class _ReducedScore(Shape):
@@ -125,6 +151,8 @@ class _Choice(Shape):
 class _Output(Shape):
     model: str | None = None
     choices: list[_Choice] = []
+    #: What was scored. An agent sets it to the answer that it submits.
+    completion: str | None = None
 
 
 class Record(Shape):
