@@ -1,4 +1,8 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all.
+
+A draft has no name until it is whole, so a killed process leaves nothing. Where the system cannot
+do that, the draft waits in a hidden folder, which the next draft beside it sweeps away.
+"""
 
 import os
 import shutil
@@ -6,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from evalledger.domain.errors import InputError, UnavailableError
@@ -15,6 +20,7 @@ DRAFT_PREFIX = ".evalledger-draft-"
 LEDGER_FILE = "ledger.sqlite"
 CHECKPOINTS_FILE = "checkpoints.sqlite"
 _DRAFT_SUFFIX = ".tmp"
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def sync(path: Path) -> None:
@@ -48,9 +54,8 @@ def sweep(parent: Path) -> None:
 
 
 @contextmanager
-def _draft_folder(parent: Path) -> Iterator[Path]:
-    """A folder of its own keeps a draft private, and holds SQLite's side files too."""
-    sweep(parent)
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """A private folder that is removed when the block ends."""
     with ExitStack() as held:
         while True:
             folder = Path(tempfile.mkdtemp(_DRAFT_SUFFIX, DRAFT_PREFIX, parent))
@@ -96,23 +101,63 @@ def _check_target(target: Path, *, own: bool) -> None:
     raise InputError("BAD_OUTPUT", f"{target} {problem}", "Name a new file in an existing folder.")
 
 
+def _open_nameless(folder: Path, mode: int) -> int | None:
+    if sys.platform == "linux" and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # Not every file system can.
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, mode)
+    return None
+
+
 @contextmanager
-def staged(target: Path, *, replace: bool = True, own: bool = False) -> Iterator[Path]:
-    """Yield a path to write. When the block ends it durably becomes `target`.
+def _nameless_draft(descriptor: int, target: Path, *, replace: bool) -> Iterator[Path]:
+    draft = _OPEN_FILES / str(descriptor)
+    # Only with a descriptor does Python call `linkat`, which follows the link to the file.
+    name = partial(os.link, draft, src_dir_fd=descriptor)
+    try:
+        yield draft
+        os.fsync(descriptor)
+        try:
+            name(target)
+        except FileExistsError:
+            if not replace:
+                raise
+            with draft_folder(target.parent) as folder:
+                name(folder / target.name)
+                (folder / target.name).replace(target)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _hidden_draft(mode: int, target: Path, *, replace: bool) -> Iterator[Path]:
+    with draft_folder(target.parent) as folder:
+        draft = folder / target.name
+        draft.touch(mode)
+        yield draft
+        sync(draft)
+        (os.replace if replace else os.link)(draft, target)
+
+
+@contextmanager
+def staged(
+    target: Path, *, replace: bool = True, own: bool = False, private: bool = False
+) -> Iterator[Path]:
+    """Yield the path of an empty file to write. When the block ends it durably becomes `target`.
 
     Without `replace`, an existing target raises `FileExistsError`. Without `own`, the name is a
     user's choice, and may not be that of a ledger's own file.
     """
+    mode = 0o600 if private else 0o666
     try:
         _check_target(target, own=own)
-        with _draft_folder(target.parent) as folder:
-            draft = folder / target.name
+        sweep(target.parent)
+        descriptor = _open_nameless(target.parent, mode)
+        with (
+            _hidden_draft(mode, target, replace=replace)
+            if descriptor is None
+            else _nameless_draft(descriptor, target, replace=replace)
+        ) as draft:
             yield draft
-            sync(draft)
-            if replace:
-                draft.replace(target)
-            else:
-                os.link(draft, target)
         sync(target.parent)
     except FileExistsError:
         raise
@@ -129,6 +174,5 @@ def cannot_write(target: Path, error: OSError) -> UnavailableError:
 
 
 def write_file(target: Path, data: bytes, *, private: bool = False) -> None:
-    with staged(target, own=private) as draft:
-        draft.touch(0o600 if private else 0o666)
+    with staged(target, own=private, private=private) as draft:
         draft.write_bytes(data)

@@ -1,7 +1,8 @@
 """A ledger as one schema of a PostgreSQL database.
 
 Writers queue on the one row of `ledger_head`, which needs no right to change events. Readers work
-in a snapshot, and hold nobody up.
+in a snapshot, and hold nobody up. No setting or lock outlasts its transaction, so a pooler may give
+the session to another client in between.
 """
 
 import re
@@ -15,11 +16,11 @@ from typing import Any
 import psycopg
 from eventsourcing.postgres import PostgresApplicationRecorder
 from psycopg import errors
-from psycopg.rows import tuple_row
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
 from evalledger.store.postgres_server import Connection, Server
 from evalledger.store.recorder import (
+    LOCK_TIMEOUT_SECONDS,
     CommitInDoubt,
     LedgerRecorder,
     damaged_database,
@@ -30,7 +31,7 @@ from evalledger.store.recorder import (
 )
 from evalledger.store.tables import (
     APPEND_ONLY,
-    TABLES,
+    EVIDENCE,
     Rows,
     Tables,
     create_statements,
@@ -40,8 +41,12 @@ from evalledger.store.tables import (
 
 _FEWEST_ROWS_TO_COPY = 8
 _COPY_TYPES = {int: "int8", str: "text", bytes: "bytea"}
-# Bad data, a broken constraint, a missing table or column, and corrupt pages.
-_DAMAGE = ("21", "22", "23", "42", "XX001", "XX002")
+_COLUMN_TYPES = {int: "bigint", str: "text", bytes: "bytea"}
+# Bad data and refused statements, which a changed table can cause, and so can much else.
+_SUSPICIOUS = ("22", "42")
+_KEYS = {f"{table}_pkey" for table in EVIDENCE} | {
+    "stored_events_originator_id_originator_version_key"
+}
 _GUARDS = [
     "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
     " AS 'BEGIN RAISE EXCEPTION ''the ledger is append-only''; END'",
@@ -54,7 +59,17 @@ _GUARDS = [
     "ALTER TABLE contents ALTER salted SET STATISTICS 0",
 ]
 _HEAD = select_head("checkpoint::bytea")
-_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on"
+# Every query follows an index, and the planner must not think otherwise on the strength of
+# statistics from before an import.
+_SETTINGS = {
+    "lock_timeout": f"'{LOCK_TIMEOUT_SECONDS}s'",
+    **dict.fromkeys(
+        ("enable_seqscan", "enable_bitmapscan", "enable_mergejoin", "enable_hashjoin", "jit"), "off"
+    ),
+}
+# The keepalives free the lock of a writer whose machine vanished.
+_WRITE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on;
+    SET LOCAL tcp_keepalives_idle = 30; SET LOCAL tcp_keepalives_interval = 10"""
 
 
 @lru_cache(maxsize=256)
@@ -67,7 +82,7 @@ class _PostgresTables(Tables):
     """Small writes wait for the next read or the commit, and then travel as one statement."""
 
     def __init__(self, connection: Connection, opening: str) -> None:
-        self._cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
+        self._cursor = psycopg.RawCursor(connection)
         self._waiting: dict[str, tuple[str, Sequence[Any]]] = {}
         self._head: Rows | None = None
         self._cursor.execute(opening.encode(), prepare=False)
@@ -123,7 +138,8 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
         super().__init__(Server(url))
         self.location = self.datastore.location
         self._schema = self.datastore.schema
-        self._path = f'SET LOCAL search_path = "{self._schema}", pg_temp'
+        settings = {"search_path": f'"{self._schema}", pg_temp', **_SETTINGS}
+        self._set = "; ".join(f"SET LOCAL {name} = {value}" for name, value in settings.items())
 
     @contextmanager
     def _transaction(self, opening: str, *, writes: bool) -> Iterator[Tables]:
@@ -157,21 +173,21 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
         begin = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
         # This takes no snapshot, so none can be older than a ledger that is just being created.
         exists = "LOCK ledger_head IN ACCESS SHARE MODE"
-        return self._transaction(f"{begin}; {self._path}; {exists}; {_HEAD}", writes=False)
+        return self._transaction(f"{begin}; {self._set}; {exists}; {_HEAD}", writes=False)
 
     def writing(self) -> AbstractContextManager[Tables]:
         # Two statements, because one that has waited for a lock still sees the events of before.
         lock = "SELECT FROM ledger_head FOR UPDATE"
-        return self._transaction(f"{_WRITE}; {self._path}; {lock}; {_HEAD}", writes=True)
+        return self._transaction(f"{_WRITE}; {self._set}; {lock}; {_HEAD}", writes=True)
 
     @contextmanager
     def creating(self) -> Iterator[Tables]:
         lock = f"SELECT pg_advisory_xact_lock(hashtext('evalledger {self._schema}'))"
-        with self._transaction(f"{_WRITE}; {self._path}; {lock}", writes=True) as tables:
+        with self._transaction(f"{_WRITE}; {self._set}; {lock}", writes=True) as tables:
             # IF NOT EXISTS would ask for the right to create schemas even where there is one.
             if not tables.query("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema):
                 tables.query(f'CREATE SCHEMA "{self._schema}"')
-            elif "ledger_head" in self._present(tables):
+            elif "ledger_head" in self._columns(tables):
                 raise ledger_exists(self.location)
             try:
                 for statement in (*create_statements("bytea", "bigint"), *_GUARDS):
@@ -186,29 +202,47 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
                 raise not_permitted(self.location, "the role may not use the schema") from error
             yield tables
 
-    def _present(self, tables: Tables) -> dict[str, bool]:
-        """The tables in the ledger's schema, each with whether the role may use that schema."""
-        rows = tables.query(
-            "SELECT relname, has_schema_privilege(n.oid, 'USAGE') FROM pg_namespace n"
-            " JOIN pg_class c ON c.relnamespace = n.oid WHERE nspname = ?",
+    def _columns(self, tables: Tables) -> dict[str, dict[str, str]]:
+        """The type of each column of each table in the ledger's schema."""
+        found: dict[str, dict[str, str]] = {}
+        for table, column, kind in tables.query(
+            "SELECT relname, attname, format_type(atttypid, NULL) FROM pg_namespace n"
+            " JOIN pg_class c ON c.relnamespace = n.oid JOIN pg_attribute ON attrelid = c.oid"
+            " WHERE nspname = ?",
             self._schema,
-        )
-        return dict(rows)
+        ):
+            found.setdefault(table, {})[column] = kind
+        return found
+
+    def _examine(self, error: psycopg.Error) -> LedgerError | None:
+        """One error stands for no ledger, no right to see it, a changed table, and much else."""
+        with self._transaction("BEGIN READ ONLY", writes=False) as tables:
+            found = self._columns(tables)
+            if found.keys().isdisjoint(("ledger_head", "tree_nodes")):
+                return no_ledger(self.location)
+            if not tables.query("SELECT has_schema_privilege(?::text, 'USAGE')", self._schema)[0][
+                0
+            ]:
+                return not_permitted(self.location, "the role may not use the schema")
+        for table, columns in EVIDENCE.items():
+            for column, kind in columns.items():
+                if found.get(table, {}).get(column) != _COLUMN_TYPES[kind]:
+                    return damaged_database(f"{table}.{column} is missing or was altered")
+        was_just_created = isinstance(error, errors.UndefinedTable) and "ledger_head" in str(error)
+        return no_ledger(self.location) if was_just_created else None
 
     def _explain(self, error: psycopg.Error) -> LedgerError:
-        if isinstance(error, errors.UndefinedTable):
-            # The same error stands for no ledger, for no right to see it, and for a lost table.
-            with self._transaction("BEGIN READ ONLY", writes=False) as tables:
-                present = self._present(tables)
-            if not all(present.values()):
-                return not_permitted(self.location, "the role may not use the schema")
-            was_just_created = present.keys() >= set(TABLES)
-            if was_just_created or present.keys().isdisjoint(("ledger_head", "tree_nodes")):
-                return no_ledger(self.location)
+        """Only what shows the evidence to be wrong is called damage."""
         if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
             return not_permitted(self.location, _cause(error))
-        if (error.sqlstate or "").startswith(_DAMAGE):
+        # Writers take turns, so a row in the place of a new one is a row that nobody signed.
+        is_planted = isinstance(error, errors.UniqueViolation) and (
+            error.diag.constraint_name in _KEYS
+        )
+        if is_planted or isinstance(error, errors.DataCorrupted | errors.IndexCorrupted):
             return damaged_database(_cause(error))
+        if (error.sqlstate or "").startswith(_SUSPICIOUS) and (found := self._examine(error)):
+            return found
         return UnavailableError(
             "STORAGE_UNAVAILABLE",
             f"cannot use the ledger at {self.location}: {_cause(error)}",
@@ -219,26 +253,34 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
         """Rewrite the table, since a plain VACUUM frees the space and may leave the bytes."""
         deadline = time.monotonic() + patience
         try:
-            while kept := self._rewrite_contents(patience):
+            while self._rewrite_contents(patience):
                 if time.monotonic() >= deadline:
                     raise purge_pending()
                 time.sleep(patience / 4)
+        except errors.InsufficientPrivilege:
+            return False
         except errors.LockNotAvailable as error:
             raise purge_pending() from error
         except psycopg.Error as error:
             raise purge_pending(_cause(error)) from error
-        return kept is not None
+        return True
 
-    def _rewrite_contents(self, patience: float) -> int | None:
-        """The number of deleted rows kept for older snapshots, or None if the role may not."""
+    def _rewrite_contents(self, patience: float) -> int:
+        """Returns the number of deleted rows that were kept for older snapshots."""
         details: list[str] = []
         with self.datastore.get_connection() as connection, closing(connection):
             connection.add_notice_handler(lambda said: details.append(said.message_detail or ""))
-            connection.execute(f"SET lock_timeout = {int(patience * 1000) + 1}".encode())
-            connection.execute(f'VACUUM (FULL, VERBOSE) "{self._schema}".contents'.encode())
+            # Unlike VACUUM FULL, this runs in a transaction, and the settings end with that.
+            connection.execute(
+                f"""BEGIN ISOLATION LEVEL READ COMMITTED;
+                SET LOCAL lock_timeout = {int(patience * 1000) + 1};
+                CLUSTER VERBOSE "{self._schema}".contents USING contents_pkey; COMMIT""".encode()
+            )
         # Only the report says so, in its detail: "N dead row versions cannot be removed yet."
         kept = re.search(r"[0-9]+", "".join(details))
-        return int(kept[0]) if kept else None
+        if kept is None:
+            raise purge_pending("the server did not report on the rewrite")
+        return int(kept[0])
 
     def close(self) -> None:
         self.datastore.close()

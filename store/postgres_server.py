@@ -12,9 +12,8 @@ from eventsourcing.postgres import PostgresDatastore
 from psycopg.adapt import PyFormat
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Conninfo, TransactionStatus
-from psycopg.rows import dict_row
 
-from evalledger.store.recorder import LOCK_TIMEOUT_SECONDS, bad_location
+from evalledger.store.recorder import bad_location
 
 Connection = psycopg.Connection[Any]
 
@@ -33,13 +32,6 @@ _UNLESS_SET = {
     "keepalives_interval": "10",
     "keepalives_count": "3",
 }
-# The keepalives free the lock of a writer whose machine vanished. Every query follows an index,
-# and the planner must not think otherwise on the strength of statistics from before an import.
-_SESSION = f"""
-    SET lock_timeout = '{LOCK_TIMEOUT_SECONDS}s';
-    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
-    SET enable_mergejoin = off; SET enable_hashjoin = off"""
 
 
 def _parse(url: str) -> tuple[dict[str, Any], str | None]:
@@ -89,10 +81,12 @@ class Server(PostgresDatastore):
         deadline = time.monotonic() + (RECONNECT_SECONDS if self._has_answered else 0)
         while True:
             try:
-                connection = psycopg.connect(
-                    autocommit=True, row_factory=dict_row, **self._settings
-                )
-                connection.execute(_SESSION)
+                connection = psycopg.connect(autocommit=True, **self._settings)
+                # A pooler greets with a process ID of its own. Behind it, a prepared statement
+                # would stay on a session that the next client is given.
+                serving = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
+                if serving != (connection.info.backend_pid,):
+                    connection.prepare_threshold = None
                 # COPY looks dumpers up by type, and would otherwise find one written in Python.
                 adapters = connection.adapters
                 adapters.register_dumper(bytes, adapters.get_dumper(bytes, PyFormat.BINARY))

@@ -4,6 +4,7 @@ A backup is the same file on its own, under any other name.
 """
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -41,17 +42,34 @@ from evalledger.store.sqlite_connections import (
     SHORT_WAIT_SECONDS,
     Pool,
     beside,
+    building,
+    checkpoint_if_due,
     connect,
+    empty_log,
     primary_code,
     when_free,
     without_side_files,
 )
-from evalledger.store.tables import APPEND_ONLY, Rows, Tables, create_statements, insertion
+from evalledger.store.tables import (
+    APPEND_ONLY,
+    EVIDENCE,
+    Rows,
+    Tables,
+    create_statements,
+    insertion,
+)
 
 _MAGIC = b"SQLite format 3\0"
 _MAX_CONNECTIONS = 64
 _ROWS_PER_INSERT = 125
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
+_CORRUPTION = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_TABLE = f"(?:{'|'.join(EVIDENCE)})"
+_COLUMN = f"(?:{'|'.join(column for columns in EVIDENCE.values() for column in columns)})"
+# Evidence that is gone or unreadable, or an unsigned row in the place of a new one.
+_DAMAGE = re.compile(
+    rf"no such table: {_TABLE}$|no such column: (?:[ec]\.)?{_COLUMN}$"
+    rf"|Could not decode to UTF-8 column '{_COLUMN}'|UNIQUE constraint failed: {_TABLE}\."
+)
 _NO_ROOM_FOR_SIDE_FILES = (
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_IOERR_SHMOPEN,
@@ -167,8 +185,10 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             raise
 
     def _explain(self, error: Exception) -> LedgerError:
-        unreadable = str(error).startswith(("no such ", "Could not decode"))
-        if primary_code(error) in _DAMAGE or unreadable:
+        """Only what shows the evidence to be wrong is called damage."""
+        if self.is_backup and str(error) == "no such table: ledger_head":
+            return no_ledger(self.location)
+        if primary_code(error) in _CORRUPTION or _DAMAGE.match(str(error)):
             return damaged_database(str(error).partition(" with text ")[0])
         return UnavailableError(
             "STORAGE_UNAVAILABLE",
@@ -195,20 +215,17 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
                 except BaseException:
                     connection.rollback()
                     raise
+                checkpoint_if_due(self._path, cursor)
         except (sqlite3.Error, ConnectionUnavailableError) as error:
             raise self._explain(error) from error
 
     @contextmanager
     def _filling(self, draft: Path) -> Iterator[Tables]:
-        draft.touch(0o600)
         try:
-            with closing(connect(draft, "mode=rw")) as connection:
-                connection.execute("BEGIN")
+            with building(draft, self._folder) as connection:
                 for statement in self.create_table_statements:
                     connection.execute(statement)
                 yield _SQLiteTables(connection.cursor())
-                connection.commit()
-                connection.execute("PRAGMA journal_mode = WAL").fetchall()
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -216,7 +233,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
     def creating(self) -> Iterator[Tables]:
         is_new = self._prepare_folder()
         try:
-            with staged(self._path, replace=False, own=True) as draft:
+            with staged(self._path, replace=False, own=True, private=True) as draft:
                 with self._filling(draft) as tables:
                     yield tables
                 write_file(self._folder / ".gitignore", b"*\n")
@@ -263,11 +280,10 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         """Older copies of every page remain in the write-ahead log."""
         deadline = time.monotonic() + patience
         try:
-            with closing(connect(self._path, "mode=rw")) as connection:
-                while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    if time.monotonic() > deadline:
-                        raise purge_pending()
-                    time.sleep(SHORT_WAIT_SECONDS)
+            while not empty_log(self._path):
+                if time.monotonic() > deadline:
+                    raise purge_pending()
+                time.sleep(SHORT_WAIT_SECONDS)
         except sqlite3.Error as error:
             raise purge_pending(str(error)) from error
 
@@ -278,7 +294,8 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
 @contextmanager
 def creating_backup(path: Path) -> Iterator[Tables]:
     """Like `creating`, for a file on its own. It replaces an earlier backup once it is whole."""
-    with staged(path.absolute()) as draft, SQLiteLedgerRecorder(path)._filling(draft) as tables:
+    beside_it = SQLiteLedgerRecorder(path.absolute().parent)
+    with staged(path.absolute(), private=True) as draft, beside_it._filling(draft) as tables:
         yield tables
 
 

@@ -1,22 +1,35 @@
-"""Connections to a SQLite file, including one on a disk where nothing can be written."""
+"""Connections to a SQLite file, including one on a disk where nothing can be written.
+
+SQLite up to 3.51.2 can lose a commit if one connection checkpoints the write-ahead log while
+another starts it afresh (sqlite.org/wal.html#walresetbug). Its automatic checkpoints hold no write
+lock, and the other modes go on without one when it is busy. So only `checkpoint` is ever used.
+"""
 
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
 
+from evalledger.store.files import draft_folder
 from evalledger.store.recorder import LOCK_TIMEOUT_SECONDS
 
 # SQLite cannot be interrupted while it waits, so a long wait is made of short ones.
 SHORT_WAIT_SECONDS = 0.2
-# The defaults of these depend on how SQLite was built.
+# A log that starts afresh is cut to this size, so a longer file means that a checkpoint is due.
+_LOG_BYTES = 4 * 2**20
+_LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
+# Where a database's header says that it is in WAL mode, and how.
+_WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
+_MOVE_BYTES = 8 * 2**20
+# The defaults of most of these depend on how SQLite was built.
 _PRAGMAS = (
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
-    "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 67108864"
+    "PRAGMA trusted_schema = OFF; PRAGMA wal_autocheckpoint = 0;"
+    f"PRAGMA journal_size_limit = {_LOG_BYTES}"
 )
 
 
@@ -54,6 +67,67 @@ def connect(path: Path, options: str, first: str = "") -> sqlite3.Connection:
 
 def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
+
+
+def checkpoint(path: Path, holder: sqlite3.Cursor) -> bool:
+    """Copy the log into the database while `holder` keeps writers out. True if all of it went."""
+    holder.execute("BEGIN IMMEDIATE")
+    try:
+        with closing(connect(path, "mode=rw")) as copier:
+            busy, frames, copied = copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    finally:
+        holder.execute("ROLLBACK")
+    return not busy and frames == copied
+
+
+def checkpoint_if_due(path: Path, holder: sqlite3.Cursor) -> None:
+    # The commit before this stands whatever happens, and the next writer tries again.
+    with suppress(OSError, sqlite3.Error):
+        if os.stat(f"{path}-wal").st_size > _LOG_BYTES:  # noqa: PTH116 - it runs at every commit
+            checkpoint(path, holder)
+
+
+def empty_log(path: Path) -> bool:
+    """Leave no older copy of any page in the log. False if a reader or a writer was in the way."""
+    # `psow` keeps a commit from being padded with more frames.
+    with closing(connect(path, "mode=rw&psow=1")) as connection:
+        try:
+            if not checkpoint(path, connection.cursor()):
+                return False
+            # The first write after a whole checkpoint starts the log afresh. This one is one page.
+            connection.executescript("PRAGMA journal_size_limit = 0; PRAGMA user_version = 0")
+        except sqlite3.OperationalError as error:
+            if primary_code(error) != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        frame: int = _FRAME_HEADER_BYTES + connection.execute("PRAGMA page_size").fetchone()[0]
+        return beside(path, "-wal").stat().st_size <= _LOG_HEADER_BYTES + frame
+
+
+@contextmanager
+def building(draft: Path, folder: Path) -> Iterator[sqlite3.Connection]:
+    """A new database, which goes into `draft` when the block ends.
+
+    SQLite opens files only by name. So it works in one in `folder` that loses its name once open.
+    """
+    with ExitStack() as naming, ExitStack() as stack:
+        scratch = naming.enter_context(draft_folder(folder)) / "scratch"
+        built = stack.enter_context(scratch.open("w+b", buffering=0))
+        connection = stack.enter_context(closing(connect(scratch, "mode=rw")))
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+        if os.name != "nt":
+            naming.close()
+        yield connection
+        connection.commit()
+        connection.close()
+        with draft.open("wb") as file:
+            # From the end, so that the two together take no more room than one.
+            for start in reversed(range(0, built.seek(0, os.SEEK_END), _MOVE_BYTES)):
+                file.seek(built.seek(start))
+                file.write(built.readall())
+                built.truncate(start)
+            file.seek(_WAL_MODE_AT)
+            file.write(_WAL_MODE)
 
 
 def _revision(path: Path) -> dict[Path, tuple[int, ...]]:

@@ -57,7 +57,20 @@ def create_statements(blob: str, number: str, keyed: str = "") -> list[str]:
     ]
 
 
-TABLES = ("ledger_head", "stored_events", "contents", "tree_nodes", "outcomes", "marks")
+# The tables whose loss or change is damage, with the types of their columns.
+EVIDENCE: dict[str, dict[str, type]] = {
+    "ledger_head": {"format": int, "checkpoint": bytes},
+    "stored_events": {
+        "notification_id": int,
+        "originator_id": str,
+        "originator_version": int,
+        "topic": str,
+        "state": bytes,
+        "hash": bytes,
+    },
+    "contents": {"notification_id": int, "salted": bytes},
+    "tree_nodes": {"level": int, "number": int, "hash": bytes},
+}
 # What each database is told to refuse.
 APPEND_ONLY = {
     "stored_events": ("UPDATE", "DELETE"),

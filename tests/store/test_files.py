@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from evalledger import Ledger, UnavailableError
+from evalledger.store import files
+from evalledger.store.commit import Commit
 from evalledger.store.files import staged, write_file
+from support.campaigns import fork
 from support.cli import command_line, fails, ok
 from support.migration import run_arguments
 
@@ -76,7 +80,39 @@ def test_a_folder_may_have_any_name():
         assert ok("verify", "--ledger", name)["rollback_checked"]
 
 
-def test_only_abandoned_drafts_are_swept(tmp_path):
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("backup", "--out", "out/file"),
+        ("copy", "--to", "out"),
+        ("export", "--all", "--with-content", "--out", "out/file"),
+        ("report", "latest", "--with-content", "--out", "out/file.html"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_killed_command_leaves_no_draft(command, tmp_path, monkeypatch):
+    def die(*_):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def write():
+        # Once all the content is written, and before the file has its name.
+        monkeypatch.setattr(Commit, "audit", die)
+        if command[0] in ("export", "report"):
+            monkeypatch.setattr(os, "fsync", die)
+        ok(*command)
+
+    ok("init")
+    ok(*run_arguments(tmp_path))
+    Path("out").mkdir()
+    (process := fork(write)).join()
+    assert process.exitcode == -signal.SIGKILL
+    assert list(Path("out").iterdir()) == []
+
+
+@pytest.mark.parametrize("can_be_nameless", [True, False])
+def test_only_abandoned_drafts_are_swept(tmp_path, monkeypatch, can_be_nameless):
+    if not can_be_nameless:
+        monkeypatch.setattr(files, "_open_nameless", lambda *_: None)
     abandoned, kept = tmp_path / ".evalledger-draft-x.tmp", tmp_path / ".evalledger-old"
     for folder in (abandoned, kept):
         folder.mkdir()

@@ -5,6 +5,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -30,6 +32,11 @@ def _programs():
     return Path(next(filter(None, found), None) or missing("PostgreSQL's server")).parent
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Cluster:
     """`admin` is its superuser. `OWNER` owns the database `evals`, and has no other right."""
 
@@ -39,8 +46,7 @@ class Cluster:
         self._names = count(1)
         self.folder = Path(tempfile.mkdtemp(prefix="evalledger-cluster-", dir=parent))
         self.data = self.folder / "data"
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
 
     def __enter__(self):
         self.give(self.folder)
@@ -102,3 +108,27 @@ class Cluster:
             name = self.new_name()
             connection.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}'")
         return name
+
+    @contextmanager
+    def pooler(self, sessions):
+        """The port of a PgBouncer in transaction mode, whose clients share that many sessions."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        port, settings, users = _free_port(), self.folder / "pooler.ini", self.folder / "users"
+        users.write_text(f'"{OWNER}" "{PASSWORD}"\n')
+        settings.write_text(
+            f"[databases]\nevals = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = md5\nauth_file = {users}\npool_mode = transaction\n"
+            f"default_pool_size = {sessions}\nserver_round_robin = 1\nquery_wait_timeout = 20\n"
+        )
+        command = [program or missing("PgBouncer"), "--quiet", settings]
+        with subprocess.Popen(command, user=self._user, cwd=self.folder) as process:
+            try:
+                while process.poll() is None:
+                    with socket.socket() as probe:
+                        if probe.connect_ex(("127.0.0.1", port)) == 0:
+                            break
+                    time.sleep(0.01)
+                yield port
+            finally:
+                process.terminate()
