@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from evalledger.domain.documents import digest_bytes
 from evalledger.domain.events import Item, ProviderCalled, RunStarted
 from evalledger.domain.identity import FieldChange, changed_fields
-from evalledger.domain.metrics import Metric, mcnemar_p_value
+from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.paired import mcnemar_p_value
 from evalledger.domain.model import Model
 from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.projections.summary import CaseResult, Summary, case_result, summarize

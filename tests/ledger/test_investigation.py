@@ -1,10 +1,7 @@
 """Rescoring, reviews and diffs."""
 
-import math
-
 import pytest
 
-from evalledger.domain.metrics import Metric, mcnemar_p_value
 from evalledger.domain.pins import Dataset
 from support import migration
 from support.cli import ask, fails, ok
@@ -179,25 +176,6 @@ def test_a_cause_is_not_guessed_where_outputs_are_gone(ledger, run):
     records = migration.responses(node=answer("Think about paging."))
     ledger.run("migration-v1", datasets=[other], responses=records, model="m")
     assert causes(ok("diff", first, "latest")) == {"act/node": ("unknown", "worse")}
-
-
-@pytest.mark.parametrize(
-    ("rate", "interval"),
-    [((6, 8), [0.409, 0.929]), ((0, 10), [0, 0.278]), ((81, 263), [0.255, 0.366]), ((0, 0), None)],
-)
-def test_wilson_intervals(rate, interval):
-    assert Metric.rate(*rate).interval == pytest.approx(interval, abs=5e-4)
-
-
-def test_repeats_do_not_narrow_an_interval():
-    assert Metric.rate(60, 80, repeats=10).interval == Metric.rate(6, 8).interval
-
-
-@pytest.mark.parametrize(("worse", "better"), [(0, 0), (5, 0), (2, 9), (7, 7), (1100, 1000)])
-def test_mcnemar_is_the_exact_binomial(worse, better):
-    flips = worse + better
-    tail = sum(math.comb(flips, heads) for heads in range(min(worse, better) + 1)) / 2**flips
-    assert mcnemar_p_value(worse, better) == pytest.approx(min(1, 2 * tail), rel=1e-9)
 
 
 def test_a_pinned_dataset_with_an_erased_case_still_rescores(ledger):

@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from statistics import median_high
 from typing import Literal, NamedTuple
 
 from pydantic import field_validator
 
-from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics import Metric, Sample, aggregators
+from evalledger.domain.metrics.intervals import scale_of
 from evalledger.domain.model import Count, Model, Name
 from evalledger.domain.suites.imported.reducers import reducer_named
 
@@ -95,16 +97,21 @@ def weighted_sum(scores: Iterable[Score]) -> float:
     return math.fsum((score.value or 0) * score.weight for score in scores)
 
 
+# What some statistics make of a mean log-likelihood.
+_OF_LIKELIHOOD: dict[Statistic, Callable[[float], float]] = {
+    "perplexity": lambda mean: math.exp(-mean),
+    "bits_per_byte": lambda mean: -mean / math.log(2),
+}
+
+
 def _statistic(figure: Figure, scores: list[Score]) -> float:
     values, count = [score.value or 0 for score in scores], len(scores)
     mean = weighted_sum(scores) / math.fsum(score.weight for score in scores)
     match figure.statistic:
         case "upper_median":
             return median_high(values)
-        case "perplexity":
-            return math.exp(-mean)
-        case "bits_per_byte":
-            return -mean / math.log(2)
+        case "perplexity" | "bits_per_byte":
+            return _OF_LIKELIHOOD[figure.statistic](mean)
         case "stderr" if figure.cluster:
             clusters = _split(scores, lambda score: score.facts[figure.cluster or ""])
             gaps = [weighted_sum(cluster) - mean * len(cluster) for cluster in clusters]
@@ -118,6 +125,25 @@ def _statistic(figure: Figure, scores: list[Score]) -> float:
 
 def _variance(gaps: list[float]) -> float:
     return math.fsum(gap * gap for gap in gaps) / (len(gaps) - 1) if len(gaps) > 1 else 0
+
+
+def _interval(figure: Figure, groups: Iterable[list[Score]]) -> list[float] | None:
+    """Of a figure in which each group counts alike. A spread has none."""
+    samples = []
+    for group in groups:
+        weight = math.fsum(score.weight for score in group)
+        for score in group:
+            unit = str(score.facts.get(figure.cluster or "", score.case))
+            samples.append(Sample(unit, score.value or 0, score.weight / weight))
+    if figure.statistic == "upper_median":
+        return aggregators.percentile(samples, 50).interval
+    if figure.statistic == "mean":
+        return aggregators.mean(samples, scale_of(each.value for each in samples)).interval
+    transform = _OF_LIKELIHOOD.get(figure.statistic)
+    if transform and (ends := aggregators.mean(samples, None).interval):
+        with suppress(OverflowError):
+            return sorted(map(transform, ends))
+    return None
 
 
 def _rate(scores: list[Score], repeats: int) -> Metric | None:
@@ -161,7 +187,8 @@ def compute(figure: Figure, trials: list[Score]) -> Metric:
         value = math.fsum(figures) / len(figures)
     except (ArithmeticError, KeyError, ValueError):
         return Metric()
-    return plain(value, len({score.case for score in scores}))
+    interval = _interval(figure, groups) if math.isfinite(value) else None
+    return plain(value, len({score.case for score in scores}), interval)
 
 
 def combine(parts: list[tuple[Metric, int]]) -> Metric:
@@ -173,8 +200,12 @@ def combine(parts: list[tuple[Metric, int]]) -> Metric:
         return Metric.rate(sum(part.numerator or 0 for part, _ in parts), total)
     if any(part.is_infinite for part, _ in parts):
         return plain(sum(part.value or 0 for part, _ in parts))
-    return plain(float(sum(weight * (part.exact or 0) for part, weight in parts) / total))
+    value = float(sum(weight * (part.exact or 0) for part, weight in parts) / total)
+    return plain(value, interval=aggregators.combined_interval(value, parts))
 
 
-def plain(value: float | None, cases: int | None = None) -> Metric:
-    return Metric(value=None if value is None or math.isnan(value) else value, cases=cases)
+def plain(
+    value: float | None, cases: int | None = None, interval: list[float] | None = None
+) -> Metric:
+    value = None if value is None or math.isnan(value) else value
+    return Metric(value=value, cases=cases, interval=interval)

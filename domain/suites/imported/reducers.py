@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from statistics import fmean, median, mode
 
+from evalledger.domain.metrics.aggregators import chance_of_all, chance_of_any
+
 # Takes the scored epochs in order, and the number of all epochs. None leaves the case unscored.
 Reducer = Callable[[list[float], int], float | None]
 
@@ -45,8 +47,6 @@ def reducer_named(name: str) -> Reducer | None:
             return float(correct >= k)
         if total < k:
             return None
-        if kind == "pass_k":
-            return math.comb(correct, k) / math.comb(total, k)
-        return 1 - math.comb(total - correct, k) / math.comb(total, k)
+        return (chance_of_all if kind == "pass_k" else chance_of_any)(total, correct, k)
 
     return reduce

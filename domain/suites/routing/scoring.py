@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics import Metric, Sample, mean, percentile
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites.base import Trial
 from evalledger.domain.suites.routing.ranks import CLASSES
@@ -61,14 +62,15 @@ _CONVENTIONS: dict[Shape, _Convention] = {
 class RoutingTally:
     """`settings` are the recall settings that the run declared."""
 
-    def __init__(self, shape: Shape, settings: Mapping[str, Any]) -> None:
+    def __init__(self, shape: Shape, settings: Mapping[str, Any], repeats: int) -> None:
+        self._repeats = repeats
         self._convention = _CONVENTIONS[shape]
         self._settings = settings
         self._counts: Counter[str] = Counter()
         # Judged cases by whether their kind is pooled (None without one), and their pool's result.
         self._pools: Counter[tuple[bool | None, bool]] = Counter()
-        self._latencies: list[float] = []
-        self._scores: dict[str, list[float]] = {
+        self._latencies: list[Sample] = []
+        self._scores: dict[str, list[Sample]] = {
             f"{stage}/{name}": []
             for stage in ("lexical", "hybrid")
             for name in self._convention.scorers
@@ -77,7 +79,7 @@ class RoutingTally:
 
     def add(self, trial: Trial) -> None:
         facts: Mapping[str, Any] = trial.trust.facts
-        self._latencies.append(trial.call.latency_ms or 0)
+        self._latencies.append(Sample(trial.call.case, trial.call.latency_ms or 0))
         self._counts["undegraded"] += not facts["degraded"]
         if facts["overBudget"]:
             self._gates["RERANK_BUDGET_RESPECTED"].append(trial.call.case)
@@ -92,21 +94,23 @@ class RoutingTally:
         self._pools[facts["pooledKind"], facts["inPool"]] += 1
         for stage, order in (("lexical", "lexical"), ("hybrid", self._convention.hybrid_order)):
             for name, scorer in self._convention.scorers.items():
-                self._scores[f"{stage}/{name}"].append(scorer(facts[order], facts["expected"]))
+                score = scorer(facts[order], facts["expected"])
+                self._scores[f"{stage}/{name}"].append(Sample(trial.call.case, score))
 
     def measures(self) -> Measures:
-        counts, latencies, judged = self._counts, sorted(self._latencies), self._pools.total()
+        counts, latencies, judged = self._counts, self._latencies, self._pools.total()
         pooled = True if any(kind is not None for kind, _ in self._pools) else None
         hits, misses = self._pools[pooled, True], self._pools[pooled, False]
-        p95 = latencies[math.ceil(len(latencies) * 95 / 100) - 1] if latencies else None
+        rate = partial(Metric.rate, repeats=self._repeats)
         metrics = {
-            **{f"class/{name}": Metric.rate(counts[f"class/{name}"], judged) for name in CLASSES},
-            "poolRecall": Metric.rate(hits, hits + misses),
-            "undegradedRate": Metric.rate(counts["undegraded"], len(latencies)),
-            "latencyP95Ms": Metric(value=p95),
-            "falseMatchRate": Metric.rate(counts["false matches"], counts["decided non-matches"]),
+            **{f"class/{name}": rate(counts[f"class/{name}"], judged) for name in CLASSES},
+            "poolRecall": rate(hits, hits + misses),
+            "undegradedRate": rate(counts["undegraded"], len(latencies)),
+            "latencyP95Ms": percentile(latencies, 95),
+            "falseMatchRate": rate(counts["false matches"], counts["decided non-matches"]),
             **{
-                name: Metric(value=math.fsum(scores) / judged if judged else 0, cases=judged)
+                # Skillmux reports 0 where no case was judged.
+                name: mean(scores) if judged else Metric(value=0, cases=0)
                 for name, scores in self._scores.items()
             },
         }

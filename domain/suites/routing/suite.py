@@ -70,7 +70,7 @@ class RoutingSuite(Suite):
         return Judgement(trust, judged, [detail] if item.support == "UNSUPPORTED" else None)
 
     def tally(self, started: RunStarted) -> Tally:
-        return RoutingTally(self.shape, started.runtime.settings)
+        return RoutingTally(self.shape, started.runtime.settings, started.plan.repeats)
 
 
 def routing_suite(shape: Shape, policy: Document | None) -> RoutingSuite:

@@ -77,7 +77,7 @@ def _run(report: _Report, context: Context) -> ImportedRun:
 
     suite = routing_suite("old" if is_old else "new", context.policy)
     if context.policy:
-        require_metrics(context.policy, RoutingTally(suite.shape, {}).measures().metrics)
+        require_metrics(context.policy, RoutingTally(suite.shape, {}, 1).measures().metrics)
     settings = Counter(case.recall_settings for case in report.cases).most_common(1)[0][0]
     declared = Declaration(
         suite=suite,

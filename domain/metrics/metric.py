@@ -1,4 +1,4 @@
-"""Metrics and their statistics. A rate stays an exact fraction until it is printed."""
+"""One figure of a run. A rate stays an exact fraction until it is printed."""
 
 import math
 from fractions import Fraction
@@ -8,7 +8,7 @@ from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidato
 
 from evalledger.domain.model import Count, Model, Number
 
-_Z_95 = 1.959963984540054
+Z_95 = 1.959963984540054
 _INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
 
 
@@ -81,19 +81,7 @@ def as_written(number: float) -> Fraction:
 
 def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
     """The 95% score interval, without continuity correction."""
-    spread = _Z_95 * _Z_95 / trials
+    spread = Z_95 * Z_95 / trials
     centre = (rate + spread / 2) / (1 + spread)
-    half = _Z_95 * math.sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
+    half = Z_95 * math.sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
     return (0.0 if rate == 0 else centre - half, 1.0 if rate == 1 else centre + half)
-
-
-def mcnemar_p_value(worse: int, better: int) -> float:
-    """The exact two-sided test: how often a fair coin splits the flipped cases this unevenly."""
-    flips, fewer = worse + better, min(worse, better)
-    # Summed from the largest term down, in logarithms, so that any size takes linear time.
-    largest = math.lgamma(flips + 1) - math.lgamma(fewer + 1) - math.lgamma(flips - fewer + 1)
-    term, tail = 1.0, 0.0
-    for heads in range(fewer, -1, -1):
-        tail += term
-        term *= heads / (flips - heads + 1)
-    return min(1.0, float(f"{2 * tail * math.exp(largest - flips * math.log(2)):.12g}"))
