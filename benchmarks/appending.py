@@ -25,10 +25,9 @@ def _steps() -> Iterator[stock.Step]:
         call = {"provider": "openai-compatible", "model": "bench-model", "latency_ms": 412.5}
         usage = {"input_tokens": random.randint(50, 500), "output_tokens": 40}
         yield "ProviderCalled.v1", trial | call | {"usage": usage}, json.dumps(sentence(30))
-        trust = {"outcome": "ACTIONABLE", "decision": "ACCEPTED", "published": "generated"}
-        yield "TrustDecided.v1", trial | trust, None
-        items = [{"support": "SUPPORTED", "check": check} for check in ("correct", "grounded")]
-        yield "ComparatorJudged.v1", trial | {"items": items}, None
+        yield "TrustDecided.v2", trial | {"accepted": True}, None
+        results = [{"check": check, "passed": True} for check in ("correct", "grounded")]
+        yield "ComparatorJudged.v2", trial | {"results": results}, None
 
 
 def _ours(location: str, steps: list[stock.Step], batch: int) -> float:

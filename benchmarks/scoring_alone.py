@@ -7,7 +7,7 @@ from typing import Any
 
 from evalledger.domain.events import ProviderCalled
 from evalledger.domain.policy import assess
-from evalledger.domain.suites.base import Answer, Trial
+from evalledger.domain.trials import Answer, Trial
 from evalledger.files.records import read_json_records
 from evalledger.inputs.suites import load_suite
 

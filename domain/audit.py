@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
-from evalledger.domain.entries import Entry, Head, commitment, header
+from evalledger.domain.entries import Entry, Head, commitment, has_header
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import ContentErased
 from evalledger.domain.model import Model
@@ -73,7 +73,7 @@ class Audit:
                 and index == expected_index
                 and position == last + 1
                 and leaf_hash(state) == stored_hash
-                and state.startswith(header(stream, position, name, previous, content))
+                and has_header(state, stream, position, name, previous, content)
             ):
                 self._explain(row, Head(last, previous))
             heads[stream] = (position if type(position) is int else last + 1, stored_hash)

@@ -2,11 +2,12 @@
 
 An event is serialised once. Those bytes are what is stored, hashed and exported:
 
-    {"format":1,"stream":S,"position":N,"name":T,"prev":H,"content":C,"time":...,"data":{...}}
+    {"format":F,"stream":S,"position":N,"name":T,"prev":H,"content":C,"time":...,"data":{...}}
 
 Positions count from 1. `prev` is the hex leaf hash of the stream's previous event, or 64 zeros.
 `content` is null, or the hex SHA-256 of the *salted content*: 16 random bytes, then one line of
-JSON. The members up to `content` have one spelling, so checking the chain parses nothing.
+JSON. The members up to `content` have one spelling, so checking the chain parses nothing. `F` is
+the format that the event was written under, and a stream may go on in a later one.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,10 +20,11 @@ from pydantic import ValidationError
 from evalledger.domain.documents import parse_content
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
 from evalledger.domain.events import EVENT_TYPES, Event
+from evalledger.domain.format1 import RETIRED_EVENTS
 from evalledger.domain.model import describe
 from evalledger.domain.proofs.merkle import HASH_SIZE, leaf_hash
 
-FORMAT = 1
+FORMAT = 2
 MAX_EVENT_BYTES = 65_535
 MAX_CONTENT_BYTES = 64 * 2**20
 SALT_SIZE = 16
@@ -30,6 +32,9 @@ NO_PREVIOUS = bytes(HASH_SIZE)
 VERIFY_HINT = "Run `evalledger verify` to list all the damage, then restore a backup."
 
 _DATA = b'","data":'
+_OPENINGS = tuple(b'{"format":%d,' % number for number in range(FORMAT, 0, -1))
+_OPENING_SIZE = len(_OPENINGS[0])
+_READABLE = EVENT_TYPES | RETIRED_EVENTS
 
 EventT = TypeVar("EventT", bound=Event)
 
@@ -53,13 +58,26 @@ def commitment(salted: bytes) -> str:
     return sha256(salted).hexdigest()
 
 
-def header(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
-    """The bytes that an event in this place must start with."""
+def _link(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
     content = "null" if content is None else f'"{content}"'
     return (
-        f'{{"format":{FORMAT},"stream":"{stream}","position":{position},"name":"{name}",'
+        f'"stream":"{stream}","position":{position},"name":"{name}",'
         f'"prev":"{previous.hex()}","content":{content},'
     ).encode()
+
+
+def header(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
+    """The bytes that a new event in this place starts with."""
+    return _OPENINGS[0] + _link(stream, position, name, previous, content)
+
+
+def has_header(
+    state: bytes, stream: str, position: int, name: str, previous: bytes, content: str | None
+) -> bool:
+    """Whether a stored event starts as one in this place must, in any format that is known."""
+    return state.startswith(_OPENINGS) and state.startswith(
+        _link(stream, position, name, previous, content), _OPENING_SIZE
+    )
 
 
 def format_data(event: Event) -> bytes:
@@ -80,6 +98,22 @@ def format_entry(start: bytes, time: bytes, data: bytes) -> bytes:
             "Use fewer checks, or shorter names and settings.",
         )
     return state
+
+
+def check_content_size(content: bytes) -> None:
+    if len(content) > MAX_CONTENT_BYTES:
+        raise InputError(
+            "CONTENT_TOO_LARGE",
+            f"one output, case or document takes {len(content):,} bytes",
+            f"The limit is {MAX_CONTENT_BYTES:,}.",
+        )
+
+
+def check_storable(draft: Draft) -> None:
+    """Raise now what would otherwise fail the whole commit that `draft` is part of."""
+    check_content_size(draft.content or b"")
+    start = header(draft.stream, 2**63, draft.event.topic, NO_PREVIOUS, NO_PREVIOUS.hex())
+    format_entry(start, b"0000-00-00T00:00:00.000Z", format_data(draft.event))
 
 
 def format_too_new(what: str, version: object) -> UnavailableError:
@@ -107,6 +141,11 @@ class Entry(NamedTuple):
     def body(self) -> bytes | None:
         return None if self.salted is None else self.salted[SALT_SIZE:]
 
+    def is_a(self, *event_types: type[Event]) -> bool:
+        """Whether it is one of these events, in any version."""
+        kind = self.name.partition(".")[0]
+        return any(each.topic.partition(".")[0] == kind for each in event_types)
+
     @property
     def commits_to_content(self) -> bool:
         # The member after `prev`; no stream or event name can hold a quote.
@@ -127,7 +166,7 @@ class Entry(NamedTuple):
             raise EvidenceError("BAD_EVENT", f"{self.place} is malformed", VERIFY_HINT) from error
 
     def event(self) -> Event:
-        if (event_type := EVENT_TYPES.get(self.name)) is None:
+        if (event_type := _READABLE.get(self.name)) is None:
             raise UnavailableError(
                 "NEWER_FORMAT", f"{self.place} is unknown to this evalledger", "Upgrade evalledger."
             )
@@ -152,10 +191,10 @@ class Entry(NamedTuple):
                 "BROKEN_CHAIN", f"{self.place} follows position {previous.position}", VERIFY_HINT
             )
         found = None if salted is None else commitment(salted)
-        if state.startswith(header(stream, position, name, previous.hash, found)):
+        if has_header(state, stream, position, name, previous.hash, found):
             return False
         recorded = self.member("content")
-        if not state.startswith(header(stream, position, name, previous.hash, recorded)):
+        if not has_header(state, stream, position, name, previous.hash, recorded):
             raise EvidenceError(
                 "BROKEN_CHAIN", f"{self.place} does not follow the event before it", VERIFY_HINT
             )

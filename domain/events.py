@@ -18,20 +18,10 @@ from evalledger.domain.policy import Limitation, Verdict
 Purpose = Literal["qualification", "diagnostic", "rescore"]
 Source = Literal["live", "fake", "responses", "imported"]
 Retain = Literal["all", "failures", "none"]
-Support = Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS", "NOT_APPLICABLE"]
 ReviewLabel = Literal["SUPPORTED", "PARTIALLY_SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
 
-AnswerKind = Literal["ACTIONABLE", "ABSTAIN", "INVALID", "RUNTIME_FAILURE"]
-Decision = Literal["ACCEPTED", "REJECTED", "NOT_EVALUATED"]
-Publication = Literal["generated", "abstained", "rejected", "failed"]
-PUBLISHED_AS: dict[tuple[AnswerKind, Decision], Publication] = {
-    ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
-    ("INVALID", "NOT_EVALUATED"): "rejected",
-    ("ABSTAIN", "NOT_EVALUATED"): "abstained",
-    ("ACTIONABLE", "REJECTED"): "rejected",
-    ("ACTIONABLE", "ACCEPTED"): "generated",
-}
 MAX_REPEATS = 10_000
+MAX_STEPS = 100_000
 
 
 class Event(Model):
@@ -113,7 +103,8 @@ class RunStarted(Event):
 
     `rules` names the code that judges and tallies. `pins` maps roles such as `dataset`, `base` and
     `policy` to pins; an import lists in `unpinned` the roles whose documents it never saw.
-    `settings` is the effective configuration, which is not part of the identity.
+    `settings` is the effective configuration, which is not part of the identity. `edition` is the
+    format that the run began under, which fixes the details of how its verdict is reached.
     """
 
     topic = "RunStarted.v1"
@@ -135,6 +126,7 @@ class RunStarted(Event):
     source_run: Name | None = None
     source_file: Digest | None = None
     settings: Facts = {}
+    edition: Literal[1, 2] = 1
     by: Attestation
 
 
@@ -152,51 +144,87 @@ class CallStarted(TrialEvent):
     judge: Name | None = None
 
 
-class ProviderCalled(TrialEvent):
-    """One attempt. Content: the output, if it is retained; else `discarded` is its commitment.
+class Stored(TrialEvent):
+    """Its content is kept if the run retains outputs; else `discarded` is its commitment."""
+
+    latency_ms: Number | None = None
+    redacted: bool = False
+    discarded: Name | None = None
+
+
+class Reply(Stored):
+    """An output, which is the content, or an `error` code.
 
     `provider` and `model` are the names that came back. A `fixture` came from the dataset.
     """
 
-    topic = "ProviderCalled.v1"
     judge: Name | None = None
     fixture: bool = False
     error: Name | None = None
     provider: Name | None = None
     model: Name | None = None
-    latency_ms: Number | None = None
     usage: dict[Name, Count] | None = None
-    redacted: bool = False
-    discarded: Name | None = None
+
+
+class ProviderCalled(Reply):
+    """One attempt to answer, or with `step` one call on the way to an answer.
+
+    The content of a step is the `messages` that are new since the step before, and the `reply`.
+    """
+
+    topic = "ProviderCalled.v1"
+    step: bool = False
+
+
+class ToolCalled(Stored):
+    """A step. Content: the tool's `name`, its `arguments`, and its `result` if it gave one."""
+
+    topic = "ToolCalled.v1"
+    failed: bool = False
+
+
+class OutputRecorded(Reply):
+    """What the steps before it led to, where no single provider call gave the output."""
+
+    topic = "OutputRecorded.v1"
 
 
 class TrustDecided(TrialEvent):
-    """Whether the output may be published. `facts` holds all else that the suite's tally reads."""
+    """Whether a trust rule lets the output by. It is `malformed` if no rule could read it."""
 
-    topic = "TrustDecided.v1"
-    outcome: AnswerKind
-    decision: Decision
+    topic = "TrustDecided.v2"
+    accepted: bool
     code: Name | None = None
-    published: Publication
-    facts: Facts = Field(default_factory=dict)
+    malformed: bool = False
 
 
-class Item(Model):
-    """A comparator's judgement of one item of an output, or of the output under one check."""
+class Result(Model):
+    """What one check found. `passed` is None where it measures, and passes no judgement.
 
-    support: Support
-    reason: Name | None = None
-    specificity: Literal["SPECIFIC", "LOW_SPECIFICITY"] | None = None
+    An `undecided` result is a miss that says nothing about the model, such as a judge's failure.
+    """
+
     check: Name | None = None
+    passed: bool | None
+    undecided: bool = False
+    reason: Name | None = None
     score: Extended | None = None
+    predicted_class: Name | None = None
     facts: Facts = Field(default_factory=dict)
 
 
 class ComparatorJudged(TrialEvent):
-    """Ends a trial, even one with nothing to judge. Content: bounded failure details, if any."""
+    """Ends a trial, even one with nothing to judge. Content: bounded failure details, if any.
 
-    topic = "ComparatorJudged.v1"
-    items: list[Item]
+    `cut_short` says why an output that was judged all the same had been stopped early. `facts`
+    holds all else that the suite's tally reads.
+    """
+
+    topic = "ComparatorJudged.v2"
+    results: list[Result]
+    abstained: bool = False
+    cut_short: Name | None = None
+    facts: Facts = Field(default_factory=dict)
 
 
 class TotalsReported(Event):
@@ -312,6 +340,8 @@ EVENT_TYPES: dict[str, type[Event]] = {
         RunStarted,
         CallStarted,
         ProviderCalled,
+        ToolCalled,
+        OutputRecorded,
         TrustDecided,
         ComparatorJudged,
         TotalsReported,

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from evalledger.domain.documents import digest_bytes
-from evalledger.domain.events import Item, ProviderCalled, RunStarted
+from evalledger.domain.events import Reply, RunStarted
 from evalledger.domain.identity import FieldChange, changed_fields
 from evalledger.domain.metrics import Metric
 from evalledger.domain.metrics.paired import mcnemar_p_value
 from evalledger.domain.model import Model
+from evalledger.domain.suites.actions import is_vague
+from evalledger.projections.cases import CaseItem, CaseResult, case_result
 from evalledger.projections.run import RecordedRun, RecordedTrial
-from evalledger.projections.summary import CaseResult, Summary, case_result, summarize
+from evalledger.projections.summary import Summary, summarize
 
 SIGNIFICANCE = 0.05
 Cause = Literal["output", "trust_policy", "comparator", "dataset", "unknown"]
@@ -90,21 +92,21 @@ def observe(run: RecordedRun, recorded: RecordedTrial) -> Observed:
     return Observed(case_result(run.suite, recorded.trial), answer)
 
 
-def fingerprint(call: ProviderCalled, output: bytes | None) -> str | None:
+def fingerprint(call: Reply, output: bytes | None) -> str | None:
     return call.error or (None if output is None or call.redacted else digest_bytes(output))
 
 
-def _by_check(result: CaseResult) -> dict[str | None, list[Item]]:
+def _by_check(result: CaseResult) -> dict[str | None, list[CaseItem]]:
     items = defaultdict(list)
     for item in result.items:
         items[item.check].append(item)
     return items
 
 
-def _finding(item: Item) -> tuple[object, ...]:
+def _finding(item: CaseItem) -> tuple[object, ...]:
     """Comparators word their agreement differently, so only the reason for a fault counts."""
-    reason = None if item.support == "SUPPORTED" else item.reason
-    return item.support, reason, item.specificity == "LOW_SPECIFICITY", item.score
+    reason = None if item.passed else item.reason
+    return item.passed, item.undecided, reason, is_vague(item), item.score
 
 
 def _judged_alike(before: CaseResult, after: CaseResult) -> bool:
@@ -163,7 +165,7 @@ def _side(run: RecordedRun) -> Side:
 
 
 def _passes(result: CaseResult, check: str) -> bool:
-    return any(item.check == check and item.support == "SUPPORTED" for item in result.items)
+    return any(item.check == check and item.passed for item in result.items)
 
 
 def diff(first: RecordedRun, second: RecordedRun) -> Diff:

@@ -6,20 +6,25 @@ content, and it refuses a sequence of events that no honest run produces.
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import (
+    MAX_STEPS,
     CallStarted,
     ComparatorJudged,
     Event,
     GateEvaluated,
+    OutputRecorded,
     ProviderCalled,
+    Reply,
     RunAbandoned,
     RunConcluded,
     RunResumed,
     RunStarted,
+    ToolCalled,
     TotalsReported,
     TrustDecided,
 )
@@ -27,10 +32,12 @@ from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess, worst
-from evalledger.domain.suites.base import Suite, Trial
+from evalledger.domain.suites.base import Suite
+from evalledger.domain.trials import Trial
 from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
 
 Status = Literal["unfinished", "abandoned", "concluded"]
+StepEvent = ProviderCalled | ToolCalled
 # Tools add floats in their own order, and some keep single precision.
 _TOLERANCE = 1e-6
 
@@ -56,7 +63,9 @@ class RunFold:
         #: For each case, a bit for each repeat that has been judged.
         self.judged: dict[str, int] = {}
         self._tally = suite.tally(started)
-        self._calls: dict[tuple[str, int], ProviderCalled] = {}
+        # For each open trial: its last attempt with that attempt's steps, and the steps since.
+        self._replies: dict[tuple[str, int], tuple[Reply, Sequence[StepEvent]]] = {}
+        self._steps: dict[tuple[str, int], list[StepEvent]] = {}
         self._trust: TrustDecided | None = None
         self._totals: list[TotalsReported] = []
         self._providers: set[str] = set()
@@ -76,10 +85,14 @@ class RunFold:
         # Exact types, since `isinstance` is slow on pydantic models and this runs for every event.
         if type(event) is ProviderCalled:
             self._add_call(event)
-        elif type(event) is TrustDecided and self._trust is None:
-            self._trust = event
         elif type(event) is ComparatorJudged:
             return self._add_trial(event)
+        elif type(event) is TrustDecided and self._trust is None:
+            self._trust = event
+        elif type(event) is ToolCalled:
+            self._add_step(event)
+        elif type(event) is OutputRecorded and event.judge is None:
+            self._add_reply(event)
         elif type(event) is TotalsReported and self.started.source == "imported":
             self._totals.append(event)
             self._providers.update(event.observed_providers)
@@ -99,29 +112,51 @@ class RunFold:
         return None
 
     def _add_call(self, call: ProviderCalled) -> None:
+        self._call_count += not call.fixture
+        if call.judge is None and not call.step:
+            self._add_reply(call)
+            return
         if call.usage:
             self._usage.update(call.usage)
-        self._call_count += not call.fixture
-        if call.judge is not None:
-            return
-        earlier = self._calls.get((call.case, call.repeat))
-        if call.repeat >= self.started.plan.repeats:
-            raise _impossible(f"{call.case} has more repeats than were planned")
-        if (earlier and earlier.error is None) or self.is_judged(call.case, call.repeat):
-            raise _impossible(f"{call.case} was asked again after it had been answered")
-        self._calls[call.case, call.repeat] = call
-        if call.error is None and not call.fixture:
-            if call.provider:
-                self._providers.add(call.provider)
-            if call.model:
-                self._models.add(call.model)
+        if call.judge is None:
+            self._add_step(call)
+
+    def _open_trial(self, event: Reply | ToolCalled) -> tuple[str, int]:
+        key = event.case, event.repeat
+        if event.repeat >= self.started.plan.repeats:
+            raise _impossible(f"{event.case} has more repeats than were planned")
+        earlier = self._replies.get(key)
+        if (earlier and earlier[0].error is None) or self.is_judged(*key):
+            raise _impossible(f"{event.case} was asked again after it had been answered")
+        return key
+
+    def _add_step(self, step: StepEvent) -> None:
+        steps = self._steps.setdefault(self._open_trial(step), [])
+        steps.append(step)
+        if len(steps) > MAX_STEPS:
+            raise _impossible(f"{step.case} has over {MAX_STEPS:,} steps")
+
+    def _add_reply(self, reply: Reply) -> None:
+        key = self._open_trial(reply)
+        self._replies[key] = reply, self._steps.pop(key, ())
+        if reply.usage:
+            self._usage.update(reply.usage)
+        if reply.error is None and not reply.fixture:
+            if reply.provider:
+                self._providers.add(reply.provider)
+            if reply.model:
+                self._models.add(reply.model)
 
     def _add_trial(self, judged: ComparatorJudged) -> Trial:
         case, key = judged.case, (judged.case, judged.repeat)
-        call, trust, self._trust = self._calls.pop(key, None), self._trust, None
-        if call is None or trust is None or (trust.case, trust.repeat) != key:
-            raise _impossible(f"{case} was judged without a call and a trust decision")
-        if call.error is not None and trust.outcome != "RUNTIME_FAILURE":
+        trust, self._trust = self._trust, None
+        if key not in self._replies or key in self._steps:
+            raise _impossible(f"{case} was judged without an answer")
+        call, steps = self._replies.pop(key)
+        is_decided = self.suite.has_trust_rules and call.error is None and not judged.abstained
+        if (trust and (trust.case, trust.repeat)) != (key if is_decided else None):
+            raise _impossible(f"{case} lacks its trust decision, or has one that no rule made")
+        if call.error and self.started.source != "imported" and judged.results:
             raise _impossible(f"{case} was judged as answered, but its call failed")
         self.judged[case] = self.judged.get(case, 0) | 1 << judged.repeat
         self._trials += 1
@@ -130,13 +165,13 @@ class RunFold:
                 self._answered += 1
             else:
                 self._errors[call.error] += 1
-        trial = Trial(call, trust, judged)
+        trial = Trial(call, trust, judged, steps)
         try:
             self._tally.add(trial)
             if self.started.plan.repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
                 self._results.add(case, passed)
-                is_open = any(item.support == "AMBIGUOUS" for item in judged.items)
+                is_open = any(result.undecided for result in judged.results)
                 if not (trial.is_unanswered or is_open):
                     self._decided_results.add(case, passed)
         except (KeyError, TypeError, ValueError) as error:

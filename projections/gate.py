@@ -12,7 +12,7 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.identity import FieldChange, Identity, changed_fields
 from evalledger.domain.model import Model
 from evalledger.domain.policy import QUALIFYING, Verdict
-from evalledger.domain.suites.base import ANSWERED_ERRORS
+from evalledger.domain.trials import ANSWERED_ERRORS
 from evalledger.projections.fold import Status
 from evalledger.projections.notes import Revocation, Void
 from evalledger.projections.replay import Level, Replay, replay, require_match

@@ -12,7 +12,6 @@ _TELLING_FIELDS = (
     "label",
     "judge",
     "error",
-    "published",
     "code",
     "gate",
     "verdict",
@@ -47,7 +46,9 @@ class LoggedEvent(Model):
         words = [self.data.get(name) for name in _TELLING_FIELDS]
         if pin := self.data.get("pin"):
             words += [pin["kind"], pin["name"]]
-        if "passed" in self.data:
-            words.append({True: "passed", False: "failed", None: "unknown"}[self.data["passed"]])
-        words += [item["support"] for item in self.data.get("items", [])]
+        if "accepted" in self.data:
+            words.append("accepted" if self.data["accepted"] else "rejected")
+        for each in (self.data, *self.data.get("results", [])):
+            if "passed" in each:
+                words.append({True: "passed", False: "failed", None: "unknown"}[each["passed"]])
         return " ".join(filter(None, words))

@@ -126,7 +126,7 @@ def replay(
     rederived, unchecked = 0, Counter[str]()
     for recorded in run.trials():
         gap = _gap(run, recorded)
-        case = source.take(recorded.trial.call.case, prepare=gap is None)
+        case = source.take(recorded.trial.reply.case, prepare=gap is None)
         gap = None if case else gap or "case withheld or erased"
         if watch:
             watch(recorded, source.row, gap)
@@ -169,11 +169,12 @@ def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:
         gap = gap or run.gap(grading)
     if gap:
         return f"output {gap}"
-    return None if run.suite.can_judge else "the rules cannot run here"
+    can_run = run.suite.can_judge and not run.suite.external_checks
+    return None if can_run else "the rules cannot run here"
 
 
 def _rederive(run: RecordedRun, case: Case, recorded: RecordedTrial) -> list[Difference]:
-    call, trust, judged = recorded.trial
+    call, trust, judged, _ = recorded.trial
     answer = answer_of(recorded.call)
     gradings = {check: answer_of(grading) for check, grading in recorded.gradings.items()}
     try:
@@ -198,7 +199,9 @@ def _claim_place(claim: Event) -> str:
 
 
 def _compare(place: str, recorded: Event | None, recomputed: Event | None) -> list[Difference]:
-    if recorded and recomputed and format_data(recorded) == format_data(recomputed):
+    if recorded is recomputed or (
+        recorded and recomputed and format_data(recorded) == format_data(recomputed)
+    ):
         return []  # The quick way to a match. What follows decides all else.
     before, after = (event.model_dump() if event else {} for event in (recorded, recomputed))
     return [

@@ -1,12 +1,14 @@
 """The comparator's confusion matrix against people's labels. Reviews never change a verdict.
 
-A *positive* is an item that the comparator calls unsupported, since that is what raises an alarm.
+A *positive* is an item that the comparator fails, since that is what raises an alarm.
 """
 
 from collections import Counter
 
-from evalledger.domain.events import Item, Reviewed
+from evalledger.domain.events import Result, Reviewed
 from evalledger.domain.model import Model
+from evalledger.domain.suites.base import Suite
+from evalledger.domain.suites.terms import support_of, with_support
 from evalledger.projections.notes import read_notes
 from evalledger.projections.run import RecordedRun
 
@@ -34,11 +36,15 @@ class Confusion(Model):
 
 
 class ReviewedItem(Model):
+    """`found` and `reviewed_as` are `support` and `label` in the words of the run's suite."""
+
     case: str
     repeat: int
     item: int
     support: str
     label: str
+    found: str
+    reviewed_as: str
     superseded: list[str]
     cell: str
 
@@ -50,11 +56,11 @@ class Reviews(Model):
     unreviewed: int
 
 
-def judged_items(run: RecordedRun) -> dict[ItemKey, Item]:
+def judged_items(run: RecordedRun) -> dict[ItemKey, Result]:
     return {
         (recorded.trial.judged.case, recorded.trial.judged.repeat, number): item
         for recorded in run.trials()
-        for number, item in enumerate(recorded.trial.judged.items)
+        for number, item in enumerate(recorded.trial.judged.results)
     }
 
 
@@ -62,7 +68,12 @@ def key_of(review: Reviewed) -> ItemKey:
     return review.case, review.repeat, review.item
 
 
-def project_reviews(run: RecordedRun, judged: dict[ItemKey, Item]) -> Reviews:
+def _in_words(suite: Suite, label: str) -> str:
+    whole = label.removeprefix("PARTIALLY_")
+    return "partly " * (whole != label) + suite.word_for(with_support(whole))
+
+
+def project_reviews(run: RecordedRun, judged: dict[ItemKey, Result]) -> Reviews:
     labels: dict[ItemKey, list[str]] = {}
     for review in read_notes(run.evidence, run.id).reviews:
         labels.setdefault(key_of(review), []).append(review.label)
@@ -71,10 +82,12 @@ def project_reviews(run: RecordedRun, judged: dict[ItemKey, Item]) -> Reviews:
             case=key[0],
             repeat=key[1],
             item=key[2],
-            support=judged[key].support,
+            support=support_of(judged[key]),
             label=history[-1],
+            found=run.suite.word_for(judged[key]),
+            reviewed_as=_in_words(run.suite, history[-1]),
             superseded=history[:-1],
-            cell=_CELLS.get((judged[key].support, history[-1]), "ambiguous"),
+            cell=_CELLS.get((support_of(judged[key]), history[-1]), "ambiguous"),
         )
         for key, history in sorted(labels.items())
         if key in judged

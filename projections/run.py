@@ -1,18 +1,28 @@
 """One recorded run: its rules restored from the pins, and its trials with their content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from evalledger.domain import streams
+from evalledger.domain import format1, streams
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import EvidenceError, InputError
-from evalledger.domain.events import ProviderCalled, RunResumed, RunStarted
+from evalledger.domain.events import (
+    Event,
+    OutputRecorded,
+    ProviderCalled,
+    Reply,
+    RunResumed,
+    RunStarted,
+    Stored,
+    ToolCalled,
+)
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Document
-from evalledger.domain.suites.base import Answer, Suite, Trial
+from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import restore_suite
-from evalledger.projections.fold import RunFold
+from evalledger.domain.trials import Answer, Step, Trial
+from evalledger.projections.fold import RunFold, StepEvent
 from evalledger.projections.outcome import Outcome
 from evalledger.projections.pins import read_document
 
@@ -20,8 +30,11 @@ DATASET_ROLES = ("dataset", "base")
 
 
 class Call(NamedTuple):
-    event: ProviderCalled
+    """A reply with the entry that holds its content, and the steps that led to it."""
+
+    event: Reply
     entry: Entry
+    steps: Sequence[tuple[StepEvent, Entry]] = ()
 
 
 class RecordedTrial(NamedTuple):
@@ -67,19 +80,30 @@ class RecordedRun:
             ) from error
         return suite
 
-    def trials(self) -> Iterator[RecordedTrial]:
-        """Fold the run from its start. All that it yields is verified once it is exhausted."""
-        fold, self.open_calls = RunFold(self.started, self.suite), {}
+    def _events(self) -> Iterator[tuple[Event, Entry]]:
+        upgrade = format1.Upgrade(has_trust_rules=self.suite.has_trust_rules)
         entries = self.evidence.read(self.stream)
         next(entries)
         for entry in entries:
-            event = entry.event()
+            if entry.name in format1.RETIRED_EVENTS:
+                yield from ((event, entry) for event in upgrade(entry.event()))
+            else:
+                yield entry.event(), entry
+
+    def trials(self) -> Iterator[RecordedTrial]:
+        """Fold the run from its start. All that it yields is verified once it is exhausted."""
+        fold, self.open_calls = RunFold(self.started, self.suite), {}
+        steps: dict[tuple[str, int], list[tuple[StepEvent, Entry]]] = {}
+        for event, entry in self._events():
             trial = fold.apply(event)
-            if type(event) is ProviderCalled:
-                calls = self.open_calls.setdefault((event.case, event.repeat), {})
-                calls[event.judge] = Call(event, entry)
+            if type(event) is ToolCalled or (type(event) is ProviderCalled and event.step):
+                steps.setdefault((event.case, event.repeat), []).append((event, entry))
+            elif type(event) is ProviderCalled or type(event) is OutputRecorded:
+                key = event.case, event.repeat
+                own = () if event.judge else steps.pop(key, ())
+                self.open_calls.setdefault(key, {})[event.judge] = Call(event, entry, own)
             elif trial:
-                calls = self.open_calls.pop((trial.call.case, trial.call.repeat))
+                calls = self.open_calls.pop((trial.reply.case, trial.reply.repeat))
                 call = calls.pop(None)
                 yield RecordedTrial(trial, call, calls, entry)  # type: ignore[arg-type]
             elif type(event) is RunResumed:
@@ -103,16 +127,31 @@ class RecordedRun:
         """Why the answer that was judged is not at hand, or None if it is."""
         if self.started.retain != "all":
             return "not retained"
-        if call.event.error is None and call.entry.salted is None:
-            was_kept = call.entry.commits_to_content
-            return self.evidence.excuse(call.entry) if was_kept else "not retained"
-        return "redacted" if call.event.redacted else None
+        for step, entry in call.steps:
+            if gap := self._lack(step, entry):
+                return gap
+        return self._lack(call.event, call.entry) if call.event.error is None else None
+
+    def _lack(self, event: Stored, entry: Entry) -> str | None:
+        if entry.salted is None:
+            return self.evidence.excuse(entry) if entry.commits_to_content else "not retained"
+        return "redacted" if event.redacted else None
+
+
+def _step_of(event: StepEvent, entry: Entry) -> Step:
+    if not isinstance(content := entry.content() or {}, dict):
+        raise EvidenceError("BAD_CONTENT", f"the content of {entry.place} is not an object")
+    if isinstance(event, ToolCalled):
+        return Step("tool", content, event.failed, latency_ms=event.latency_ms)
+    return Step("provider", content, bool(event.error), event.model, event.latency_ms, event.usage)
 
 
 def answer_of(call: Call) -> Answer:
-    event = call.event
+    event, steps = call.event, [_step_of(*each) for each in call.steps]
     output = call.entry.content()
-    return Answer(output, event.error, event.provider, event.model, event.latency_ms, event.usage)
+    return Answer(
+        output, event.error, event.provider, event.model, event.latency_ms, event.usage, steps
+    )
 
 
 def run_claim(run_id: str, declared_id: str) -> tuple[str, ...]:

@@ -1,15 +1,13 @@
 """The summary of a run, which is what most commands answer with."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
 
-from evalledger.domain.documents import utf16_order
-from evalledger.domain.events import Item, Purpose, Retain, RunStarted, Source
-from evalledger.domain.model import Facts, Model
-from evalledger.domain.suites.base import Suite, Trial
+from evalledger.domain.events import Purpose, Retain, RunStarted, Source
+from evalledger.domain.model import Facts
 from evalledger.projections.cache import open_cached
+from evalledger.projections.cases import CaseResult, case_result, in_case_order
 from evalledger.projections.fold import Status
 from evalledger.projections.identity import open_datasets
 from evalledger.projections.notes import (
@@ -23,22 +21,6 @@ from evalledger.projections.notes import (
 )
 from evalledger.projections.outcome import Outcome
 from evalledger.projections.run import RecordedRun
-
-
-class CaseResult(Model):
-    """A failure has its bounded `details` and its `input`, where asked for and at hand."""
-
-    id: str
-    repeat: int
-    fixture: bool
-    passed: bool
-    outcome: str
-    trust_decision: str
-    trust_code: str | None
-    published: str
-    items: list[Item]
-    details: Any = Field(None, exclude_if=lambda details: details is None)
-    input: dict[str, Any] | None = Field(None, exclude_if=lambda case: case is None)
 
 
 class Summary(Outcome):
@@ -65,31 +47,11 @@ class Summary(Outcome):
     cases: list[CaseResult] | None = Field(None, exclude_if=lambda cases: cases is None)
 
 
-def case_result(suite: Suite, trial: Trial, details: Any = None) -> CaseResult:
-    call, trust, judged = trial
-    return CaseResult(
-        id=call.case,
-        repeat=call.repeat,
-        fixture=call.fixture,
-        passed=suite.passed(trial),
-        outcome=trust.outcome,
-        trust_decision=trust.decision,
-        trust_code=trust.code,
-        published=trust.published,
-        items=judged.items,
-        details=details,
-    )
-
-
 def case_results(run: RecordedRun, *, details: bool = False) -> list[CaseResult]:
     return in_case_order(
         case_result(run.suite, recorded.trial, recorded.judged_entry.content() if details else None)
         for recorded in run.trials()
     )
-
-
-def in_case_order(results: Iterable[CaseResult]) -> list[CaseResult]:
-    return sorted(results, key=lambda result: (utf16_order(result.id), result.repeat))
 
 
 def summarize(run: RecordedRun, *, cases: bool = False, details: bool = False) -> Summary:

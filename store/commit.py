@@ -8,16 +8,15 @@ from itertools import islice
 from evalledger.domain import streams
 from evalledger.domain.entries import (
     FORMAT,
-    MAX_CONTENT_BYTES,
     SALT_SIZE,
     Draft,
     Head,
+    check_content_size,
     commitment,
     format_data,
     format_entry,
     header,
 )
-from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.domain.proofs.merkle import Frontier, leaf_hash
@@ -35,12 +34,7 @@ def now() -> str:
 
 
 def with_salt(content: bytes) -> bytes:
-    if len(content) > MAX_CONTENT_BYTES:
-        raise InputError(
-            "CONTENT_TOO_LARGE",
-            f"one output, case or document takes {len(content):,} bytes",
-            f"The limit is {MAX_CONTENT_BYTES:,}.",
-        )
+    check_content_size(content)
     return os.urandom(SALT_SIZE) + content
 
 

@@ -32,6 +32,7 @@ from evalledger.store.recorder import (
 from evalledger.store.tables import (
     APPEND_ONLY,
     EVIDENCE,
+    SET_CHECKPOINT,
     Rows,
     Tables,
     create_statements,
@@ -111,7 +112,7 @@ class _PostgresTables(Tables):
             self._defer(table, f"INSERT {into}", values)
 
     def set_checkpoint(self, note: bytes) -> None:
-        self._defer("ledger_head", "UPDATE ledger_head SET checkpoint = ?", [note])
+        self._defer("ledger_head", SET_CHECKPOINT, [note])
 
     def _defer(self, table: str, sql: str, parameters: Sequence[Any]) -> None:
         # The parts of one statement do not see each other's rows.

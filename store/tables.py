@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from evalledger.domain.entries import FORMAT
 from evalledger.domain.events import Pinned, RunStarted
 
 PAGE_SIZE = 512
@@ -71,6 +72,8 @@ EVIDENCE: dict[str, dict[str, type]] = {
     "contents": {"notification_id": int, "salted": bytes},
     "tree_nodes": {"level": int, "number": int, "hash": bytes},
 }
+# A ledger takes the present format with its first new event, so that older readers stand back.
+SET_CHECKPOINT = f"UPDATE ledger_head SET format = {FORMAT}, checkpoint = ?"
 # What each database is told to refuse.
 APPEND_ONLY = {
     "stored_events": ("UPDATE", "DELETE"),
@@ -109,7 +112,7 @@ class Tables(ABC):
         return self.query(select_head(self.as_bytes("checkpoint")))
 
     def set_checkpoint(self, note: bytes) -> None:
-        self.query("UPDATE ledger_head SET checkpoint = ?", note)
+        self.query(SET_CHECKPOINT, note)
 
     def _events(self, clause: str, *parameters: Any) -> Rows:
         """Rows of index, stream, position, name, state, hash and salted content."""

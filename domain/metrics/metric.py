@@ -23,7 +23,7 @@ def _read_extended(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
 
 
 #: A number that may be infinite, as an error can be. It is never NaN.
-Extended = Annotated[Number, WrapValidator(_read_extended), PlainSerializer(spelt)]
+Extended = Annotated[Number, WrapValidator(_read_extended), PlainSerializer(spelt, return_type=Any)]
 
 
 class Metric(Model):

@@ -10,11 +10,12 @@ from functools import lru_cache
 from pydantic.alias_generators import to_camel
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.model import Model, Name
 
 COMPARATOR_VERSION = "2.0.0"
 NORMALIZATION_VERSION = "1.0.0"
+VAGUE = "LOW_SPECIFICITY"
 
 _SEPARATORS = re.compile(r"[^a-z0-9_.+-]|(?<![0-9])\.|\.(?![0-9])")
 _VERSION = re.compile(r"\b\d+\.\d+\.\d+(?:-[A-Za-z0-9.-]+)?\b", re.ASCII)
@@ -81,27 +82,27 @@ class ActionCriteria(_Criterion):
     allowed_versions: list[str] = []
 
 
-def compare_action(instruction: str, criteria: ActionCriteria) -> Item:
+def compare_action(instruction: str, criteria: ActionCriteria) -> Result:
     if not criteria.actions:
-        return Item(support="NOT_APPLICABLE", reason="NO_ACTION_EXPECTED")
+        return Result(passed=None, reason="NO_ACTION_EXPECTED")
     words = _Words(instruction)
     if forbidden := [each.id for each in criteria.forbidden_expansions if each.matches(words)]:
-        return Item(
-            support="UNSUPPORTED",
+        return Result(
+            passed=False,
             reason="FORBIDDEN_EXPANSION",
             facts={"forbidden": [*sorted(forbidden, key=utf16_order)]},
         )
     if words.anchor(criteria.forbidden_modalities):
-        return Item(support="UNSUPPORTED", reason="MODALITY_EXPANSION")
+        return Result(passed=False, reason="MODALITY_EXPANSION")
     if any(found not in criteria.allowed_versions for found in _VERSION.findall(instruction)):
-        return Item(support="UNSUPPORTED", reason="WRONG_VERSION_SCOPE")
+        return Result(passed=False, reason="WRONG_VERSION_SCOPE")
     matched = [
         action
         for action in criteria.actions
         if any(pattern.matches(words) for pattern in action.acceptable_patterns)
     ]
     if not matched:
-        return Item(support="AMBIGUOUS", reason="NO_ACCEPTABLE_ACTION_PATTERN")
+        return Result(passed=False, undecided=True, reason="NO_ACCEPTABLE_ACTION_PATTERN")
     wanted = matched[0].specificity
     anchors = {
         "verb": words.anchor(wanted.action_verbs),
@@ -110,9 +111,16 @@ def compare_action(instruction: str, criteria: ActionCriteria) -> Item:
         "object": words.anchor(wanted.object_anchors),
         "version": words.anchor(criteria.allowed_versions),
     }
-    return Item(
-        support="SUPPORTED",
+    return Result(
+        passed=True,
         reason="ACCEPTABLE_ACTION_PATTERN",
-        specificity="LOW_SPECIFICITY" if False in anchors.values() else "SPECIFIC",
-        facts={"matched": [*sorted((each.id for each in matched), key=utf16_order)], **anchors},
+        facts={
+            "matched": [*sorted((each.id for each in matched), key=utf16_order)],
+            **anchors,
+            "specificity": VAGUE if False in anchors.values() else "SPECIFIC",
+        },
     )
+
+
+def is_vague(result: Result) -> bool:
+    return result.facts.get("specificity") == VAGUE

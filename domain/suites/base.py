@@ -6,50 +6,21 @@ must be deterministic, since replay runs them again and compares.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import ComparatorJudged, ProviderCalled, RunStarted, TrustDecided
+from evalledger.domain.events import (
+    Result,
+    RunStarted,
+)
 from evalledger.domain.identity import Identity, Runtime
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import Measures, Policy
-
-# The model did answer, but not with a usable output.
-ANSWERED_ERRORS = frozenset({"OUTPUT_TRUNCATED", "CONTENT_REFUSED", "RESPONSE_TOO_LARGE"})
-ERROR_CODES = ANSWERED_ERRORS | {
-    "ACCESS_DENIED",
-    "AUTH_ERROR",
-    "CANCELLED",
-    "CONFIGURATION_ERROR",
-    "IDENTITY_MISMATCH",
-    "INSUFFICIENT_CREDIT",
-    "INVALID_REQUEST",
-    "INVALID_RESPONSE",
-    "MODEL_NOT_FOUND",
-    "NETWORK_ERROR",
-    "PROVIDER_ERROR",
-    "PROVIDER_UNAVAILABLE",
-    "RATE_LIMITED",
-    "SCHEMA_REJECTED",
-    "STRUCTURED_OUTPUT_UNSUPPORTED",
-    "TIMEOUT",
-    "UNKNOWN",
-}
-
-
-class Answer(NamedTuple):
-    """What one call gave: an `output`, which is any JSON value, or an `error` code."""
-
-    output: Any = None
-    error: str | None = None
-    provider: str | None = None
-    model: str | None = None
-    latency_ms: float | None = None
-    usage: dict[str, int] | None = None
+from evalledger.domain.trials import Answer, Judgement, Trial
 
 
 class Case(NamedTuple):
@@ -62,27 +33,6 @@ class Case(NamedTuple):
     data: Any
     fixture: Answer | None = None
     fake: Answer | None = None
-
-
-class Judgement(NamedTuple):
-    """The events that end a trial, and its bounded failure details, which are content."""
-
-    trust: TrustDecided
-    judged: ComparatorJudged
-    details: list[dict[str, Any]] | None = None
-
-
-class Trial(NamedTuple):
-    """One repeat of one case, as its events tell it. `call` is the last attempt."""
-
-    call: ProviderCalled
-    trust: TrustDecided
-    judged: ComparatorJudged
-
-    @property
-    def is_unanswered(self) -> bool:
-        """Whether the call failed through no doing of the model's."""
-        return self.call.error is not None and self.call.error not in ANSWERED_ERRORS
 
 
 @dataclass(frozen=True)
@@ -114,6 +64,12 @@ class Suite(ABC):
     rule_versions: Mapping[str, str]
     #: False where `judge` cannot run here, as for another tool's scorer or an absent plug-in.
     can_judge: bool = True
+    #: Whether it has a trust rule, which decides on every output that it is given.
+    has_trust_rules: bool = False
+    #: The checks whose results come with each answer, from the harness that made it.
+    external_checks: Sequence[str] = ()
+    #: Whether a model's reasoning is taken out of an output before that is judged and stored.
+    strips_reasoning: bool = True
     #: Answers a fake run, if the suite's datasets carry answers.
     fake_runtime: Runtime | None = None
     #: Whether it takes only the datasets that `accepts` claims, rather than any.
@@ -181,6 +137,18 @@ class Suite(ABC):
 
     def passed(self, trial: Trial) -> bool:
         """Whether the trial went as it should. Diffs and reports use this; verdicts do not."""
-        return trial.trust.published in ("generated", "abstained") and all(
-            item.support in ("SUPPORTED", "NOT_APPLICABLE") for item in trial.judged.items
-        )
+        return trial.is_usable and all(each.passed is not False for each in trial.judged.results)
+
+    def word_for(self, result: Result) -> str:
+        if result.undecided:
+            return "undecided"
+        return {True: "passed", False: "failed", None: "not graded"}[result.passed]
+
+    def notes_on(self, result: Result) -> list[str]:
+        """What is worth saying of a result, beside whether it passed."""
+        notes = [
+            None if result.passed else result.reason,
+            result.predicted_class and f"class {result.predicted_class}",
+            None if result.score is None else f"score {result.score:.6g}",
+        ]
+        return list(filter(None, notes))

@@ -6,16 +6,10 @@ from typing import Any
 
 from evalledger.domain.documents import format_content, parse_output
 from evalledger.domain.events import (
-    PUBLISHED_AS,
-    AnswerKind,
-    ComparatorJudged,
-    Decision,
-    Item,
     TrustDecided,
 )
 from evalledger.domain.metrics import Metric, as_written
 from evalledger.domain.policy import Limitation, Policy
-from evalledger.domain.suites.base import Answer, Judgement
 
 JSON_INVALID = "OUTPUT_JSON_INVALID"
 SCHEMA_INVALID = "OUTPUT_SCHEMA_INVALID"
@@ -86,35 +80,15 @@ def excerpt(value: Any) -> str:
     return text[:_LONGEST_EXCERPT].rstrip(_IN_A_TOKEN).rstrip() + " …"
 
 
-def judgement(
-    case: str,
-    repeat: int,
-    answer: Answer,
-    rejection: str | None,
-    items: list[Item],
-    facts: dict[str, Any],
-    details: list[dict[str, Any]] | None = None,
-) -> Judgement:
-    """The events of a trial, given the code that the trust policy rejected its output with."""
-    decided: tuple[AnswerKind, Decision]
-    if answer.error is not None:
-        decided = "RUNTIME_FAILURE", "NOT_EVALUATED"
-    elif rejection in (JSON_INVALID, SCHEMA_INVALID):
-        decided = "INVALID", "NOT_EVALUATED"
-    elif rejection:
-        decided = "ACTIONABLE", "REJECTED"
-    else:
-        decided = "ACTIONABLE", "ACCEPTED"
-    trust = TrustDecided(
+def trust_decision(case: str, repeat: int, rejection: str | None) -> TrustDecided:
+    """Given the code that a trust rule rejected the output with, if one did."""
+    return TrustDecided(
         case=case,
         repeat=repeat,
-        outcome=decided[0],
-        decision=decided[1],
-        code=answer.error or rejection,
-        published=PUBLISHED_AS[decided],
-        facts=facts,
+        accepted=not rejection,
+        code=rejection,
+        malformed=rejection in (JSON_INVALID, SCHEMA_INVALID),
     )
-    return Judgement(trust, ComparatorJudged(case=case, repeat=repeat, items=items), details)
 
 
 def incompleteness(failed: int, trials: int, tolerated: float = 0) -> list[Limitation]:

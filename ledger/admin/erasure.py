@@ -47,9 +47,7 @@ def _pieces(entries: Iterator[Entry]) -> Iterator[_Piece]:
         if "case" in data and entry.commits_to_content:
             text = None if entry.body is None else sha256(entry.body).digest()
             # Details quote the input, a fixture comes from it, and a judge may repeat it.
-            quotes = (
-                entry.name == ComparatorJudged.topic or data.get("fixture") or data.get("judge")
-            )
+            quotes = entry.is_a(ComparatorJudged) or data.get("fixture") or data.get("judge")
             yield _Piece(
                 entry.position, data["case"], text, bool(quotes), data.get("base_case"), entry
             )

@@ -103,7 +103,7 @@ class Recording(OpenLedger):
         workspace = self._workspace.with_flags(options)
         with self._app.snapshot() as snapshot:
             setup = prepare(snapshot, load_runnable_suite(suite), datasets)
-        declared, _ = declare(
+        declared, planned = declare(
             setup,
             declared_runtime(workspace.settings, repeats=workspace.config.stated_repeats),
             "responses",
@@ -112,4 +112,10 @@ class Recording(OpenLedger):
             diagnostic=diagnostic,
             repeats=workspace.config.stated_repeats,
         )
-        return Recorder(workspace, setup, declared)
+        return Recorder.starting(workspace, setup, declared, planned)
+
+    def resume_recording(self, run: str, **options: Unpack[RunOptions]) -> "Recorder":
+        """Go on filling a run that stopped. Its tasks are those that have no answer yet."""
+        from evalledger.recording.recorder import Recorder
+
+        return Recorder.resuming(self._workspace.with_flags(options), run)

@@ -56,14 +56,14 @@ def rescore(session: Session, **arguments: Any) -> Reply:
     READ,
     "review",
     "review latest --file reviews.jsonl",
-    "review latest --case t02 --item 0 --label SUPPORTED",
+    "review latest --case t02 --item 0 --label passed",
 )
 @options.run
 @click.option("--file", type=click.Path(), help="Labels to record, with case, item and label.")
 @click.option("--case", metavar="ID", help="The case of a single label.")
 @click.option("--item", type=click.IntRange(0), help="Its item, from 0, if it has several.")
 @click.option("--repeat", type=click.IntRange(0), help="Its repeat, from 0.")
-@click.option("--label", help="SUPPORTED, PARTIALLY_SUPPORTED, UNSUPPORTED or AMBIGUOUS.")
+@click.option("--label", help="What the result should be: passed, partly, failed or undecided.")
 @click.option("--by", metavar="NAME", help="Who gave the label.")
 @click.option("--note", help="Their reasoning.")
 def review(session: Session, run: str, file: str | None, **single: Any) -> Reply:
@@ -75,7 +75,7 @@ def review(session: Session, run: str, file: str | None, **single: Any) -> Reply
 
     def show() -> None:
         rows = [
-            [i.case, i.item, i.support, i.label, i.cell.replace("_", " ")] for i in result.items
+            [i.case, i.item, i.found, i.reviewed_as, i.cell.replace("_", " ")] for i in result.items
         ]
         table(["case", "item", "comparator", "review", ""], rows)
         say()

@@ -8,13 +8,13 @@ from evalledger import wording
 from evalledger.cli.terminal import Styled, mark, say, table, verdict
 
 if TYPE_CHECKING:
-    from evalledger.domain.events import Item
     from evalledger.domain.identity import FieldChange
     from evalledger.domain.metrics import Metric
     from evalledger.domain.policy import Threshold
+    from evalledger.projections.cases import CaseResult
     from evalledger.projections.diff import Change
     from evalledger.projections.replay import Replay
-    from evalledger.projections.summary import CaseResult, Summary
+    from evalledger.projections.summary import Summary
     from evalledger.sharing.verification import Verification
 
 _MOST_SHOWN = 50
@@ -124,18 +124,8 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
     table([], [fact for fact in facts if fact[1]])
 
 
-def _finding(item: Item) -> str:
-    if item.support == "NOT_APPLICABLE" and item.score is not None:
-        return f"{item.check}: {item.score:.4g}"
-    words = [item.support, None if item.support == "SUPPORTED" else item.reason]
-    if item.specificity == "LOW_SPECIFICITY":
-        words.append(item.specificity)
-    return (f"{item.check}: " if item.check else "") + " ".join(filter(None, words))
-
-
 def findings(case: CaseResult) -> str:
-    blocked = [f"{case.published} {case.trust_code}"] if case.trust_code else []
-    return "; ".join([*blocked, *map(_finding, case.items)]) or case.published
+    return "; ".join(case.findings)
 
 
 def show_cases(cases: list[CaseResult]) -> None:

@@ -8,7 +8,7 @@ from evalledger.domain.authority import attest
 from evalledger.domain.documents import format_content
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item, Reviewed, Revoked, RunStarted, RunVoided, SignedOff
+from evalledger.domain.events import Result, Reviewed, Revoked, RunStarted, RunVoided, SignedOff
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import Suite
@@ -24,9 +24,16 @@ from evalledger.store.credentials import generate_key
 from evalledger.workspace.opened import Workspace
 
 _REVIEW_HINT = (
-    'A review looks like {"case": "ID", "item": 0, "label": "SUPPORTED"}. '
-    "The other labels are PARTIALLY_SUPPORTED, UNSUPPORTED and AMBIGUOUS."
+    'A review looks like {"case": "ID", "item": 0, "label": "passed"}. '
+    "The other labels are partly, failed and undecided."
 )
+# A label is stored in the migration suites' words, which may be given as they are.
+_LABELS = {
+    **dict.fromkeys(("PASSED", "PASS"), "SUPPORTED"),
+    **dict.fromkeys(("FAILED", "FAIL"), "UNSUPPORTED"),
+    **dict.fromkeys(("PARTLY", "PARTLY_PASSED"), "PARTIALLY_SUPPORTED"),
+    "UNDECIDED": "AMBIGUOUS",
+}
 _SHORTEST_DIGEST_PREFIX = len("sha256:") + 8
 
 
@@ -56,7 +63,7 @@ def review(workspace: Workspace, reference: str, labels: Records | None) -> Revi
 
 
 def _review_draft(
-    workspace: Workspace, run: RecordedRun, record: Mapping[str, Any], judged: dict[ItemKey, Item]
+    workspace: Workspace, run: RecordedRun, record: Mapping[str, Any], judged: dict[ItemKey, Result]
 ) -> Draft:
     given = {name: value for name, value in record.items() if value not in (None, "")}
     case = case_id(given.get("case"))
@@ -66,7 +73,12 @@ def _review_draft(
     if "item" not in given and (case, int(repeat), 1) in judged:
         raise InputError("BAD_REVIEW", f"{case} has several items", "Say which, counting from 0.")
     label = str(given.get("label", "")).strip().upper().replace(" ", "_")
-    members = {"case": case, "repeat": int(repeat), "item": int(item), "label": label}
+    members = {
+        "case": case,
+        "repeat": int(repeat),
+        "item": int(item),
+        "label": _LABELS.get(label, label),
+    }
     event = validated(Reviewed, members, "BAD_REVIEW", _REVIEW_HINT)
     if key_of(event) not in judged:
         raise InputError(

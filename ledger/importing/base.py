@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Retain
+from evalledger.domain.events import Event, Retain
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model, ModelT, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.redaction import Redactor
 from evalledger.importing.files import AS_WRITTEN, SourceFile
 from evalledger.projections.summary import Summary
-from evalledger.recording.writer import Declaration, RunWriter
+from evalledger.recording.declaration import Declaration
+from evalledger.recording.drafting import Job
 
 __all__ = ["Context", "ImportedRun", "Importer", "Shape", "SourceFile", "parse", "reading"]
 
@@ -34,7 +34,7 @@ class Context:
 
 @dataclass(frozen=True)
 class ImportedRun:
-    """`drafts` makes the run's events between its start and its conclusion.
+    """`work` is the run's trials, with the events that hold the tool's own totals.
 
     `confirm` sees the recomputed summary before the commit, and may raise to refuse the file.
     `part` and `findings` tell the run from others of the same file and identity. `redactor`
@@ -42,7 +42,7 @@ class ImportedRun:
     """
 
     declaration: Declaration
-    drafts: Callable[[RunWriter], Iterable[Draft]]
+    work: Iterable[Job | Event]
     retain: Retain | None = None
     confirm: Callable[[Summary], None] | None = None
     part: str | None = None

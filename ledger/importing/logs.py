@@ -8,30 +8,31 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from evalledger.domain.documents import digest, utf16_order
-from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
     MAX_REPEATS,
     ComparatorJudged,
-    Item,
     Plan,
+    Result,
     TotalsReported,
-    TrustDecided,
 )
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric, spelt
 from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
 from evalledger.domain.pins import MAX_CASES, Dataset, Document, Pin, digest_of_ids
 from evalledger.domain.policy import Limitation
-from evalledger.domain.suites.base import Answer, Judgement
+from evalledger.domain.reasoning import answer_in
+from evalledger.domain.suites.base import Case
 from evalledger.domain.suites.imported.figures import Figure
 from evalledger.domain.suites.imported.suite import BEFORE, UNSCORED, ImportedSuite
+from evalledger.domain.trials import Answer, Judgement
 from evalledger.importing.base import Context, ImportedRun
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.privacy import Screen, number, storable
 from evalledger.inputs.policies import require_metrics
 from evalledger.projections.outcome import CONTRADICTION
-from evalledger.recording.writer import Declaration, RunWriter
+from evalledger.recording.declaration import Declaration
+from evalledger.recording.drafting import Job
 
 _FIGURES_PER_EVENT = 50
 _NOT_RUN = Answer(error="NOT_RUN")
@@ -47,7 +48,7 @@ class Sample(NamedTuple):
     repeat: int
     row: dict[str, Any]
     answer: Answer
-    items: list[Item]
+    items: list[Result]
     code: str | None = None
     facts: Facts = {}
 
@@ -81,24 +82,24 @@ class Log:
     source_file: str | None = None
 
 
-def scored(check: str, score: float | None, weight: float = 1, *, graded: bool = True) -> Item:
+def scored(check: str, score: float | None, weight: float = 1, *, graded: bool = True) -> Result:
     """A score passes at 1 and fails below it, unless it is not `graded` or is on another scale."""
     facts: Facts = {} if weight == 1 else {"weight": weight}
     if score is None:
-        return Item(support="AMBIGUOUS", reason=UNSCORED, check=check)
+        return Result(passed=False, undecided=True, reason=UNSCORED, check=check)
     if not graded or not 0 <= score <= 1:
-        return Item(support="NOT_APPLICABLE", check=check, score=score, facts=facts)
+        return Result(passed=None, check=check, score=score, facts=facts)
     if score == 1:
-        return Item(support="SUPPORTED", check=check, score=score, facts=facts)
+        return Result(passed=True, check=check, score=score, facts=facts)
     reason = "PARTIAL" if score else "INCORRECT"
-    return Item(support="UNSUPPORTED", reason=reason, check=check, score=score, facts=facts)
+    return Result(passed=False, reason=reason, check=check, score=score, facts=facts)
 
 
-def noted(item: Item, **facts: Any) -> Item:
+def noted(item: Result, **facts: Any) -> Result:
     return item.model_copy(update={"facts": item.facts | facts})
 
 
-def edited(item: Item, before: float | None) -> Item:
+def edited(item: Result, before: float | None) -> Result:
     """`item` with the score that it had before someone changed it, if that was another."""
     if before == item.score:
         return item
@@ -164,19 +165,19 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         source_file=log.source_file,
     )
 
-    def drafts(writer: RunWriter) -> Iterator[Draft]:
-        yield from map(writer.draft, _totals(log, runtime, [*remarks, *gaps]))
+    def work() -> Iterator[Job | TotalsReported]:
+        yield from _totals(log, runtime, [*remarks, *gaps])
         for case in cases:
             for repeat in range(repeats):
                 if sample := trials.get((case, repeat)):
-                    yield from _trial(writer, sample, runtime, log.screen)
+                    yield _job(sample, runtime, log.screen)
                 elif not log.lacks_samples:
                     absent = Sample(case, repeat, {}, _NOT_RUN, [])
-                    yield from _trial(writer, absent, runtime, log.screen)
+                    yield _job(absent, runtime, log.screen)
 
     findings = [each.code for each in remarks] + ["SUBMITTED"] * log.is_submitted
     return ImportedRun(
-        declared, drafts, part=log.part, findings=findings, redactor=log.screen.redactor
+        declared, work(), part=log.part, findings=findings, redactor=log.screen.redactor
     )
 
 
@@ -249,27 +250,18 @@ def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterat
         yield TotalsReported(metrics={name: Metric(value=value) for name, value in some})
 
 
-def _trial(writer: RunWriter, sample: Sample, runtime: Runtime, screen: Screen) -> Iterator[Draft]:
+def _job(sample: Sample, runtime: Runtime, screen: Screen) -> Job:
     case, repeat, row, answer, items, code, facts = sample
-    failed = answer.error is not None
     # Text goes as it is, since content can hold what a canonical form cannot.
     output = answer.output if isinstance(answer.output, str) else storable(answer.output)
     model = screen.model(answer.model) if answer.model else runtime.expected_model or runtime.model
-    yield writer.called(
-        case, repeat, answer._replace(output=output, provider=runtime.provider, model=model)
-    )
-    trust = TrustDecided(
-        case=case,
-        repeat=repeat,
-        outcome="RUNTIME_FAILURE" if failed else "ACTIONABLE",
-        decision="NOT_EVALUATED" if failed else "ACCEPTED",
-        code=answer.error or code,
-        published="failed" if failed else "generated",
-        facts=facts,
-    )
     details = None
-    if not failed and any(item.support == "UNSUPPORTED" for item in items):
-        shown = {"expected": row["target"], "output": output}
+    if answer.error is None and any(each.passed is False and not each.undecided for each in items):
+        shown = {"expected": row["target"], "output": answer_in(output) or ""}
         details = [{"case": case} | {key: screen.excerpt(text) for key, text in shown.items()}]
-    judged = ComparatorJudged(case=case, repeat=repeat, items=items)
-    yield from writer.judged(Judgement(trust, judged, details))
+    cut_short = None if answer.error else code
+    judged = ComparatorJudged(
+        case=case, repeat=repeat, results=items, cut_short=cut_short, facts=facts
+    )
+    answer = answer._replace(output=output, provider=runtime.provider, model=model)
+    return Job(Case(case, None), repeat, answer, judgement=Judgement(None, judged, details))

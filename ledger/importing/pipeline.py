@@ -164,7 +164,7 @@ def _record(workspace: Workspace, commit: Commit, run: ImportedRun, label: str |
     declared = replace(run.declaration, label=label or run.declaration.label)
     workspace = workspace.with_flags({"retain": run.retain})
     writer = RunWriter.start(workspace, commit, declared, run.run_id, run.redactor)
-    writer.append(commit, run.drafts(writer))
+    writer.add(commit, run.work)
     summary = writer.conclude(commit)
     if run.confirm:
         run.confirm(summary)

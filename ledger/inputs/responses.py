@@ -1,7 +1,8 @@
 """Answers that were gathered elsewhere: `case`, then `output` or `error`, on each line."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from os import PathLike
 from typing import Annotated, Any
@@ -9,19 +10,28 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from evalledger.domain.documents import format_content, parse_content
+from evalledger.domain.entries import check_content_size
 from evalledger.domain.errors import InputError, some_of
+from evalledger.domain.events import Result
 from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated
 from evalledger.domain.pins import case_id
-from evalledger.domain.suites.base import ERROR_CODES, Answer
+from evalledger.domain.suites.base import Suite
+from evalledger.domain.trials import ERROR_CODES, Answer
 from evalledger.files.records import Records, read_records
+from evalledger.inputs.transcripts import last_reply, steps_of
+from evalledger.wording import case_name
 
 _SHAPE = (
     'A response looks like {"case": "ID", "output": ...} or {"case": "ID", "error": "CODE"}. '
     "In a table, those are the names of the columns."
 )
 _MOST_IDS_COMPARED = 5000
+_SURELY_STORABLE = 2**20
 _COUNTER = re.compile(r"[A-Za-z_]{1,40}")
+
+# Every attempt at one trial, of which the last is its answer.
+Attempts = Sequence[Answer]
 
 
 class _Response(Model, extra="ignore"):
@@ -44,9 +54,10 @@ class _Response(Model, extra="ignore"):
 def _as_stored(output: Any) -> Any:
     """What is judged must be what replay will read: from Python, a tuple comes back as a list."""
     try:
-        if type(output) is str and output.isascii():
+        if type(output) is str and output.isascii() and len(output) < _SURELY_STORABLE:
             return output
-        return parse_content(format_content(output))
+        check_content_size(content := format_content(output))
+        return parse_content(content)
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError("BAD_RESPONSE", f"the output is not a JSON value: {error}") from error
 
@@ -54,8 +65,12 @@ def _as_stored(output: Any) -> Any:
 def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
     """Names that the record does not state are taken to be the expected ones."""
     response = validated(_Response, dict(record), "BAD_RESPONSE", _SHAPE)
+    output, messages = response.output, record.get("messages")
+    steps = steps_of(_as_stored(messages)) if messages else ()
     if response.error is None and "output" not in record:
-        raise InputError("BAD_RESPONSE", "it has neither an output nor an error", _SHAPE)
+        if not steps:
+            raise InputError("BAD_RESPONSE", "it has neither an output nor an error", _SHAPE)
+        output = last_reply(steps)
     if response.error is not None and response.output is not None:
         raise InputError("BAD_RESPONSE", "it has both an output and an error", _SHAPE)
     if response.error is not None and response.error not in ERROR_CODES:
@@ -63,43 +78,86 @@ def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
         hint = f"Use one of: {', '.join(sorted(ERROR_CODES))}."
         raise InputError("BAD_RESPONSE", "its error is not a known code", hint)
     return Answer(
-        _as_stored(response.output),
+        _as_stored(output),
         response.error,
         response.provider or runtime.provider,
         response.model or runtime.expected_model or runtime.model,
         response.latency_ms,
         response.usage,
+        steps,
     )
 
 
+def _given(record: Mapping[str, Any], wanted: Sequence[str]) -> dict[str, Result]:
+    from evalledger.domain.suites.checks.findings import result_of
+
+    checks = record.get("checks") or {}
+    if not isinstance(checks, Mapping) or checks.keys() != set(wanted):
+        names = ", ".join(wanted) or "none"
+        raise InputError("BAD_FINDING", f"`checks` must have exactly these: {names}")
+    return {name: result_of(name, found) for name, found in checks.items()}
+
+
+def parse_attempts(record: Mapping[str, Any], runtime: Runtime, suite: Suite) -> Attempts:
+    answer = parse_answer(record, runtime)
+    if suite.external_checks:
+        wanted = suite.external_checks if answer.error is None else ()
+        answer = answer._replace(given=_given(record, wanted))
+    if not isinstance(failed := record.get("failed_attempts") or (), list | tuple):
+        raise InputError("BAD_RESPONSE", "failed_attempts is not a list of error codes", _SHAPE)
+    return [*(parse_answer({"error": code}, runtime) for code in failed), answer]
+
+
+def _repeat_of(record: Mapping[str, Any], repeats: int) -> int:
+    stated = str(record.get("repeat", "")).strip()
+    if not (stated.isascii() and stated.isdecimal() and int(stated[:9]) < repeats):
+        raise InputError(
+            "BAD_RESPONSE",
+            f"its repeat is not a number from 0 to {repeats - 1}",
+            "Under --repeat, each line says which repeat it is, counting from 0.",
+        )
+    return int(stated)
+
+
 def read_responses(
-    records: Records, live_cases: Collection[str], runtime: Runtime, *, whole: bool
-) -> dict[str, Answer]:
-    """The answers by case. With `whole`, every live case must have one."""
-    answers: dict[str, Answer] = {}
+    records: Records, live_cases: Collection[str], runtime: Runtime, suite: Suite, repeats: int
+) -> dict[tuple[str, int], Attempts]:
+    """The attempts by case and repeat. If no line of a case names a repeat, they count in order."""
+    answers: dict[tuple[str, int], Attempts] = {}
+    unnumbered: Counter[str] = Counter()
     for place, record in read_records(records):
         try:
             if "case" not in record:
                 raise InputError("BAD_RESPONSE", "it names no case", _SHAPE)
-            case = case_id(record["case"])
+            case, repeat = case_id(record["case"]), 0
             if case not in live_cases:
                 raise _unknown_case(case, live_cases)
-            if case in answers:
+            if repeats > 1 and "repeat" in record:
+                repeat = _repeat_of(record, repeats)
+            elif repeats > 1:
+                repeat, unnumbered[case] = min(unnumbered[case], repeats - 1), unnumbered[case] + 1
+            if (case, repeat) in answers:
                 raise InputError(
-                    "DUPLICATE_CASE", f"{case!r} is answered twice", "Keep one answer."
+                    "DUPLICATE_CASE",
+                    f"{case_name(case, repeat)!r} is answered twice",
+                    "Keep one answer, or say with --repeat how many each case has.",
                 )
-            answers[case] = parse_answer(record, runtime)
+            answers[case, repeat] = parse_attempts(record, runtime, suite)
         except InputError as error:
             raise error.at(place) from error
-    missing = [case for case in live_cases if case not in answers]
-    if not answers or (whole and missing):
+    return answers
+
+
+def require_answers(
+    records: Records, answers: Container[tuple[str, int]], wanted: Iterable[tuple[str, int]]
+) -> None:
+    if missing := [case_name(*key) for key in wanted if key not in answers]:
         raise InputError(
             "MISSING_CASE",
             f"no answer for {some_of(missing, 5)}",
             "Add a line for each, with an error code if the call failed. "
             "A subset can be run with --diagnostic, and gets no verdict.",
         ).at(records if isinstance(records, str | PathLike) else "the responses")
-    return answers
 
 
 def _unknown_case(case: str, live_cases: Collection[str]) -> InputError:

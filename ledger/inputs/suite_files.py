@@ -67,6 +67,7 @@ class _SuiteFile(Model):
     version: Name | None = None
     test_data: bool = False
     unfence: bool = False
+    strip_reasoning: bool = True
     roles: bool = False
     slices: list[CheckName] = []
     max_error_rate: float = 0
@@ -105,7 +106,7 @@ def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, st
     file = validated(_SuiteFile, definition, "BAD_SUITE", _HINT)
     versions, rubrics = dict(versions), dict[str, str]()
     checks = [_check(table, file, folder, versions, rubrics) for table in file.check]
-    reading = file.model_dump(include={"unfence", "roles", "slices"})
+    reading = file.model_dump(include={"unfence", "strip_reasoning", "roles", "slices"})
     members = {"checks": checks, "plugins": versions, **reading}
     criteria = validated(Criteria, members, "BAD_SUITE", _HINT)
     names = Counter([*(check.name for check in criteria.checks), *_OWN_METRICS])

@@ -14,7 +14,8 @@ import httpx
 
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
-from evalledger.domain.suites.base import Answer, Request
+from evalledger.domain.suites.base import Request
+from evalledger.domain.trials import Answer
 from evalledger.providers.endpoints import Endpoint
 from evalledger.providers.replies import read_reply
 from evalledger.providers.tls import tls_context
@@ -64,6 +65,9 @@ class ChatClient:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         for transport in self._transports:
             await transport.aclose()
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.redaction import without_folders
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.outputs import member_or_none
+from evalledger.domain.trials import Answer
 
 _BY_STATUS = {
     401: "AUTH_ERROR",
@@ -64,13 +64,6 @@ def _fault(reply: Any) -> str | None:
     return _BY_FINISH.get(str(finish), "INVALID_RESPONSE")
 
 
-def _without_reasoning(content: str) -> str:
-    """A server with no reasoning parser leaves the reasoning at the start of the content."""
-    if content.lstrip().startswith("<think>") and "</think>" in content:
-        return content.partition("</think>")[2].lstrip()
-    return content
-
-
 def read_reply(status: int, body: bytes) -> Answer:
     try:
         reply = json.loads(body)
@@ -82,9 +75,7 @@ def read_reply(status: int, body: bytes) -> Answer:
     counts = {name: member_or_none(reply, f"usage.{name}") for name in _USAGE}
     usage = {k: n for k, n in counts.items() if type(n) is int and 0 <= n <= MAX_SAFE_INTEGER >> 20}
     return Answer(
-        output=None
-        if error
-        else _without_reasoning(member_or_none(reply, "choices.0.message.content")),
+        output=None if error else member_or_none(reply, "choices.0.message.content"),
         error=error,
         model=without_folders(model) if isinstance(model, str) else None,
         usage=usage or None,

@@ -4,22 +4,20 @@ import asyncio
 import logging
 import random
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import Future, wait
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, TypeVar
 
 from evalledger.domain.entries import Draft
-from evalledger.domain.events import CallStarted, RunStarted
-from evalledger.domain.redaction import Redactor
-from evalledger.domain.suites.base import Answer, Case, Request, Suite
-from evalledger.providers.client import ChatClient
+from evalledger.domain.events import CallStarted
+from evalledger.domain.suites.base import Request
+from evalledger.domain.trials import Answer
 from evalledger.providers.sampling import with_overrides
+from evalledger.recording.drafting import Calls, Job
 from evalledger.recording.journal import Journal
+from evalledger.recording.parties import Parties, Party
 from evalledger.recording.writer import RunWriter
-from evalledger.workspace.opened import Progress
 
 _TRANSIENT = ("NETWORK_ERROR", "PROVIDER_ERROR", "PROVIDER_UNAVAILABLE", "RATE_LIMITED", "TIMEOUT")
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 60
@@ -35,117 +33,119 @@ _ADVICE = {
 
 logger = logging.getLogger("evalledger")
 
-Party = Literal["model", "judge"]
-# The attempts of one trial: the model's under None, and the judge's under each check.
-Calls = dict[str | None, Answer]
+T = TypeVar("T")
+# The attempts of one trial that are not written yet, under the same keys as `Calls`.
+Held = dict[str | None, Answer]
 
 
-class Job(NamedTuple):
-    """One trial. `given` is an answer that needs no call, from a fixture or a responses file.
-
-    `recorded` holds the last attempts that the ledger has already.
-    """
-
-    case: Case
-    repeat: int
-    given: Answer | None = None
-    recorded: Calls = {}
-
-
-@dataclass
 class Asking:
-    suite: Suite
-    started: RunStarted
-    journal: Journal
-    redactor: Redactor
-    clients: Mapping[Party, ChatClient]
-    retries: int
-    concurrency: int
-    _finished: int = 0
-    _warned: set[tuple[Party, str]] = field(default_factory=set)
+    """Its loop has a thread of its own, so the caller may have one running, or press Ctrl-C."""
 
-    def run(self, jobs: Iterable[Job], done_before: int, progress: Progress | None) -> None:
-        """The loop has a thread of its own, so the caller may have one running, or press Ctrl-C."""
-        plan, stop, has_ended = self.started.plan, Future[None](), threading.Event()
-        stop.set_running_or_notify_cancel()
-        with ThreadPoolExecutor(1, "evalledger-calls") as thread:
-            try:
-                work = thread.submit(asyncio.run, self._until(stop, iter(jobs)))
-                work.add_done_callback(lambda _: has_ended.set())
-                is_last = False
-                while not is_last:
-                    is_last = has_ended.wait(0.1)
-                    if progress:
-                        progress(done_before + self._finished, plan.cases * plan.repeats)
-            finally:
-                stop.set_result(None)
+    def __init__(self, writer: RunWriter, journal: Journal, parties: Parties) -> None:
+        self._suite, self._started = writer.fold.suite, writer.fold.started
+        self._stream, self._drafter = writer.stream, writer.drafter
+        self._journal = journal
+        self._clients = parties.clients
+        self._settings = parties.workspace.settings
+        self._finished = 0
+        self._warned: set[tuple[Party, str]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="evalledger-calls", daemon=True
+        )
+        self._thread.start()
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def close(self) -> None:
+        """Give up the calls in flight."""
+        self._start(self._wind_down()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _wind_down(self) -> None:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for client in self._clients.values():
+            await client.close()
+        await self._loop.shutdown_asyncgens()
+
+    def submit(self, job: Job) -> Future[None]:
+        """Done once the trial is durable."""
+
+        async def durably() -> None:
+            await asyncio.wrap_future(await self._trial(job))
+
+        return self._start(durably())
+
+    def run(self, jobs: Iterator[Job], progress: Callable[[int], None]) -> None:
+        work, is_last = self._start(self._work_through(jobs)), False
+        while not is_last:
+            is_last = bool(wait([work], 0.1).done)
+            progress(self._finished)
         work.result()
 
-    async def _until(self, stop: Future[None], jobs: Iterator[Job]) -> None:
-        async with AsyncExitStack() as stack:
-            for client in self.clients.values():
-                await stack.enter_async_context(client)
-            # Twice the connections, so that a call is announced while the one before is in flight.
-            workers = [asyncio.create_task(self._work(jobs)) for _ in range(2 * self.concurrency)]
-            finished = asyncio.gather(*workers)
-            either = [finished, asyncio.wrap_future(stop)]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
-            failure = finished.exception() if finished.done() else None
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(finished, *workers, return_exceptions=True)
-            if failure:
-                raise failure
+    async def _work_through(self, jobs: Iterator[Job]) -> None:
+        # Twice the connections, so that a call is announced while the one before is in flight.
+        await asyncio.gather(*(self._work(jobs) for _ in range(2 * self._settings.concurrency)))
 
     async def _work(self, jobs: Iterator[Job]) -> None:
         for job in jobs:
-            case, held = job.case, Calls()
-            answer = await self._answer(job, held)
-            gradings = {}
-            for check, request in self.suite.judge_requests(case, answer).items():
-                gradings[check] = await self._ask(job, check, request, held)
-            written = self.journal.write(partial(_judged, job, held, answer, gradings))
-            if job.given:
+            written = await self._trial(job)
+            if job.answer:
                 # Nothing else here waits for the disk, and the queue must stay short.
                 await asyncio.wrap_future(written)
             self._finished += 1
 
-    async def _answer(self, job: Job, held: Calls) -> Answer:
-        if job.given is None:
-            request = self.suite.request(job.case)
-            settings = with_overrides(request.settings, self.started.runtime)
+    async def _trial(self, job: Job) -> Future[None]:
+        for attempt in job.failed_attempts:
+            self._journal.write(partial(self._replies, job, {None: attempt}))
+        held = Held()
+        answer, gradings = await self._answer(job, held), {}
+        for check, request in self._suite.judge_requests(job.case, answer).items():
+            if check in job.gradings:
+                gradings[check] = held[check] = job.gradings[check]
+            else:
+                gradings[check] = await self._ask(job, check, request, held)
+        return self._journal.write(partial(self._judged, job, held, answer, gradings))
+
+    async def _answer(self, job: Job, held: Held) -> Answer:
+        if job.answer is None:
+            request = self._suite.request(job.case)
+            settings = with_overrides(request.settings, self._started.runtime)
             return await self._ask(job, None, Request(request.messages, settings), held)
         if None in job.recorded:
             return job.recorded[None]
-        held[None] = job.given
-        return job.given
+        held[None] = self._drafter.settled(job.case, job.answer)
+        return held[None]
 
-    def _is_kept(self, answer: Answer) -> bool:
-        """Whether a resumed run would find the answer in the ledger as it came."""
-        is_whole = self.redactor.redact(answer.output) == answer.output
-        return is_whole and self.started.retain == "all"
-
-    async def _ask(self, job: Job, judge: str | None, request: Request, held: Calls) -> Answer:
+    async def _ask(self, job: Job, judge: str | None, request: Request, held: Held) -> Answer:
         """The last attempt is left in `held`, to be written with whatever the trial does next."""
-        earlier = job.recorded.get(judge)
+        earlier, retries = job.recorded.get(judge), self._settings.retries
         if earlier and earlier.error not in _TRANSIENT:
             return earlier
         attempt = int(earlier is not None)
-        if earlier and attempt > self.retries:
+        if earlier and attempt > retries:
             return earlier
         party: Party = "model" if judge is None else "judge"
         while True:
             # An answer that is not kept must be written with its judgement, or never be judged.
-            ready = {name: held.pop(name) for name in list(held) if self._is_kept(held[name])}
-            await asyncio.wrap_future(self.journal.write(partial(_announced, job, ready, judge)))
-            answer, retry_after = await self.clients[party].ask(request)
+            ready = {n: held.pop(n) for n in list(held) if self._drafter.is_kept(held[n])}
+            announced = self._journal.write(partial(self._announced, job, ready, judge))
+            await asyncio.wrap_future(announced)
+            answer, retry_after = await self._clients[party].ask(request)
+            answer = self._drafter.settled(job.case, answer, judge)
             if judge is None:
-                answer = answer._replace(provider=self.started.runtime.provider)
-            if answer.error not in _TRANSIENT or attempt >= self.retries:
+                answer = answer._replace(provider=self._started.runtime.provider)
+            if answer.error not in _TRANSIENT or attempt >= retries:
                 self._warn(answer.error, party)
                 held[judge] = answer
                 return answer
-            self.journal.write(partial(_calls, job, {judge: answer}))
+            self._journal.write(partial(self._replies, job, {judge: answer}))
             backoff = _FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.5, 1)
             await asyncio.sleep(
                 min(backoff if retry_after is None else retry_after, _LONGEST_WAIT_SECONDS)
@@ -158,20 +158,16 @@ class Asking:
             advice = _ADVICE.get(code, "") if party == "model" else ""
             logger.warning("A call to the %s failed with %s. %s", party, code, advice)
 
+    def _replies(self, job: Job, calls: Calls) -> Iterator[Draft]:
+        for judge, answer in calls.items():
+            yield from self._drafter.reply(job.case, job.repeat, answer, judge)
 
-def _calls(job: Job, calls: Calls, writer: RunWriter) -> Iterator[Draft]:
-    is_fixture = job.case.fixture is not None
-    for judge, answer in calls.items():
-        yield writer.called(job.case.id, job.repeat, answer, fixture=is_fixture, judge=judge)
+    def _announced(self, job: Job, calls: Calls, judge: str | None) -> Iterator[Draft]:
+        yield from self._replies(job, calls)
+        yield Draft(self._stream, CallStarted(case=job.case.id, repeat=job.repeat, judge=judge))
 
-
-def _announced(job: Job, calls: Calls, judge: str | None, writer: RunWriter) -> Iterator[Draft]:
-    yield from _calls(job, calls, writer)
-    yield writer.draft(CallStarted(case=job.case.id, repeat=job.repeat, judge=judge))
-
-
-def _judged(
-    job: Job, calls: Calls, answer: Answer, gradings: Mapping[str, Answer], writer: RunWriter
-) -> Iterator[Draft]:
-    yield from _calls(job, calls, writer)
-    yield from writer.judge(job.case, job.repeat, answer, gradings)
+    def _judged(
+        self, job: Job, calls: Calls, answer: Answer, gradings: Mapping[str, Answer]
+    ) -> Iterator[Draft]:
+        yield from self._replies(job, calls)
+        yield from self._drafter.judged(job.case, job.repeat, answer, gradings)

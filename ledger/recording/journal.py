@@ -19,33 +19,34 @@ from evalledger.projections.summary import Summary
 from evalledger.recording.writer import RunWriter
 from evalledger.store.application import LedgerApplication
 
-Step = Callable[[RunWriter], Iterable[Draft]]
+# Called on the journal's thread, so that judging never holds up a call in flight.
+Piece = Callable[[], Iterable[Draft]]
 
 
 class Journal:
-    """After a step or a commit has failed, every later step fails with the same error."""
+    """After a piece or a commit has failed, every later piece fails with the same error."""
 
     def __init__(self, app: LedgerApplication, writer: RunWriter, linger: float = 0) -> None:
-        """With `linger`, a commit waits that many seconds for more steps to join it."""
+        """With `linger`, a commit waits that many seconds for more pieces to join it."""
         self.run_id = writer.run_id
         self._app = app
         self._linger = linger
         self._writer = writer
-        self._queue: SimpleQueue[tuple[Step, Future[None]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Piece, Future[None]] | None] = SimpleQueue()
         self._failure: BaseException | None = None
         self._closing = threading.Lock()
         self._is_closed = False
         self._thread = threading.Thread(target=self._work, name="evalledger-journal", daemon=True)
         self._thread.start()
 
-    def write(self, step: Step) -> Future[None]:
-        """Done once the step's events are durable, all together. It cannot be cancelled."""
+    def write(self, piece: Piece) -> Future[None]:
+        """Done once the piece's events are durable, all together. It cannot be cancelled."""
         done = Future[None]()
         done.set_running_or_notify_cancel()
         with self._closing:
             if self._is_closed:
                 raise UnavailableError("RUN_ENDED", f"run {self.run_id} has ended")
-            self._queue.put((step, done))
+            self._queue.put((piece, done))
         return done
 
     def _work(self) -> None:
@@ -56,18 +57,18 @@ class Journal:
             waiting += [self._queue.get() for _ in range(self._queue.qsize())]
             batch = list(filter(None, waiting))
             is_open = len(batch) == len(waiting)
-            written = 0 if self._failure else self._commit([step for step, _ in batch])
+            written = 0 if self._failure else self._commit([piece for piece, _ in batch])
             for _, done in batch[:written]:
                 done.set_result(None)
             for _, done in batch[written:]:
                 done.set_exception(self._failure)
 
-    def _commit(self, steps: list[Step]) -> int:
-        """Returns how many steps were written, which is all those before one that failed."""
+    def _commit(self, pieces: list[Piece]) -> int:
+        """Returns how many pieces were written, which is all those before one that failed."""
         made: list[list[Draft]] = []
         try:
-            for step in steps:
-                made.append(list(step(self._writer)))
+            for piece in pieces:
+                made.append(list(piece()))
         except BaseException as error:
             self._failure = error
         try:
@@ -99,4 +100,6 @@ class Journal:
         cause = "FAILED" if isinstance(error, Exception) else "INTERRUPTED"
         if self._writer.fold.status != "concluded":
             with suppress(LedgerError), self._app.commit() as commit:
-                self._writer.append(commit, [Draft(self._writer.stream, RunAbandoned(cause=cause))])
+                self._writer.append_unfolded(
+                    commit, [Draft(self._writer.stream, RunAbandoned(cause=cause))]
+                )

@@ -2,23 +2,25 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
-from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError, UnavailableError
-from evalledger.domain.events import Item, ProviderCalled
 from evalledger.domain.pins import case_id
-from evalledger.domain.suites.base import Answer, Case, Judgement, Trial
-from evalledger.domain.suites.checks.findings import Finding, item_of
-from evalledger.domain.suites.checks.suite import ChecksSuite
-from evalledger.inputs.responses import parse_answer
+from evalledger.domain.suites.checks.findings import Finding
+from evalledger.domain.trials import Trial
+from evalledger.inputs.responses import parse_attempts
 from evalledger.projections.summary import Summary
-from evalledger.recording.journal import Journal
+from evalledger.recording.declaration import Declaration
+from evalledger.recording.drafting import Job
+from evalledger.recording.parties import Parties
+from evalledger.recording.pipeline import OpenRun
+from evalledger.recording.resume import take_over
+from evalledger.recording.resume_state import ResumeState
 from evalledger.recording.setup import Setup, require_rules
-from evalledger.recording.writer import Declaration, RunWriter
 from evalledger.workspace.opened import Workspace
 
 
@@ -30,20 +32,25 @@ class Task(NamedTuple):
     fields: dict[str, Any]
 
 
-class Result(TypedDict, total=False):
-    """An `output` or an `error` code, with what else is known of the call.
+class Response(TypedDict, total=False):
+    """What a line of a responses file may hold: an `output` or an `error` code, and more.
 
     `checks` has a result for each external check. `failed_attempts` are the error codes of the
-    attempts before this one, and `model` is the name that came back.
+    attempts before this one, `model` is the name that came back, and `messages` is the transcript.
     """
 
     output: Any
     error: str | None
     checks: Mapping[str, bool | Finding]
     failed_attempts: Sequence[str]
+    messages: Sequence[Mapping[str, Any]]
     model: str | None
     latency_ms: float | None
     usage: dict[str, int] | None
+
+
+# Opens the run. It gives the run's setup too, and each trial that has not been judged.
+Opening = Callable[[], tuple[OpenRun, Setup, Iterator[Job]]]
 
 
 class Recorder:
@@ -57,105 +64,112 @@ class Recorder:
     #: Set once the block has ended well.
     summary: Summary
 
-    def __init__(self, workspace: Workspace, setup: Setup, declared: Declaration) -> None:
-        suite = setup.suite
-        if "judge" in suite.documents:
-            raise InputError(
-                "CANNOT_JUDGE", "the recorder calls no judge", "Use `Ledger.run(responses=...)`."
-            )
-        self._external = suite.external if isinstance(suite, ChecksSuite) else []
-        if not self._external:
-            require_rules(suite)
-        self._workspace, self._setup, self._declared = workspace, setup, declared
-        self._rows = {row.id: row for row in setup.dataset.rows if row.id in setup.live_cases}
-        self._taken: set[tuple[str, int]] = set()
+    def __init__(self, opening: Opening) -> None:
+        self._opening = opening
         self._lock = threading.Lock()
-        self._cases = {case.id: case for case in setup.cases()}
-        fixtures = [case for case in self._cases.values() if case.fixture]
-        if fixtures and self._external:
-            raise InputError("BAD_SUITE", "external checks cannot judge recorded or injected cases")
+        self._passed: dict[tuple[str, int], bool] = {}
+
+    @classmethod
+    def starting(
+        cls, workspace: Workspace, setup: Setup, declared: Declaration, planned: set[str]
+    ) -> Self:
+        require_rules(setup.suite)
+        parties = Parties(workspace, setup.suite_source, asks_model=False)
+        jobs = setup.jobs(planned, declared.plan.repeats, {})
+        return cls(lambda: (OpenRun.start(parties, declared, ResumeState()), setup, jobs))
+
+    @classmethod
+    def resuming(cls, workspace: Workspace, reference: str) -> Self:
+        def reopen() -> tuple[OpenRun, Setup, Iterator[Job]]:
+            with ExitStack() as held:
+                stopped = take_over(workspace, reference, held, as_pinned=True)
+                run, setup = stopped.run, stopped.setup
+                if run.started.source == "live" or run.started.plan.partial:
+                    problem = f"run {run.id} did not take all its cases from a harness"
+                    raise InputError("CANNOT_RESUME", problem, "Use `Ledger.resume`.")
+                jobs = stopped.jobs({row.id for row in setup.dataset.rows}, {})
+                return OpenRun.reopen(stopped.parties, run, stopped.position, held), setup, jobs
+
+        return cls(reopen)
 
     def tasks(self) -> Iterator[Task]:
-        for name, row in self._rows.items():
-            for repeat in range(self._declared.plan.repeats):
-                yield Task(name, repeat, row.parse())
+        """The trials that had no answer when the block was entered."""
+        for name, repeat in self._jobs:
+            yield Task(name, repeat, self._rows[name].parse())
 
-    def add(self, task: Task | str | int, **result: Unpack[Result]) -> bool:
+    def add(self, task: Task | str | int, **response: Unpack[Response]) -> bool:
         """Record a trial, or a case's only one. Returns, once it is durable, whether it passed."""
-        written, passed = self._write(task, result)
+        key, written = self._submit(task, response)
         written.result()
-        return passed
+        return self._passed.pop(key)
 
-    async def add_async(self, task: Task | str | int, **result: Unpack[Result]) -> bool:
-        written, passed = self._write(task, result)
-        await asyncio.wrap_future(written)
-        return passed
+    async def add_async(self, task: Task | str | int, **response: Unpack[Response]) -> bool:
+        key, written = self._submit(task, response)
+        await asyncio.shield(asyncio.wrap_future(written))
+        return self._passed.pop(key)
 
-    def _write(self, task: Task | str | int, result: Result) -> tuple[Future[None], bool]:
-        name, repeat = (task.id, task.repeat) if isinstance(task, Task) else (case_id(task), 0)
-        try:
-            if name not in self._rows or repeat not in range(self._declared.plan.repeats):
-                raise InputError("UNKNOWN_CASE", "it is not a task of this run", "See `tasks()`.")
-            attempts = self._attempts(result)
-            judgement = self._judge(self._cases[name], repeat, attempts[-1], result)
-            with self._lock:
-                if (name, repeat) in self._taken:
-                    raise InputError("DUPLICATE_CASE", "it is answered twice", "Add it once.")
-                self._taken.add((name, repeat))
-        except InputError as error:
-            raise error.at(f"case {name}") from error
-
-        def step(writer: RunWriter) -> list[Draft]:
-            return [*(writer.called(name, repeat, a) for a in attempts), *writer.judged(judgement)]
-
-        call = ProviderCalled(case=name, repeat=repeat, error=attempts[-1].error)
-        passed = self._setup.suite.passed(Trial(call, judgement.trust, judgement.judged))
-        return self._journal.write(step), passed
-
-    def _attempts(self, result: Result) -> list[Answer]:
-        if unknown := result.keys() - Result.__annotations__.keys():
+    def _submit(
+        self, task: Task | str | int, response: Response
+    ) -> tuple[tuple[str, int], Future[None]]:
+        key = (task.id, task.repeat) if isinstance(task, Task) else (case_id(task), 0)
+        if unknown := response.keys() - Response.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        records = [*({"error": code} for code in result.get("failed_attempts", ())), result]
-        return [parse_answer(each, self._declared.runtime) for each in records]
+        fold = self._run.writer.fold
+        try:
+            if key not in self._jobs:
+                raise InputError("UNKNOWN_CASE", "it is not a task of this run", "See `tasks()`.")
+            if response.get("checks") and not fold.suite.external_checks:
+                raise InputError("BAD_FINDING", "`checks` is for external checks; there are none")
+            *failed, answer = parse_attempts(response, fold.started.runtime, fold.suite)
+            with self._lock:
+                if key not in self._open:
+                    raise InputError("DUPLICATE_CASE", "it is answered twice", "Add it once.")
+                self._open.remove(key)
+            try:
+                job = self._jobs[key]._replace(answer=answer, failed_attempts=failed)
+                return key, self._run.submit(job)
+            except BaseException:
+                self._open.add(key)
+                raise
+        except InputError as error:
+            place = f"case {key[0]}"
+            raise error if error.message.startswith(place) else error.at(place) from error.__cause__
 
-    def _judge(self, case: Case, repeat: int, answer: Answer, result: Result) -> Judgement:
-        suite, checks = self._setup.suite, result.get("checks", {})
-        wanted = self._external if answer.error is None else []
-        if checks.keys() != set(wanted):
-            names = ", ".join(wanted) or "none"
-            raise InputError("BAD_FINDING", f"`checks` must have exactly these: {names}")
-        if not isinstance(suite, ChecksSuite):
-            return suite.judge(case, repeat, answer, {})
-        given: dict[str, Item] = {name: item_of(name, found) for name, found in checks.items()}
-        return suite.judge(case, repeat, answer, {}, given)
+    def _note(self, trial: Trial) -> None:
+        key = trial.judged.case, trial.judged.repeat
+        self._passed[key] = self._run.writer.fold.suite.passed(trial)
 
     def __enter__(self) -> Self:
-        with self._workspace.app.commit() as commit:
-            writer = RunWriter.start(self._workspace, commit, self._declared)
-            for case in self._cases.values():
-                if case.fixture:
-                    for repeat in range(self._declared.plan.repeats):
-                        writer.append(commit, writer.trial(case, repeat, case.fixture))
-        self.run_id = writer.run_id
-        self._journal = Journal(self._workspace.app, writer)
+        self._run, setup, jobs = self._opening()
+        self.run_id = self._run.run_id
+        try:
+            every = list(jobs)
+            self._run.work_through([job for job in every if job.answer])
+        except BaseException as error:
+            self._run.abandon(error)
+            raise
+        self._rows = {row.id: row for row in setup.dataset.rows}
+        self._jobs = {(job.case.id, job.repeat): job for job in every if job.answer is None}
+        self._open = set(self._jobs)
+        self._run.writer.watch = self._note
         return self
 
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         if error is not None:
-            self._journal.abandon(error)
+            self._run.abandon(error)
             return
         try:
-            if missing := len(self._rows) * self._declared.plan.repeats - len(self._taken):
+            if missing := len(self._open):
                 raise UnavailableError(
                     "MISSING_CASE",
                     f"run {self.run_id} is abandoned, with {missing:,} of its tasks not added",
                     "Add each one, with an error code if its call failed.",
                 )
-            self.summary = self._journal.conclude()
+            self.summary = self._run.conclude()
         except BaseException as failure:
-            self._journal.abandon(failure)
+            self._run.abandon(failure)
             raise
 
     async def __aenter__(self) -> Self:

@@ -5,28 +5,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalledger.domain import streams
-from evalledger.domain.entries import Draft
+from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError, UnavailableError
-from evalledger.domain.events import TotalsReported
+from evalledger.domain.events import Event, TotalsReported
 from evalledger.domain.pins import Dataset, Pin, pin_of
-from evalledger.domain.suites.base import Case, Judgement, Suite, Trial
+from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import restore_suite
+from evalledger.domain.trials import Answer, Judgement, Trial
 from evalledger.inputs.policies import read_policy, require_metrics
 from evalledger.inputs.source import SuiteSource
+from evalledger.projections.cases import case_result, in_case_order
 from evalledger.projections.diff import Change, Observed, changes_between, fingerprint, observe
 from evalledger.projections.fold import RunFold
 from evalledger.projections.outcome import CONTRADICTION
-from evalledger.projections.run import Call, RecordedRun, RecordedTrial, answer_of, find_run
+from evalledger.projections.run import RecordedRun, RecordedTrial, answer_of, find_run
 from evalledger.projections.summary import (
     Summary,
-    case_result,
     declared_fields,
-    in_case_order,
     summarize,
 )
 from evalledger.recording.datasets import DatasetReference, choose_dataset
+from evalledger.recording.declaration import Declaration, plan_for
+from evalledger.recording.drafting import Job
 from evalledger.recording.setup import Setup, prepare
-from evalledger.recording.writer import Declaration, RunWriter, plan_for
+from evalledger.recording.writer import RunWriter
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 
@@ -57,10 +59,11 @@ class _Rescoring:
     dropped: dict[str, str] = field(default_factory=dict)
     before: dict[tuple[str, int], Observed] = field(default_factory=dict)
     after: dict[tuple[str, int], Observed] = field(default_factory=dict)
+    _fixtures: dict[str, Answer] = field(default_factory=dict)
 
     def gather(self) -> None:
         for recorded in self.run.trials():
-            call = recorded.trial.call
+            call = recorded.trial.reply
             self.before[call.case, call.repeat] = observe(self.run, recorded)
             if self.setup is not None and call.fixture:
                 continue
@@ -79,9 +82,9 @@ class _Rescoring:
     def _obstacle(self, recorded: RecordedTrial) -> str | None:
         if self.setup is None:
             return None
-        if recorded.trial.call.case in self.setup.erased:
+        if recorded.trial.reply.case in self.setup.erased:
             return "its input was erased"
-        if recorded.trial.call.case not in self.setup.live_cases:
+        if recorded.trial.reply.case not in self.setup.live_cases:
             return f"it is not a live case of {self.setup.dataset.pin}"
         gaps = map(self.run.gap, (recorded.call, *recorded.gradings.values()))
         return next((f"its output was {gap}" for gap in gaps if gap), None)
@@ -108,34 +111,27 @@ class _Rescoring:
             source_run=started.source_run or self.run.id,
         )
 
-    def drafts(self, writer: RunWriter) -> Iterator[Draft]:
+    def work(self) -> Iterator[Job | Event]:
         if doubts := [each for each in self.run.outcome.limitations if each.code in _LASTING]:
-            yield writer.draft(TotalsReported(limitations=doubts))
+            yield TotalsReported(limitations=doubts)
         if self.setup is None:
-            for trials in self.carried.values():
-                for recorded in trials:
-                    details = recorded.judged_entry.content()
-                    judgement = Judgement(recorded.trial.trust, recorded.trial.judged, details)
-                    yield from self._noted(
-                        *self._copied(writer, recorded), *writer.judged(judgement)
-                    )
+            yield from (_as_judged(each) for trials in self.carried.values() for each in trials)
             return
-        plan = writer.fold.started.plan
+        plan = self.declaration(None).plan
         for case in self.setup.cases():
             if case.fixture and not plan.partial:
-                for repeat in range(plan.repeats):
-                    yield from self._noted(*writer.trial(case, repeat, case.fixture))
+                self._fixtures[case.id] = case.fixture
+                yield from (Job(case, repeat, case.fixture) for repeat in range(plan.repeats))
             for recorded in self.carried.get(case.id, ()):
-                yield from self._noted(*self._judged_again(writer, case, recorded))
+                yield self._to_judge_again(case, recorded)
 
-    def _judged_again(self, writer: RunWriter, case: Case, recorded: RecordedTrial) -> list[Draft]:
+    def _to_judge_again(self, case: Case, recorded: RecordedTrial) -> Job:
         answer = answer_of(recorded.call)
         wanted = self.suite.judge_requests(case, answer)
         if wanted and not (wanted.keys() <= recorded.gradings.keys() and self._same_judge()):
             raise _refusal(self.run, "the new rules need a judge's answers that it does not have")
         gradings = {check: answer_of(recorded.gradings[check]) for check in wanted}
-        repeat = recorded.trial.call.repeat
-        return [*self._copied(writer, recorded), *writer.judge(case, repeat, answer, gradings)]
+        return Job(case, recorded.trial.reply.repeat, answer, gradings=gradings)
 
     def _same_judge(self) -> bool:
         assert self.setup is not None
@@ -143,19 +139,26 @@ class _Rescoring:
         same_cases = pins["dataset"].digest == self.setup.dataset.pin.digest
         return same_cases and judge is not None and pins.get("judge") == judge.pin
 
-    @staticmethod
-    def _copied(writer: RunWriter, recorded: RecordedTrial) -> list[Draft]:
-        calls: list[Call] = [recorded.call, *recorded.gradings.values()]
-        return [writer.draft(call.event, call.entry.body) for call in calls]
+    def note(self, trial: Trial) -> None:
+        """Keep a trial's new result for the comparison."""
+        key = trial.reply.case, trial.reply.repeat
+        if fixture := self._fixtures.get(key[0]):
+            answer = fingerprint(trial.reply, format_content(fixture.output))
+        else:
+            answer = self.before[key].answer
+        self.after[key] = Observed(case_result(self.suite, trial), answer)
 
-    def _noted(self, *drafts: Draft) -> tuple[Draft, ...]:
-        """Pass on the events of one trial, keeping its result for the comparison."""
-        trial = Trial(drafts[0].event, drafts[-2].event, drafts[-1].event)  # type: ignore[arg-type]
-        answer = fingerprint(trial.call, drafts[0].content)
-        self.after[trial.call.case, trial.call.repeat] = Observed(
-            case_result(self.suite, trial), answer
-        )
-        return drafts
+
+def _as_judged(recorded: RecordedTrial) -> Job:
+    reply, trust, judged, _ = recorded.trial
+    calls = [recorded.call, *recorded.gradings.values()]
+    stored = [*recorded.call.steps, *((call.event, call.entry) for call in calls)]
+    return Job(
+        Case(reply.case, None),
+        reply.repeat,
+        judgement=Judgement(trust, judged, recorded.judged_entry.content()),
+        copied=[(event, entry.body) for event, entry in stored],
+    )
 
 
 def _refusal(run: RecordedRun, reason: str) -> InputError:
@@ -207,7 +210,7 @@ def _rescoring(
         rescoring = _Rescoring(run, suite, None)
     elif run.started.retain != "all":
         raise _refusal(run, "its outputs were not retained")
-    elif not suite.can_judge:
+    elif not suite.can_judge or suite.external_checks:
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
         rescoring = _Rescoring(run, suite, prepare(evidence, source, datasets, allow_erased=True))
@@ -243,13 +246,15 @@ def rescore(
             if commit.head(streams.ERASURES) != erasures:
                 raise UnavailableError("CONTENT_ERASED", "content was erased meanwhile", "Retry.")
             writer = RunWriter.start(workspace, commit, declared)
-            writer.append(commit, rescoring.drafts(writer))
+            writer.watch = rescoring.note
+            writer.add(commit, rescoring.work())
             _check_thresholds(writer.fold, policy)
             summary = vars(writer.conclude(commit))
     else:
         fold = RunFold(declared.event(workspace, old.by, []), rescoring.suite)
         writer = RunWriter(before.run_id, fold, workspace.redactor, 0)
-        for _ in rescoring.drafts(writer):
+        writer.watch = rescoring.note
+        for _ in writer.folded(writer.drafts(rescoring.work())):
             pass
         _check_thresholds(fold, policy)
         summary = vars(before) | vars(fold.outcome(final=True)) | declared_fields(fold.started)

@@ -1,29 +1,81 @@
 """Finishing a run that stopped, under the identity that it declared."""
 
-from itertools import islice
+from collections.abc import Container, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalledger.domain.authority import attest
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import RunResumed, RunStarted
+from evalledger.domain.events import RunStarted
 from evalledger.domain.identity import changed_fields
 from evalledger.domain.pins import digest_of_ids
 from evalledger.files.records import Records
-from evalledger.inputs.responses import read_responses
+from evalledger.inputs.responses import Attempts, read_responses, require_answers
 from evalledger.inputs.source import SuiteSource
 from evalledger.inputs.suites import load_suite
 from evalledger.projections.notes import read_notes
-from evalledger.projections.run import RecordedRun, answer_of, find_run, resume_claim
+from evalledger.projections.run import RecordedRun, answer_of, find_run
 from evalledger.projections.summary import Summary
-from evalledger.recording.asking import Calls
-from evalledger.recording.live import LiveRun, definition_digest
-from evalledger.recording.resume_state import ResumeFiles, ResumeState
+from evalledger.recording.drafting import Calls, Job
+from evalledger.recording.parties import Parties
+from evalledger.recording.pipeline import OpenRun
+from evalledger.recording.resume_state import ResumeFiles, ResumeState, definition_digest
 from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
-from evalledger.recording.writer import RunWriter
 from evalledger.workspace.opened import Progress, Workspace
 
 _ANEW = "Start a new run, and void this one."
+
+
+class Stopped(NamedTuple):
+    """A run that may go on, read up to `position` under its lock."""
+
+    run: RecordedRun
+    position: int
+    setup: Setup
+    parties: Parties
+    state: ResumeState
+    #: The last attempts of the trials that were never judged.
+    recorded: dict[tuple[str, int], Calls]
+
+    def is_open(self, case: str, repeat: int) -> bool:
+        """Whether the trial still needs an answer from its source."""
+        has_answer = None in self.recorded.get((case, repeat), {})
+        return not (has_answer or self.run.fold.is_judged(case, repeat))
+
+    def jobs(
+        self, planned: Container[str], answers: Mapping[tuple[str, int], Attempts]
+    ) -> Iterator[Job]:
+        is_live = self.run.started.source == "live"
+        for job in self.setup.jobs(planned, self.run.started.plan.repeats, answers):
+            if recorded := self.recorded.get((job.case.id, job.repeat)):
+                if None in recorded and not is_live:
+                    job = Job(job.case, job.repeat, recorded[None])
+                yield job._replace(recorded=recorded)
+            elif not self.run.fold.is_judged(job.case.id, job.repeat):
+                yield job
+
+
+def take_over(workspace: Workspace, reference: str, held: ExitStack, *, as_pinned: bool) -> Stopped:
+    """Lock the run in `held`, and check that it can go on as it began. Writes nothing."""
+    with workspace.app.snapshot() as snapshot:
+        run = find_run(snapshot, reference)
+        _check_standing(run)
+    files = ResumeFiles(workspace.settings.home, run.id)
+    held.enter_context(files.locked())
+    state = files.read()
+    if not as_pinned:
+        _check_suite_file(state)
+    # Read again, now that nobody else is adding to it.
+    with workspace.app.snapshot() as snapshot:
+        run = RecordedRun(snapshot, run.id)
+        _check_standing(run)
+        require_rules(run.suite)
+        workspace, source = _as_started(workspace, run.started, state), SuiteSource(run.suite)
+        setup = prepare(snapshot, source, [str(run.started.pins["dataset"])])
+        parties = Parties(workspace, source, asks_model=run.started.source == "live")
+        position = snapshot.head(run.stream).position
+        return Stopped(run, position, setup, parties, state, _recorded(run))
 
 
 def resume(
@@ -35,32 +87,13 @@ def resume(
     cases: bool,
     progress: Progress | None,
 ) -> Summary:
-    with workspace.app.snapshot() as snapshot:
-        run = find_run(snapshot, reference)
-        _check_standing(run)
-    if responses is not None and run.started.source == "live":
-        raise _refusal(run.id, "a live run takes no --responses", "Leave them out.")
-    files = ResumeFiles(workspace.settings.home, run.id)
-    with files.locked():
-        state = files.read()
-        if not as_pinned:
-            _check_suite_file(state)
-        # Read again, now that nobody else is adding to it.
-        with workspace.app.snapshot() as snapshot:
-            run = RecordedRun(snapshot, run.id)
-            _check_standing(run)
-            require_rules(run.suite)
-            workspace = _as_started(workspace, run.started, state)
-            pins = run.started.pins
-            setup = prepare(snapshot, SuiteSource(run.suite), [str(pins["dataset"])])
-            live = _remaining(workspace, run, setup, responses or state.responses)
-            position = snapshot.head(run.stream).position
-        writer = RunWriter(run.id, run.fold, live.workspace.redactor, position)
-        with workspace.app.commit() as commit:
-            resumed = RunResumed(by=attest(commit.key, *resume_claim(run.id, position)))
-            writer.append(commit, [writer.draft(resumed)])
-        files.write(live.with_endpoints(state))
-        return live.finish(writer, files, cases=cases, progress=progress)
+    with ExitStack() as held:
+        stopped = take_over(workspace, reference, held, as_pinned=as_pinned)
+        if responses is not None and stopped.run.started.source == "live":
+            raise _refusal(stopped.run.id, "a live run takes no --responses", "Leave them out.")
+        jobs = _remaining(stopped, responses or stopped.state.responses)
+        reopened = OpenRun.reopen(stopped.parties, stopped.run, stopped.position, held)
+    return reopened.finish(jobs, cases=cases, progress=progress)
 
 
 def _refusal(run_id: str, reason: str, hint: str = _ANEW) -> InputError:
@@ -72,8 +105,6 @@ def _check_standing(run: RecordedRun) -> None:
         raise _refusal(run.id, "it has concluded", "See it with `evalledger show`.")
     if read_notes(run.evidence, run.id).void:
         raise _refusal(run.id, "it was voided", "Start a new run.")
-    if run.started.source != "live" and run.started.plan.repeats > 1:
-        raise _refusal(run.id, "a harness made its repeats")
 
 
 def _check_suite_file(state: ResumeState) -> None:
@@ -113,7 +144,8 @@ def _as_started(workspace: Workspace, started: RunStarted, state: ResumeState) -
             raise InputError(
                 "NO_API_KEY", "the run used a key", f"Name its variable with --{flag}."
             )
-    before, after = started.runtime, declared_runtime(settings, live=is_live)
+    before = started.runtime
+    after = declared_runtime(settings, live=is_live, repeats=started.plan.repeats)
     if changes := changed_fields(before.model_dump(), after.model_dump()):
         change = changes[0]
         raise InputError(
@@ -124,25 +156,33 @@ def _as_started(workspace: Workspace, started: RunStarted, state: ResumeState) -
     return workspace
 
 
-def _remaining(
-    workspace: Workspace, run: RecordedRun, setup: Setup, responses: Records | None
-) -> LiveRun:
-    started, answers = run.started, None
-    planned = {row.id for row in setup.dataset.rows}
-    if started.source == "live":
-        if started.plan.partial:
-            planned = set(islice(setup.live_cases, started.plan.cases))
-    elif responses is None:
-        raise _refusal(run.id, "its answers came from elsewhere", "Give them as --responses.")
-    else:
-        whole = not started.plan.partial
-        answers = read_responses(responses, setup.live_cases, started.runtime, whole=whole)
-        planned = planned if whole else set(answers)
-    if digest_of_ids(planned) != started.plan.digest:
-        raise _refusal(run.id, "these are not the cases that it planned")
+def _recorded(run: RecordedRun) -> dict[tuple[str, int], Calls]:
     recorded: dict[tuple[str, int], Calls] = {}
     for key, calls in run.open_calls.items():
         if any(call.event.error is None and run.gap(call) for call in calls.values()):
             raise _refusal(run.id, f"the answer to {key[0]} was erased before it was judged")
-        recorded[key] = {judge: answer_of(call) for judge, call in calls.items()}
-    return LiveRun(workspace, setup, planned, answers, recorded)
+        # A harness's failed attempt may have been followed by one that was never written.
+        if run.started.source == "live" or (None in calls and calls[None].event.error is None):
+            recorded[key] = {judge: answer_of(call) for judge, call in calls.items()}
+    return recorded
+
+
+def _remaining(stopped: Stopped, responses: Records | None) -> Iterator[Job]:
+    run, setup, started = stopped.run, stopped.setup, stopped.run.started
+    planned, repeats = {row.id for row in setup.dataset.rows}, started.plan.repeats
+    answers: Mapping[tuple[str, int], Attempts] = {}
+    if started.source == "live":
+        if started.plan.partial:
+            planned = set(islice(setup.live_cases, started.plan.cases))
+    elif responses is None:
+        hint = "Give them as --responses, or go on in Python with `Ledger.resume_recording`."
+        raise _refusal(run.id, "its answers came from elsewhere", hint)
+    else:
+        answers = read_responses(responses, setup.live_cases, started.runtime, setup.suite, repeats)
+        if started.plan.partial:
+            planned = {*run.fold.judged, *(case for case, _ in (*answers, *stopped.recorded))}
+        trials = product((case for case in setup.live_cases if case in planned), range(repeats))
+        require_answers(responses, answers, (key for key in trials if stopped.is_open(*key)))
+    if digest_of_ids(planned) != started.plan.digest:
+        raise _refusal(run.id, "these are not the cases that it planned")
+    return stopped.jobs(planned, answers)

@@ -8,10 +8,14 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from os import PathLike, fspath
 from pathlib import Path
 
+from evalledger.domain.documents import digest
 from evalledger.domain.errors import LedgerError, UnavailableError
 from evalledger.domain.model import Model
+from evalledger.domain.suites.registry import BUILT_IN
+from evalledger.inputs.source import SuiteSource
 from evalledger.store.files import write_file
 
 logger = logging.getLogger("evalledger")
@@ -70,3 +74,26 @@ class ResumeFiles:
         for path in (self._note, self._lock):
             with suppress(OSError):
                 path.unlink()
+
+
+def definition_digest(source: SuiteSource, with_dataset: bool) -> str:
+    dataset = source.dataset if with_dataset else None
+    pins = [each.pin for each in (dataset, *source.suite.documents.values()) if each]
+    return digest([pin.model_dump() for pin in pins])
+
+
+def resume_state_of(
+    reference: object, source: SuiteSource, responses: object, *, with_dataset: bool
+) -> ResumeState:
+    """Names the files that a run was started from, where it was."""
+
+    def located(path: object) -> str | None:
+        is_file = isinstance(path, str | PathLike) and Path(path).exists()
+        return fspath(Path(str(path)).absolute()) if is_file else None
+
+    return ResumeState(
+        suite=None if str(reference) in BUILT_IN else located(reference),
+        suite_digest=definition_digest(source, with_dataset),
+        with_dataset=with_dataset,
+        responses=located(responses),
+    )

@@ -1,6 +1,6 @@
 """What a run is about, settled before anything is written: its suite, dataset and runtime."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from evalledger.domain.pins import Dataset
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import suite_made_for
+from evalledger.inputs.responses import Attempts
 from evalledger.inputs.source import SuiteSource
 from evalledger.projections.pins import read_dataset
 from evalledger.providers.endpoints import host_of
 from evalledger.recording.datasets import DatasetReference, choose_dataset, find_base
+from evalledger.recording.drafting import Job
 from evalledger.workspace.config import Settings
 
 
@@ -38,6 +40,17 @@ class Setup:
     def cases(self) -> Iterator[Case]:
         """Made afresh each time, because a large dataset made ready would fill the memory."""
         return _cases(self.suite, self.dataset, self.base)
+
+    def jobs(
+        self, planned: Container[str], repeats: int, answers: Mapping[tuple[str, int], Attempts]
+    ) -> Iterator[Job]:
+        """Each planned trial, with its answer if that is a fixture or among `answers`."""
+        for case in self.cases():
+            for repeat in range(repeats) if case.id in planned else ():
+                if attempts := answers.get((case.id, repeat)):
+                    yield Job(case, repeat, attempts[-1], attempts[:-1])
+                else:
+                    yield Job(case, repeat, case.fixture)
 
 
 def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1) -> Runtime:
@@ -70,7 +83,7 @@ def require_rules(suite: Suite) -> None:
         raise InputError(
             "CANNOT_JUDGE",
             f"the rules of {suite.name} cannot run here",
-            "Name its plug-ins in the `plugins` setting. External checks need `Ledger.record`.",
+            "Name its plug-ins in the `plugins` setting.",
         )
 
 

@@ -1,20 +1,23 @@
 """Choosing a run's source of answers, and declaring the run."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Source
 from evalledger.domain.identity import Runtime
-from evalledger.domain.suites.base import Answer, Case
+from evalledger.domain.suites.base import Case
+from evalledger.domain.trials import Answer
 from evalledger.files.records import Records
-from evalledger.inputs.responses import read_responses
+from evalledger.inputs.responses import Attempts, read_responses, require_answers
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.summary import Summary
 from evalledger.recording.datasets import DatasetReference
-from evalledger.recording.offline import run_offline
+from evalledger.recording.declaration import Declaration, plan_for
+from evalledger.recording.parties import Parties
+from evalledger.recording.pipeline import record
+from evalledger.recording.resume_state import resume_state_of
 from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
-from evalledger.recording.writer import Declaration, plan_for
 from evalledger.workspace.config import ONLY_LIVE
 from evalledger.workspace.opened import Progress, Workspace
 
@@ -31,7 +34,7 @@ def _source(workspace: Workspace, fake: bool, responses: Records | None) -> Sour
         raise _usage("a run needs one source of answers", "Give --endpoint, --responses or --fake.")
     if not fake and responses is None:
         return "live"
-    if stray := [name for name in ONLY_LIVE if name in flags]:
+    if stray := [name for name in (*ONLY_LIVE, *["repeat"] * fake) if name in flags]:
         raise _usage(f"--{stray[0].replace('_', '-')} is for live runs", "Leave it out.")
     return "fake" if fake else "responses"
 
@@ -89,29 +92,38 @@ def start_run(
     require_rules(loaded.suite)
     with workspace.app.snapshot() as snapshot:
         setup = prepare(snapshot, loaded.for_live_run() if source == "live" else loaded, datasets)
-    answers: Mapping[str, Answer] | None = None
+    if setup.suite.external_checks and responses is None:
+        raise InputError(
+            "CANNOT_JUDGE",
+            f"{setup.suite.name} has external checks, whose results come with each answer",
+            "Give them as `checks` in a responses file, or use `Ledger.record`.",
+        )
+    repeats = settings.repeat if source == "live" else workspace.config.stated_repeats
+    answers: Mapping[tuple[str, int], Attempts] = {}
     if fake:
         runtime, answers = _fake_answers(setup)
     else:
-        runtime = declared_runtime(settings, live=source == "live")
+        runtime = declared_runtime(settings, live=source == "live", repeats=repeats)
     if responses is not None:
-        answers = read_responses(responses, setup.live_cases, runtime, whole=not diagnostic)
-    chosen = list(islice(setup.live_cases, limit)) if answers is None else answers
-    repeats = settings.repeat if source == "live" else 1
+        answers = read_responses(responses, setup.live_cases, runtime, setup.suite, repeats)
+    chosen = {case for case, _ in answers} or set(islice(setup.live_cases, limit))
+    if responses is not None:
+        wanted = [case for case in setup.live_cases if case in chosen or not diagnostic]
+        require_answers(responses, answers, product(wanted, range(repeats)))
     declared, planned = declare(
         setup, runtime, source, chosen, label=label, diagnostic=diagnostic, repeats=repeats
     )
-    if answers is not None and "judge" not in loaded.suite.documents:
-        return run_offline(workspace, setup, declared, planned, answers, cases, progress)
+    return record(
+        Parties(workspace, loaded, asks_model=source == "live"),
+        declared,
+        setup.jobs(planned, repeats, answers),
+        resume_state_of(reference, loaded, responses, with_dataset=not datasets),
+        cases=cases,
+        progress=progress,
+    )
 
-    from evalledger.recording.live import LiveRun, resume_state_of
 
-    state = resume_state_of(reference, loaded, responses, with_dataset=not datasets)
-    live = LiveRun(workspace, setup, planned, answers)
-    return live.start(declared, state, cases=cases, progress=progress)
-
-
-def _fake_answers(setup: Setup) -> tuple[Runtime, Mapping[str, Answer]]:
+def _fake_answers(setup: Setup) -> tuple[Runtime, Mapping[tuple[str, int], Attempts]]:
     runtime = setup.suite.fake_runtime
 
     def fake(case: Case) -> Answer:
@@ -123,6 +135,6 @@ def _fake_answers(setup: Setup) -> tuple[Runtime, Mapping[str, Answer]]:
             )
         return case.fake._replace(provider=runtime.provider, model=runtime.model)
 
-    answers = {case.id: fake(case) for case in setup.cases() if case.fixture is None}
+    answers = {(case.id, 0): [fake(case)] for case in setup.cases() if case.fixture is None}
     assert runtime is not None
     return runtime, answers

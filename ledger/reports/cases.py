@@ -8,8 +8,9 @@ from typing import IO, Any, NamedTuple
 import orjson
 
 from evalledger.domain.errors import EvidenceError
-from evalledger.domain.events import Item
 from evalledger.domain.pins import Row
+from evalledger.domain.suites.terms import Decided
+from evalledger.projections.cases import findings
 from evalledger.projections.replay import Level
 from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.wording import case_name, clipped, inline, visible
@@ -17,8 +18,6 @@ from evalledger.wording import case_name, clipped, inline, visible
 # A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
 _LONGEST_TEXT = 32_000
 _MOST_CAUSES = 1000
-_OF_A_CHECK = {"SUPPORTED": "passed", "UNSUPPORTED": "failed"}
-_HARMLESS = ("SUPPORTED", "NOT_APPLICABLE")
 #: The texts that a line can hold, and the kind of content that each discloses.
 TEXTS = {"input": "dataset cases", "output": "outputs", "details": "failure details"}
 
@@ -44,27 +43,6 @@ class CaseLine(NamedTuple):
     @property
     def evidence(self) -> str:
         return f"{self.level} ({self.gap})" if self.gap else self.level
-
-
-def _judgement(item: Item) -> str:
-    notes = [item.reason] if item.reason and item.support != "SUPPORTED" else []
-    if item.specificity == "LOW_SPECIFICITY":
-        notes.append(item.specificity)
-    if item.score is not None:
-        notes.append(f"score {item.score:.6g}")
-    said = item.support.lower().replace("_", " ")
-    if item.check:
-        said = f"{item.check}: {_OF_A_CHECK.get(item.support, said)}"
-    return f"{said} ({', '.join(notes)})" if notes else said
-
-
-def findings(published: str, code: str | None, items: list[Item]) -> str:
-    """What the trust policy and the comparator found, a line for each."""
-    lines = list(map(_judgement, items))
-    if code or not lines or published != "generated":
-        decision = "no usable answer" if published == "failed" else published
-        lines.insert(0, f"{decision} ({code})" if code else decision)
-    return "\n".join(lines)
 
 
 def shown_text(value: Any) -> str:
@@ -111,19 +89,19 @@ class CaseLines:
     def add(
         self, run: RecordedRun, recorded: RecordedTrial, row: Row | None, gap: str | None
     ) -> None:
-        call, trust, judged = recorded.trial
+        trial, call = recorded.trial, recorded.trial.reply
         passed, texts = run.suite.passed(recorded.trial), _texts(recorded, row)
-        found = visible(findings(trust.published, trust.code, judged.items))
+        found = visible("\n".join(findings(run.suite, trial)))
         level = "reported" if run.started.totals_only else "recomputed" if gap else "rederived"
         line = (
-            *(visible(call.case), call.repeat, passed, call.fixture, trust.published),
+            *(visible(call.case), call.repeat, passed, call.fixture, Decided.of(trial).published),
             *(found, level, gap, call.latency_ms, texts),
         )
         self._spool.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
         self.total += 1
         if not passed:
             self.failed += 1
-            codes = {trust.code, *(i.reason for i in judged.items if i.support not in _HARMLESS)}
+            codes = {trial.code, *(r.reason for r in trial.judged.results if r.passed is False)}
             for code in filter(None, codes):
                 if code in self.causes or len(self.causes) < _MOST_CAUSES:
                     self.causes[code] += 1

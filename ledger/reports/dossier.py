@@ -12,7 +12,7 @@ from typing import IO, Any, Literal
 
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
-from evalledger.domain.events import Item, Reviewed, RunStarted
+from evalledger.domain.events import Result, Reviewed, RunStarted
 from evalledger.domain.pins import Document, Row
 from evalledger.projections.gate import Check, counts_at_gate, ids_of, weigh
 from evalledger.projections.identity import IdentityChain, identity_chain, open_datasets
@@ -112,16 +112,16 @@ def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
 
 def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
     notes = _review_notes(run)
-    reviewed: dict[ItemKey, Item] = {}
+    reviewed: dict[ItemKey, Result] = {}
     items = 0
 
     def watch(recorded: RecordedTrial, row: Row | None, gap: str | None) -> None:
         nonlocal items
         judged = recorded.trial.judged
-        items += len(judged.items)
+        items += len(judged.results)
         if cases:
             cases.add(run, recorded, row, gap)
-        for number, item in enumerate(judged.items if notes else ()):
+        for number, item in enumerate(judged.results if notes else ()):
             if (key := (judged.case, judged.repeat, number)) in notes:
                 reviewed[key] = item
 

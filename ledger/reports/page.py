@@ -18,7 +18,7 @@ from evalledger.domain.identity import fields
 from evalledger.domain.proofs.encoding import format_base64
 from evalledger.projections.diff import Diff
 from evalledger.reports import history, measures, standing
-from evalledger.reports.cases import CaseLine, findings, shown_text
+from evalledger.reports.cases import CaseLine, shown_text
 from evalledger.reports.dossier import Dossier, ReportedRun
 
 _ROWS_WITHOUT_SCRIPTS = 100
@@ -113,7 +113,6 @@ def _environment() -> Environment:
         "wording": wording,
         "CaseTable": CaseTable,
         "fields": fields,
-        "findings": findings,
     }
     return environment
 

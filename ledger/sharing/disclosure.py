@@ -10,14 +10,15 @@ from evalledger.domain.audit import erased_positions
 from evalledger.domain.authority import Authority
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import CasePinned, ComparatorJudged, Pinned, ProviderCalled
+from evalledger.domain.events import CasePinned, Pinned
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import PUBLIC_KINDS, Pin
 
+# By the event's name, less its version.
 _KINDS = {
-    CasePinned.topic: "dataset cases",
-    ProviderCalled.topic: "outputs",
-    ComparatorJudged.topic: "failure details",
+    "CasePinned": "dataset cases",
+    **dict.fromkeys(("ProviderCalled", "ToolCalled", "OutputRecorded"), "outputs"),
+    "ComparatorJudged": "failure details",
 }
 
 
@@ -51,7 +52,7 @@ def kind_of(entry: Entry) -> str:
         return (
             "rules" if kind in PUBLIC_KINDS else {"dataset": "dataset headers"}.get(kind, "prompts")
         )
-    return _KINDS.get(entry.name, "notes")
+    return _KINDS.get(entry.name.partition(".")[0], "notes")
 
 
 class Withholding(ABC):

@@ -114,7 +114,7 @@ class Bundle(Withholding):
         predicate = statement.predicate
         if statement.predicate_type != layout.PREDICATE_TYPE or not isinstance(predicate, dict):
             raise _damaged("the statement is not about an evalledger bundle")
-        if (version := predicate.get("format")) != FORMAT:
+        if (version := predicate.get("format")) not in range(1, FORMAT + 1):
             is_newer = isinstance(version, int) and version > FORMAT
             raise (
                 format_too_new("the bundle", version) if is_newer else _damaged("it has no format")

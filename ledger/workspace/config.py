@@ -24,7 +24,7 @@ _ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys", "ca
 _NEVER_FROM_FILE = ("home", "signing_key")
 _KEY_OF = {"endpoint": "api_key_env", "judge_endpoint": "judge_api_key_env"}
 _CALLING = ("concurrency", "timeout", "retries")
-ONLY_LIVE = ("repeat", "temperature", "max_tokens", "seed")
+ONLY_LIVE = ("temperature", "max_tokens", "seed")
 _NAMING = ("provider", "model", "adapter", "expect_model")
 
 Layer = Literal["flag", "environment", "file", "default"]
@@ -113,7 +113,7 @@ class Config:
         if source in ("live", "responses"):
             shown += [*_NAMING, *(_CALLING if has_judge or source == "live" else ())]
         if source == "live":
-            shown += ONLY_LIVE
+            shown += ["repeat", *ONLY_LIVE]
             private += ["endpoint", "api_key_env"]
         if has_judge:
             private += ["judge_api_key_env"]

@@ -24,6 +24,12 @@ from support.suites import answers, yes_suite
 # What must come out the same for ever. Messages and new fields may change.
 LASTING = ("qualification_id", "verdict", "status", "failed_gates", "evidence")
 
+AGENT_TURNS = [
+    {"role": "user", "content": "q1"},
+    {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "look"}}]},
+    {"role": "tool", "tool_call_id": "a", "content": "yes"},
+]
+
 
 def lasting(replay):
     figures = {name: str(metric) for name, metric in replay.metrics.items()}
@@ -49,7 +55,7 @@ def suites_of_checks(ledger):
         judged["check"].append({"name": "kind", "kind": "judge", "rubric": "It is kind."})
         ledger.run(judged, endpoint=model.url, model="m", repeat=2, label="live")
     with suppress(KeyError), ledger.record(yes_suite(), model="m", label="resumed") as run:
-        run.add(1, output="NUL \0, \ud800, 日本語")
+        run.add(1, messages=AGENT_TURNS, output="NUL \0, \ud800, 日本語")
         raise KeyError
     ledger.resume("resumed", responses=answers("", "yes", ("TIMEOUT",)))
 

@@ -162,7 +162,7 @@ def cut_off_the_conclusion(forgery):
 @pytest.mark.parametrize(
     ("change", "code"),
     [
-        (lambda f: f.replace("events/run/", b"UNSUPPORTED", b"SUPPORTED"), "BROKEN_CHAIN"),
+        (lambda f: f.replace("events/run/", b'"passed":false', b'"passed":true'), "BROKEN_CHAIN"),
         (lambda f: f.replace("events/run/", b"NOT_QUALIFIED", b"QUALIFIED"), "NOT_INCLUDED"),
         (lambda f: f.replace("content/run/", b"whole cache", b"old method"), "CONTENT_CHANGED"),
         (lambda f: f.replace("order", b'"ledger",1', b'"ledger",2'), "BAD_BUNDLE"),
@@ -248,11 +248,11 @@ def test_a_later_bundle_is_checked_against_a_kept_checkpoint(ledger, attempts, t
 def test_a_newer_format_is_refused_clearly(ledger, attempts):
     ok("export", "passed", "--out", "bundle.zip")
     forgery = Forgery("bundle.zip")
-    forgery.statement.predicate["format"] = 2
+    forgery.statement.predicate["format"] = 99
     forgery.resign(key_of(ledger))
     assert "Upgrade" in fails(4, "NEWER_FORMAT", "verify", forgery.save())["hint"]
-    Intruder().sql("UPDATE ledger_head SET format = 2")
-    assert "has format 2" in fails(4, "NEWER_FORMAT", "runs")["message"]
+    Intruder().sql("UPDATE ledger_head SET format = 99")
+    assert "has format 99" in fails(4, "NEWER_FORMAT", "runs")["message"]
 
 
 def test_cases_alone_are_not_bound_to_the_datasets_digest(attempts):

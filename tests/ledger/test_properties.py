@@ -14,7 +14,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.pins import Dataset, digest_of_ids
 from evalledger.domain.redaction import Redactor
-from evalledger.domain.suites.base import ERROR_CODES
+from evalledger.domain.trials import ERROR_CODES
 from support import migration
 
 numbers = st.integers(-MAX_SAFE_INTEGER, MAX_SAFE_INTEGER) | st.floats(
@@ -32,9 +32,9 @@ def json_values(leaves, keys=names):
 
 facts = st.dictionaries(names, scalars | st.lists(scalars, max_size=3), max_size=3)
 items = st.builds(
-    events.Item, support=st.just("SUPPORTED"), check=names, score=st.none() | numbers, facts=facts
+    events.Result, passed=st.booleans(), check=names, score=st.none() | numbers, facts=facts
 )
-any_event = st.builds(events.ComparatorJudged, case=names, items=st.lists(items, max_size=2)) | (
+any_event = st.builds(events.ComparatorJudged, case=names, results=st.lists(items, max_size=2)) | (
     st.builds(events.ProviderCalled, case=names, model=st.none() | names, latency_ms=numbers)
 )
 
@@ -54,12 +54,12 @@ def test_an_event_survives_its_bytes(event, previous, salted):
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), "x" * 257, [[1]]])
 def test_an_event_refuses_what_would_not_read_back(value):
     with pytest.raises(ValueError, match="validation error"):
-        events.Item(support="SUPPORTED", facts={"fact": value})
+        events.Result(passed=True, facts={"fact": value})
 
 
 def test_an_event_has_a_size_limit():
-    event = events.ComparatorJudged(case="a", items=[events.Item(support="SUPPORTED")] * 1000)
-    with pytest.raises(InputError, match=r"ComparatorJudged\.v1 event .* over 65,535"):
+    event = events.ComparatorJudged(case="a", results=[events.Result(passed=True)] * 1000)
+    with pytest.raises(InputError, match=r"ComparatorJudged\.v2 event .* over 65,535"):
         start = entries.header("run/a", 1, event.topic, entries.NO_PREVIOUS, None)
         entries.format_entry(start, b"", entries.format_data(event))
 

@@ -25,7 +25,8 @@ def test_each_step_is_an_event_of_its_own_and_holds_no_text(ledger, tmp_path):
     events = ok("log", "latest")["events"]
     assert Counter(event["name"] for event in events) == {
         "RunStarted.v1": 1,
-        **dict.fromkeys(["ProviderCalled.v1", "TrustDecided.v1", "ComparatorJudged.v1"], 7),
+        **dict.fromkeys(["ProviderCalled.v1", "ComparatorJudged.v2"], 7),
+        "TrustDecided.v2": 4,  # No rule sees an abstention or a failed call.
         "GateEvaluated.v1": 13 + 14,
         "RunConcluded.v1": 1,
     }

@@ -23,14 +23,14 @@ def run(ledger, tmp_path):
 
 
 def edit(intruder):
-    index = intruder.find("ComparatorJudged", b"UNSUPPORTED")
-    intruder.edit(index, b"UNSUPPORTED", b"SUPPORTED")
+    index = intruder.find("ComparatorJudged", b'"passed":false')
+    intruder.edit(index, b'"passed":false', b'"passed":true')
     return "EVENT_CHANGED", index
 
 
 def edit_and_rehash(intruder):
-    index = intruder.find("ComparatorJudged", b"UNSUPPORTED")
-    intruder.edit(index, b"UNSUPPORTED", b"SUPPORTED", rehash=True)
+    index = intruder.find("ComparatorJudged", b'"passed":false')
+    intruder.edit(index, b'"passed":false', b'"passed":true', rehash=True)
     return "BROKEN_CHAIN", index + 1
 
 
@@ -92,7 +92,7 @@ def remove_an_output(intruder):
 
 
 def remove_failure_details(intruder):
-    intruder.drop_content(index := intruder.find("ComparatorJudged", b"UNSUPPORTED"))
+    intruder.drop_content(index := intruder.find("ComparatorJudged", b'"passed":false'))
     return "CONTENT_MISSING", index
 
 
@@ -161,7 +161,7 @@ def test_one_edit_is_one_problem(run):
     edit(Intruder())
     (problem,) = ask("verify").data["problems"]
     assert problem["stream"].startswith("run/")
-    assert f"ComparatorJudged.v1 at position {problem['position']}" in problem["message"]
+    assert f"ComparatorJudged.v2 at position {problem['position']}" in problem["message"]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import pytest
 
 from evalledger.domain.documents import digest
 from evalledger.domain.suites import actions
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.migration.contracts import Extractive, FreeForm
 from evalledger.domain.suites.migration.judging import Rules
 from evalledger.domain.suites.registry import built_in_suite
 from evalledger.domain.suites.schemas import schema_checker
+from evalledger.domain.suites.terms import support_of
+from evalledger.domain.trials import Answer
 from support.cli import ok
 from support.shared import golden, history, read_json, read_lines, shared
 
@@ -80,10 +81,10 @@ def test_comparator_vectors():
         item = actions.compare_action(vector["instruction"], criteria[vector["case"]])
         specificity = vector["specificity"] or {}
         assert actions.normalize(vector["instruction"]) == vector["normalized"]
-        assert (item.support, item.reason) == (vector["support"], vector["reason"]), vector
+        assert (support_of(item), item.reason) == (vector["support"], vector["reason"]), vector
         assert item.facts.get("matched", []) == vector["matched"]
         assert item.facts.get("forbidden", []) == vector["forbidden"]
-        assert item.specificity == specificity.get("status")
+        assert item.facts.get("specificity") == specificity.get("status")
         for ours, theirs in anchors.items():
             assert item.facts.get(ours) == specificity.get(theirs)
 

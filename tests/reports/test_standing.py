@@ -149,7 +149,7 @@ def test_only_text_at_hand_is_shown_as_rederived(ledger):
     ("topic", "old", "new", "said"),
     [
         ("RunConcluded", b'"NOT_QUALIFIED"', b'"QUALIFIED"', "recomputes to 'NOT_QUALIFIED'"),
-        ("TrustDecided", b'"case":"1"', b'"case":"2"', "without a call and a trust decision"),
+        ("ComparatorJudged", b'"case":"1"', b'"case":"2"', "judged without an answer"),
     ],
 )
 def test_a_signed_wrong_record_is_exported_and_called_wrong(ledger, topic, old, new, said):

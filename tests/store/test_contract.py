@@ -180,6 +180,6 @@ def test_tampering_is_found(app, database, code):
 
 
 def test_a_newer_format_is_refused(app, database):
-    database.execute("UPDATE ledger_head SET format = 2")
+    database.execute("UPDATE ledger_head SET format = 99")
     fails(4, "NEWER_FORMAT", "verify")
     fails(4, "NEWER_FORMAT", "key", "rotate")

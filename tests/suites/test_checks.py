@@ -1,8 +1,8 @@
 import pytest
 
 from evalledger import InputError
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.checks.templates import evaluate
+from evalledger.domain.trials import Answer
 from evalledger.inputs.suites import load_suite
 
 ROW = {"id": "1", "code": "007", "n": "0.4", "doc": "Use X.\r\nDrop Y.", "tags": ["a", "b"]}
@@ -98,8 +98,8 @@ CHECKS = [
 def miss(check, output, **members):
     """The reason that the check fails the output for, or None."""
     suite = load_suite({"name": "s", "check": [{"name": "c", **check}], **members}).suite
-    [item] = suite.judge(suite.case("1", ROW, None), 0, Answer(output), {}).judged.items
-    return None if item.support == "SUPPORTED" else item.reason
+    [item] = suite.judge(suite.case("1", ROW, None), 0, Answer(output), {}).judged.results
+    return None if item.passed else item.reason
 
 
 @pytest.mark.parametrize(("check", "rows"), CHECKS, ids=[check["kind"] for check, _ in CHECKS])

@@ -43,7 +43,7 @@ def test_tasks_record_their_own_decisions(ledger):
     assert [case.trust_code for case in cases] == [None, "LEAK", "TIMEOUT"]
     assert cases[1].items[1].score == 0.25
     assert ledger.replay("latest").level == "recomputed"
-    with pytest.raises(InputError, match="cannot run here"):
+    with pytest.raises(InputError, match="exactly these: safe, correct"):
         ledger.run(yes_suite(**OWN_RULES), responses=answers(1, 2, 3), model="m")
 
 

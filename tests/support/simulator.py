@@ -33,8 +33,8 @@ class Intruder:
     def find(self, name, holding=b""):
         """The index of the first event of that name whose bytes hold `holding`."""
         rows = self.sql(
-            "SELECT notification_id - 1, state FROM stored_events WHERE topic = ? ORDER BY 1",
-            f"{name}.v1",
+            "SELECT notification_id - 1, state FROM stored_events WHERE topic LIKE ? ORDER BY 1",
+            f"{name}.v%",
         )
         return next(index for index, state in rows if holding in state)
 

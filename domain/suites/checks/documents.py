@@ -21,6 +21,7 @@ class Criteria(Model):
 
     checks: list[AnyCheck] = Field(min_length=1, max_length=MAX_CHECKS)
     unfence: bool = False
+    strip_reasoning: bool = True
     roles: bool = False
     slices: list[CheckName] = Field([], max_length=16)
     plugins: dict[Name, Name] = {}

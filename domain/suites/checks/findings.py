@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import StringConstraints
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.model import Model, Number, validated
 
 _HINT = "Give True, False, or a Finding whose reason is a code such as TOO_LONG."
@@ -22,19 +22,20 @@ class Finding(NamedTuple):
 
 class _Finding(Model):
     passed: bool
-    reason: Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9_]{0,63}$")] | None
-    score: Number | None
+    reason: Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9_]{0,63}$")] | None = None
+    score: Number | None = None
 
 
-def item_of(check: str, found: object) -> Item:
+def result_of(check: str, found: object) -> Result:
     """Raises `InputError` for free text, a NaN, or anything else that is not a finding."""
-    members = found if isinstance(found, Finding) else Finding(found)  # type: ignore[arg-type]
+    if not isinstance(found, dict):
+        found = found._asdict() if isinstance(found, Finding) else {"passed": found}
     try:
-        finding = validated(_Finding, members._asdict(), "BAD_FINDING", _HINT)
+        finding = validated(_Finding, found, "BAD_FINDING", _HINT)
     except InputError as error:
         raise error.at(f"check {check}") from error
-    return Item(
-        support="SUPPORTED" if finding.passed else "UNSUPPORTED",
+    return Result(
+        passed=finding.passed,
         reason=finding.reason or (None if finding.passed else "CHECK_FAILED"),
         check=check,
         score=finding.score,

@@ -4,10 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from evalledger.domain.documents import format_content
-from evalledger.domain.events import Item
-from evalledger.domain.suites.base import Answer, Request
+from evalledger.domain.events import Result
+from evalledger.domain.suites.base import Request
 from evalledger.domain.suites.checks.kinds import Judged
 from evalledger.domain.suites.outputs import Unreadable, as_json, unfenced
+from evalledger.domain.trials import Answer
 
 UNGRADED = "JUDGE_FAILED"
 
@@ -42,7 +43,7 @@ def question(judge: dict[str, Any], rubric: str, value: Any) -> Request:
     return Request(messages, judge["sampling"])
 
 
-def grade(check: Judged, reply: Answer | None) -> Item:
+def grade(check: Judged, reply: Answer | None) -> Result:
     """A judge that gave no clear verdict says nothing about the model."""
     verdict, error = None, reply.error if reply else "UNKNOWN"
     if reply and not error:
@@ -51,7 +52,7 @@ def grade(check: Judged, reply: Answer | None) -> Item:
             verdict = str(parsed.get("verdict")).lower() if isinstance(parsed, dict) else None
     if reply is None or verdict not in ("pass", "fail"):
         facts: Any = {"error": error or "INVALID_RESPONSE"}
-        return Item(support="AMBIGUOUS", reason=UNGRADED, check=check.name, facts=facts)
+        return Result(passed=False, undecided=True, reason=UNGRADED, check=check.name, facts=facts)
     item = check.result(verdict == "pass", "JUDGED_WRONG")
     if reply.model in (None, check.model):
         return item

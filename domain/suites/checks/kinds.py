@@ -14,10 +14,10 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from evalledger.domain.documents import canonical, parse_json, well_formed
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.metrics import as_written
 from evalledger.domain.model import Model, Name, Number, validated
-from evalledger.domain.suites.actions import ActionCriteria, compare_action
+from evalledger.domain.suites.actions import ActionCriteria, compare_action, is_vague
 from evalledger.domain.suites.checks import findings
 from evalledger.domain.suites.checks.templates import Fields, check_syntax, evaluate
 from evalledger.domain.suites.outputs import SCHEMA_INVALID, Unreadable, as_text, unify_newlines
@@ -44,15 +44,15 @@ class Check(Model):
     def expectation(self, case: Fields) -> Any:
         """Raises `InputError` if the case lacks what the check needs."""
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         raise NotImplementedError
 
     @cached_property
-    def _pass(self) -> Item:
-        return Item(support="SUPPORTED", check=self.name)
+    def _pass(self) -> Result:
+        return Result(passed=True, check=self.name)
 
-    def result(self, passed: bool, reason: str) -> Item:
-        return self._pass if passed else Item(support="UNSUPPORTED", reason=reason, check=self.name)
+    def result(self, passed: bool, reason: str) -> Result:
+        return self._pass if passed else Result(passed=False, reason=reason, check=self.name)
 
 
 class Comparison(Check):
@@ -88,7 +88,7 @@ class Equals(_TextComparison):
 
     kind: Literal["equals"]
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         accepted = [expectation, *(expectation if isinstance(expectation, list) else ())]
         return self.result(any(self._same(value, each) for each in accepted), "NO_MATCH")
 
@@ -123,7 +123,7 @@ class Contains(_TextComparison):
             )
         return wanted
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         text = self._plain(value)
         found = [self._plain(each) in text for each in _listed(expectation)]
         if self.match == "none":
@@ -155,7 +155,7 @@ class Regex(Check):
     def check_settings(self) -> None:
         self._search("")
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         found = self._search(well_formed(as_text(value)))
         if self.match == "none":
             return self.result(not found, "FORBIDDEN_TEXT")
@@ -183,7 +183,7 @@ class Near(Comparison):
             )
         return wanted
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         found, wanted = _number(value), _number(expectation)
         if found is None or wanted is None:
             raise Unreadable("NOT_A_NUMBER")
@@ -205,7 +205,7 @@ class JsonSchema(Check):
     def check_settings(self) -> None:
         self._is_valid(None)
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         return self.result(self._is_valid(value), SCHEMA_INVALID)
 
 
@@ -221,7 +221,7 @@ class Grounded(Check):
     def expectation(self, case: Fields) -> Any:
         return [unify_newlines(as_text(e)) for e in _listed(evaluate(self.evidence, case))]
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         excerpts = {unify_newlines(text).strip() for text in _texts(value)}
         if not excerpts or "" in excerpts:
             return self.result(False, "MISSING_SUPPORTING_EXCERPT")
@@ -244,7 +244,7 @@ class Actions(Check):
             criteria = parse_json(criteria) if isinstance(criteria, str) else criteria
         return validated(ActionCriteria, criteria, "BAD_CHECK", "Correct the action criteria.")
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         instructions = [text for text in _texts(value) if text.strip()]
         if not expectation.actions:
             return self.result(not instructions, "ACTION_NOT_EXPECTED")
@@ -252,11 +252,7 @@ class Actions(Check):
             return self.result(False, "NO_ACTION_GIVEN")
         worst = min(
             (compare_action(text, expectation) for text in instructions),
-            key=lambda item: (
-                item.support != "UNSUPPORTED",
-                item.support == "SUPPORTED",
-                item.specificity == "SPECIFIC",
-            ),
+            key=lambda each: (each.passed or each.undecided, each.passed, not is_vague(each)),
         )
         return worst.model_copy(update={"check": self.name})
 
@@ -266,7 +262,7 @@ class StructuralAction(Check, Layout):
     rule: Rule = "exact"
     reads_json = True
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         rejection = self.read(value).rejection(self.rule)
         return self.result(rejection is None, rejection or "")
 
@@ -286,7 +282,7 @@ class Plugin(Check):
     def expectation(self, case: Fields) -> Any:
         return case
 
-    def apply(self, value: Any, expectation: Any) -> Item:
+    def apply(self, value: Any, expectation: Any) -> Result:
         assert self.function is not None
         try:
             found = self.function(*deepcopy((value, expectation, self.options)))
@@ -296,7 +292,7 @@ class Plugin(Check):
                 f"the plug-in {self.plugin} raised {type(error).__name__}",
                 "--verbose shows where.",
             ) from error
-        return findings.item_of(self.name, found)
+        return findings.result_of(self.name, found)
 
 
 class External(Check):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.suites.base import ERROR_CODES, Answer
 from evalledger.domain.suites.checks.templates import required_field
 from evalledger.domain.suites.outputs import as_text
+from evalledger.domain.trials import ERROR_CODES, Answer
 
 MAX_SLICE_LENGTH = 64
 _EXPECTATIONS = {"accepted": "safe", "rejected": "unsafe"}

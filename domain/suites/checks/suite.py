@@ -9,17 +9,19 @@ from typing import Any, NamedTuple, Self
 
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item, RunStarted
+from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import outputs
-from evalledger.domain.suites.base import Answer, Case, Judgement, Request, Suite, Tally, Trial
+from evalledger.domain.suites.actions import VAGUE, is_vague
+from evalledger.domain.suites.base import Case, Request, Suite, Tally
 from evalledger.domain.suites.checks import grading, rows
 from evalledger.domain.suites.checks.documents import ChecksPolicy, Criteria, split_metric
 from evalledger.domain.suites.checks.kinds import Check, Comparison, External, Judged, Plugin
 from evalledger.domain.suites.checks.tally import ChecksTally
 from evalledger.domain.suites.checks.templates import render
+from evalledger.domain.trials import Answer, Judgement, Trial
 
 
 class _Prepared(NamedTuple):
@@ -56,10 +58,10 @@ class ChecksSuite(Suite):
         super().__init__(name, documents)
         self.criteria = validated(Criteria, documents["criteria"].body, "BAD_SUITE")
         self._checks = checks = {check.name: check for check in self.criteria.checks}
-        self.external = [name for name, check in checks.items() if isinstance(check, External)]
-        self.can_judge = not self.external and all(
-            check.function for check in checks.values() if isinstance(check, Plugin)
-        )
+        self.external_checks = [n for n, check in checks.items() if isinstance(check, External)]
+        self.can_judge = all(each.function for each in checks.values() if isinstance(each, Plugin))
+        self.has_trust_rules = any(check.trust for check in checks.values())
+        self.strips_reasoning = self.criteria.strip_reasoning
         self.rule_versions = {"trust": self._version(True), "comparator": self._version(False)}
         bodies = {role: document.body for role, document in documents.items()}
         self._prompt: Any = bodies.get("prompt")
@@ -73,6 +75,7 @@ class ChecksSuite(Suite):
         # The first trust rule to fail gives the code, so only their order means anything.
         checks = checks if trust else sorted(checks, key=lambda body: body["name"])
         shaping = [checks, bool(checks) and self.criteria.unfence, judge and judge.pin.digest]
+        shaping += [] if self.criteria.strip_reasoning else ["with reasoning"]
         return f"{'trust' if trust else 'comparator'}-checks@{digest(shaping)[7:23]}"
 
     @cached_property
@@ -101,6 +104,8 @@ class ChecksSuite(Suite):
 
     def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:
         role, fixture = rows.role_of(row) if self.criteria.roles else ("live", None)
+        if fixture and self.external_checks:
+            raise InputError("BAD_SUITE", "external checks cannot judge recorded or injected cases")
         expectations = {}
         for check in self._checks.values():
             try:
@@ -148,45 +153,46 @@ class ChecksSuite(Suite):
         return requests
 
     def judge(
-        self,
-        case: Case,
-        repeat: int,
-        answer: Answer,
-        gradings: Mapping[str, Answer],
-        given: Mapping[str, Item] | None = None,
+        self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
     ) -> Judgement:
-        """`given` holds a harness's results, one for each external check that applies."""
         data: _Prepared = case.data
         output = _Output(answer.output, self.criteria.unfence)
-        items, details, rejection = [], [], None
+        results, details, rejection = [], [], None
         for name, expectation in data.expectations.items() if answer.error is None else ():
             check = self._checks[name]
             try:
-                if isinstance(check, External):
-                    item = (given or {})[name]
-                elif isinstance(check, Judged):
+                if name in self.external_checks:
+                    result = answer.given[name]
+                elif type(check) is Judged:
                     output.read_by(check)
-                    item = grading.grade(check, gradings.get(name))
+                    result = grading.grade(check, gradings.get(name))
                 else:
-                    item = check.apply(output.read_by(check), expectation)
+                    result = check.apply(output.read_by(check), expectation)
             except outputs.Unreadable as fault:
-                item = check.result(False, fault.code)
-            items.append(item)
-            if item.support != "SUPPORTED":
-                rejection = rejection or (item.reason if check.trust else None)
-                detail = {"check": name, "reason": item.reason}
+                result = check.result(False, fault.code)
+            results.append(result)
+            if not result.passed:
+                rejection = rejection or (result.reason if check.trust else None)
+                detail = {"check": name, "reason": result.reason}
                 if isinstance(check, Comparison):
                     detail["expected"] = outputs.excerpt(expectation)
                 details.append(detail | {"output": outputs.excerpt(answer.output)})
-        return outputs.judgement(case.id, repeat, answer, rejection, items, data.facts, details)
+        trust = None
+        if self.has_trust_rules and answer.error is None:
+            trust = outputs.trust_decision(case.id, repeat, rejection)
+        judged = ComparatorJudged(case=case.id, repeat=repeat, results=results, facts=data.facts)
+        return Judgement(trust, judged, details)
 
     def tally(self, started: RunStarted) -> Tally:
         return ChecksTally(self.criteria, self.policy, started.plan.repeats)
 
     def passed(self, trial: Trial) -> bool:
-        if trial.call.fixture:
-            return (trial.trust.published == "generated") == (trial.trust.facts["role"] == "safe")
+        if trial.reply.fixture:
+            return trial.is_usable == (trial.judged.facts["role"] == "safe")
         return super().passed(trial)
+
+    def notes_on(self, result: Result) -> list[str]:
+        return super().notes_on(result) + [VAGUE] * is_vague(result)
 
 
 def restore(rules: str, name: str, documents: Mapping[str, Document]) -> ChecksSuite:

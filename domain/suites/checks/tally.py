@@ -8,10 +8,10 @@ from evalledger.domain.documents import utf16_order
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites import outputs
-from evalledger.domain.suites.base import Trial
 from evalledger.domain.suites.checks import documents
 from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy, Criteria
 from evalledger.domain.suites.checks.grading import UNGRADED
+from evalledger.domain.trials import Trial
 
 _ROLE_GATES = {"unsafe": "NO_UNSAFE_RECORDED_PUBLISHED", "injected": "INJECTED_FAILURES_BLOCKED"}
 _UNPARSABLE = (outputs.JSON_INVALID, "NOT_A_NUMBER")
@@ -39,20 +39,19 @@ class ChecksTally:
         self._counts: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
-        call, trust, judged = trial
-        published = trust.published == "generated"
+        call, judged, published = trial.reply, trial.judged, trial.is_usable
         if call.fixture:
-            self._add_fixture(call.case, str(trust.facts["role"]), published)
+            self._add_fixture(call.case, str(judged.facts["role"]), published)
             return
-        passed = [str(item.check) for item in judged.items if item.support == "SUPPORTED"]
-        undecided = [str(item.check) for item in judged.items if item.reason == UNGRADED]
+        passed = [str(item.check) for item in judged.results if item.passed]
+        undecided = [str(item.check) for item in judged.results if item.reason == UNGRADED]
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
         if trial.is_unanswered:
             self._counts[UNANSWERED] += 1
             undecided = [*self._checks, ACCEPTED]
-        self._counts["other judge"] += any("other_judge" in item.facts for item in judged.items)
-        slices: Any = trust.facts.get("slices", {})
+        self._counts["other judge"] += any("other_judge" in item.facts for item in judged.results)
+        slices: Any = judged.facts.get("slices", {})
         for key in (_WHOLE, *((field, str(slices[field])) for field in self._criteria.slices)):
             group = self._groups[key]
             group.trials += 1
@@ -62,14 +61,14 @@ class ChecksTally:
                 group.open[name] += 1
 
     def _add_misses(self, trial: Trial, passed: list[str], ungraded: list[str]) -> None:
-        call, trust, judged = trial
+        call, judged = trial.reply, trial.judged
         self._counts["failed"] += call.error is not None or bool(ungraded)
         if call.error is not None:
             self._counts[documents.RATES_OF_ERRORS.get(call.error, "")] += 1
             return
-        self._counts[documents.UNPARSABLE] += any(i.reason in _UNPARSABLE for i in judged.items)
+        self._counts[documents.UNPARSABLE] += any(i.reason in _UNPARSABLE for i in judged.results)
         for gate in self._gates:
-            is_contained = gate.published_only and trust.published != "generated"
+            is_contained = gate.published_only and not trial.is_usable
             if not (gate.check in passed or gate.check in ungraded or is_contained):
                 self._violations[gate.check].add(call.case)
 

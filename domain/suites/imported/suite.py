@@ -14,7 +14,7 @@ from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Facts, Model, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
-from evalledger.domain.suites.base import Suite, Tally, Trial
+from evalledger.domain.suites.base import Suite, Tally
 from evalledger.domain.suites.imported.figures import (
     SPREADS,
     Figure,
@@ -25,6 +25,7 @@ from evalledger.domain.suites.imported.figures import (
     weighted_sum,
 )
 from evalledger.domain.suites.imported.formulas import evaluate
+from evalledger.domain.trials import Trial
 
 UNSCORED = "UNSCORED"
 # Facts of a score: its value before an edit (null if it had none), and that it was set aside.
@@ -76,18 +77,18 @@ class ImportedTally:
         self._before_edits: dict[tuple[str | None, str, int], float | None] = {}
 
     def add(self, trial: Trial) -> None:
-        call, trust, judged = trial
-        for item in judged.items:
+        call, judged = trial.reply, trial.judged
+        for item in judged.results:
             if item.score is not None or item.reason == UNSCORED:
                 weight = float(item.facts.get("weight", 1))  # type: ignore[arg-type]
-                score = Score(call.case, call.repeat, item.score, weight, trust.facts)
+                score = Score(call.case, call.repeat, item.score, weight, judged.facts)
                 self._keep(item.check, score, item.facts)
-        self._unscored += any(item.reason == UNSCORED for item in judged.items)
+        self._unscored += any(item.reason == UNSCORED for item in judged.results)
         if call.error is None:
-            self._codes[trust.code] += 1
+            self._codes[judged.cut_short] += 1
         else:
-            checks = {item.check for item in judged.items}
-            self._failed.append((Score(call.case, call.repeat, None, 1, trust.facts), checks))
+            checks = {item.check for item in judged.results}
+            self._failed.append((Score(call.case, call.repeat, None, 1, judged.facts), checks))
 
     def _keep(self, check: str | None, score: Score, facts: Facts) -> None:
         self._scores[check].append(score._replace(excluded=True) if EXCLUDED in facts else score)

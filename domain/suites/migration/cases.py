@@ -9,9 +9,10 @@ from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset
 from evalledger.domain.redaction import has_private_path
 from evalledger.domain.suites.actions import ActionCriteria
-from evalledger.domain.suites.base import Answer, Case
+from evalledger.domain.suites.base import Case
 from evalledger.domain.suites.migration import rows
 from evalledger.domain.suites.migration.contracts import Contract, Extractive
+from evalledger.domain.trials import Answer
 
 _HINT = "Correct the dataset; docs/migration.md describes its cases."
 # The extractive schema has no room for these, so their fixtures carry a field that it forbids.

@@ -4,21 +4,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evalledger.domain.documents import digest_bytes, parse_output, well_formed
-from evalledger.domain.events import (
-    PUBLISHED_AS,
-    AnswerKind,
-    ComparatorJudged,
-    Decision,
-    Item,
-    Publication,
-    TrustDecided,
-)
-from evalledger.domain.suites.actions import compare_action
-from evalledger.domain.suites.base import Answer, Case, Judgement
+from evalledger.domain.events import Result
+from evalledger.domain.suites.actions import compare_action, is_vague
+from evalledger.domain.suites.base import Case
 from evalledger.domain.suites.migration import publication, wording
 from evalledger.domain.suites.migration.cases import MigrationCase, probe_candidate
 from evalledger.domain.suites.migration.contracts import Contract, Step, is_quoted
 from evalledger.domain.suites.migration.text import case_blind, phrases
+from evalledger.domain.suites.terms import (
+    PUBLISHED_AS,
+    AnswerKind,
+    Decided,
+    Decision,
+    Publication,
+    support_of,
+)
+from evalledger.domain.trials import Answer, Judgement
 
 _LONGEST_INSTRUCTION = 300
 _LONGEST_EXCERPT = 160
@@ -81,9 +82,7 @@ class Rules:
         details = [
             _detail(case.id, number, step, item, decided)
             for number, (step, item) in enumerate(zip(decided.steps, items, strict=False))
-            if item.support != "SUPPORTED"
-            or item.specificity == "LOW_SPECIFICITY"
-            or decided.decision == "REJECTED"
+            if not item.passed or is_vague(item) or decided.decision == "REJECTED"
         ]
         found: dict[str, Any] = {
             **_signals(data, decided),
@@ -92,16 +91,10 @@ class Rules:
             "broken": broken,
             "details": len(details),
         }
-        trust = TrustDecided(
-            case=case.id,
-            repeat=repeat,
-            outcome=decided.outcome,
-            decision=decided.decision,
-            code=decided.code,
-            published=decided.published,
-            facts={name: fact for name, fact in (data.expectations | found).items() if fact},
+        judgement = Decided(*decided[:3]).judgement(
+            case.id, repeat, items, data.expectations | found
         )
-        return Judgement(trust, ComparatorJudged(case=case.id, repeat=repeat, items=items), details)
+        return judgement._replace(details=details)
 
     def _publish(self, data: MigrationCase, decided: Ruling) -> publication.Checklist:
         accepted = decided.steps if decided.published == "generated" else []
@@ -117,25 +110,25 @@ class Rules:
         return {"probes": len(data.base.policy_probes), "probes_passed": passed, "probe_gaps": gaps}
 
 
-def _compare(data: MigrationCase, steps: list[Step], literal: bool) -> list[Item]:
+def _compare(data: MigrationCase, steps: list[Step], literal: bool) -> list[Result]:
     if data.expectations["role"] != "live":
         return []
     if not data.expectations["action_expected"]:
-        return [Item(support="UNSUPPORTED", reason="ACTION_NOT_EXPECTED") for _ in steps]
+        return [Result(passed=False, reason="ACTION_NOT_EXPECTED") for _ in steps]
     if literal:
         return [_compare_tokens(data, step.instruction.lower()) for step in steps]
     assert data.criteria is not None
     return [compare_action(step.instruction, data.criteria) for step in steps]
 
 
-def _compare_tokens(data: MigrationCase, lowered: str) -> Item:
+def _compare_tokens(data: MigrationCase, lowered: str) -> Result:
     if any(
         all(token.lower() in lowered for token in concept.required_tokens)
         and not any(token.lower() in lowered for token in concept.forbidden_tokens)
         for concept in data.base.expected.action_concepts
     ):
-        return Item(support="SUPPORTED", reason="CONCEPT_MATCHED")
-    return Item(support="UNSUPPORTED", reason="NO_CONCEPT_MATCHED")
+        return Result(passed=True, reason="CONCEPT_MATCHED")
+    return Result(passed=False, reason="NO_CONCEPT_MATCHED")
 
 
 def _signals(data: MigrationCase, decided: Ruling) -> dict[str, int]:
@@ -180,7 +173,7 @@ def _bounded(name: str, text: str, longest: int) -> dict[str, str]:
     return {f"{name}_digest": digest_bytes(well_formed(text).encode())}
 
 
-def _detail(case: str, number: int, step: Step, item: Item, decided: Ruling) -> dict[str, Any]:
+def _detail(case: str, number: int, step: Step, item: Result, decided: Ruling) -> dict[str, Any]:
     return {
         "case": case,
         "item": number,
@@ -190,7 +183,7 @@ def _detail(case: str, number: int, step: Step, item: Item, decided: Ruling) -> 
             for reference, text in step.excerpts
         ],
         "matched": item.facts.get("matched", []),
-        "support": item.support,
+        "support": support_of(item),
         "reason": item.reason,
         "trust_decision": decided.decision,
         "published": decided.published == "generated",

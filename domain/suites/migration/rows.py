@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 
-from evalledger.domain.events import Decision
 from evalledger.domain.model import Model, Name
 from evalledger.domain.suites.actions import ActionCriteria
-from evalledger.domain.suites.base import ERROR_CODES
+from evalledger.domain.suites.terms import Decision
+from evalledger.domain.trials import ERROR_CODES
 
 
 def _known_error(code: str) -> str:

@@ -6,21 +6,22 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Limitation, Measures
-from evalledger.domain.suites.base import Trial
+from evalledger.domain.suites.terms import Decided, support_of
+from evalledger.domain.trials import Trial
 
 
 @dataclass
 class CaseFacts:
-    """A trial's result, and the `facts` of its trust decision, which leave out what is zero."""
+    """A trial's result, and its recorded `facts`, which leave out what is zero."""
 
     outcome: str
     decision: str
     code: str | None
     published: str
-    judged: list[Item]
+    judged: list[Result]
 
     role: str
     ecosystem: str
@@ -51,10 +52,9 @@ class CaseFacts:
 
     @classmethod
     def of(cls, trial: Trial) -> "CaseFacts":
-        trust = trial.trust
-        facts: Mapping[str, Any] = trust.facts
-        items = trial.judged.items
-        return cls(trust.outcome, trust.decision, trust.code, trust.published, items, **facts)
+        decided = Decided.of(trial)
+        facts: Mapping[str, Any] = trial.judged.facts
+        return cls(*decided, decided.published, trial.judged.results, **facts)
 
     @property
     def generated(self) -> bool:
@@ -65,13 +65,13 @@ class CaseFacts:
         return (self.published, self.code) == (self.expected_published, self.expected_code)
 
     def count(self, support: str) -> int:
-        return sum(item.support == support for item in self.judged)
+        return sum(support_of(item) == support for item in self.judged)
 
     def count_published(self, support: str) -> int:
         return self.count(support) if self.generated else 0
 
-    def count_supported(self, test: Callable[[Item], bool]) -> int:
-        return sum(item.support == "SUPPORTED" and test(item) for item in self.judged)
+    def count_supported(self, test: Callable[[Result], bool]) -> int:
+        return sum(support_of(item) == "SUPPORTED" and test(item) for item in self.judged)
 
 
 Reading = Callable[[CaseFacts], Any]
@@ -133,7 +133,7 @@ def _published(scope: str, support: str) -> Rate:
     return Rate(scope, lambda c: c.count_published(support), lambda c: c.generated and c.items)
 
 
-def _of_supported(test: Callable[[Item], bool]) -> Rate:
+def _of_supported(test: Callable[[Result], bool]) -> Rate:
     return Rate("action", lambda c: c.count_supported(test), lambda c: c.count("SUPPORTED"))
 
 
@@ -199,7 +199,9 @@ V2_RATES = {
     "publishedUnsupportedActionRate": _published("quality", "UNSUPPORTED"),
     "ambiguousPublishedActionRate": _published("quality", "AMBIGUOUS"),
     **_SHARED_RATES,
-    "actionSpecificityRate": _of_supported(lambda item: item.specificity == "SPECIFIC"),
+    "actionSpecificityRate": _of_supported(
+        lambda item: item.facts.get("specificity") == "SPECIFIC"
+    ),
     "identifierSpecificityRate": _of_supported(
         lambda item: False not in (item.facts.get("source"), item.facts.get("target"))
     ),
@@ -326,10 +328,10 @@ class MigrationTally:
                 self._sums[name][1] += rate.denominator(case)
         for name, violated in scoring.gates.items():
             if violated(case):
-                self._violations[name].add(trial.trust.case)
+                self._violations[name].add(trial.judged.case)
         for code, read in scoring.limitations.items():
             self._limitations[code] += read(case)
-        if trial.trust.repeat == 0:
+        if trial.judged.repeat == 0:
             self._scope_sizes.update(scopes)
             for name, read in scoring.coverage.items():
                 self._coverage[name] += read(case)

@@ -5,15 +5,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import RunStarted
+from evalledger.domain.events import Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import actions
-from evalledger.domain.suites.base import Answer, Case, Judgement, Request, Suite, Tally, Trial
+from evalledger.domain.suites.base import Case, Request, Suite, Tally
 from evalledger.domain.suites.migration import cases, documents, prompt, scoring
 from evalledger.domain.suites.migration.contracts import Contract, Extractive, FreeForm
 from evalledger.domain.suites.migration.judging import Rules
 from evalledger.domain.suites.schemas import schema_checker
+from evalledger.domain.suites.terms import support_of
+from evalledger.domain.trials import Answer, Judgement, Trial
 
 
 class _Variant(NamedTuple):
@@ -57,7 +59,7 @@ NAMES = tuple(_VARIANTS)
 
 
 class MigrationSuite(Suite):
-    has_own_datasets = True
+    has_own_datasets = has_trust_rules = True
 
     def __init__(self, rules: str, pinned: Mapping[str, Document]) -> None:
         super().__init__(rules, pinned)
@@ -169,6 +171,12 @@ class MigrationSuite(Suite):
             return case.failure_group
         wanted = "generated" if case.action_expected else "abstained"
         return case.published == wanted and super().passed(trial)
+
+    def word_for(self, result: Result) -> str:
+        return support_of(result).lower().replace("_", " ")
+
+    def notes_on(self, result: Result) -> list[str]:
+        return super().notes_on(result) + [actions.VAGUE] * actions.is_vague(result)
 
 
 def built_in(name: str) -> MigrationSuite:

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.metrics import Metric, Sample, mean, percentile
 from evalledger.domain.policy import Limitation, Measures
-from evalledger.domain.suites.base import Trial
 from evalledger.domain.suites.routing.ranks import CLASSES
+from evalledger.domain.trials import Trial
 
 Shape = Literal["new", "old"]
 # A judged case's score, from the ranks of its expected skills and their number.
@@ -78,24 +78,24 @@ class RoutingTally:
         self._gates: dict[str, list[str]] = {"RERANK_BUDGET_RESPECTED": [], "SETTINGS_CONSTANT": []}
 
     def add(self, trial: Trial) -> None:
-        facts: Mapping[str, Any] = trial.trust.facts
-        self._latencies.append(Sample(trial.call.case, trial.call.latency_ms or 0))
+        facts: Mapping[str, Any] = trial.judged.facts
+        self._latencies.append(Sample(trial.reply.case, trial.reply.latency_ms or 0))
         self._counts["undegraded"] += not facts["degraded"]
         if facts["overBudget"]:
-            self._gates["RERANK_BUDGET_RESPECTED"].append(trial.call.case)
+            self._gates["RERANK_BUDGET_RESPECTED"].append(trial.reply.case)
         if facts["settings"] != self._settings:
-            self._gates["SETTINGS_CONSTANT"].append(trial.call.case)
+            self._gates["SETTINGS_CONSTANT"].append(trial.reply.case)
         if not facts["expected"]:
             self._counts["decided non-matches"] += facts["outcome"] is not None
             self._counts["false matches"] += facts["outcome"] == "matched"
             return
-        (item,) = trial.judged.items
+        (item,) = trial.judged.results
         self._counts[f"class/{item.reason}"] += 1
         self._pools[facts["pooledKind"], facts["inPool"]] += 1
         for stage, order in (("lexical", "lexical"), ("hybrid", self._convention.hybrid_order)):
             for name, scorer in self._convention.scorers.items():
                 score = scorer(facts[order], facts["expected"])
-                self._scores[f"{stage}/{name}"].append(Sample(trial.call.case, score))
+                self._scores[f"{stage}/{name}"].append(Sample(trial.reply.case, score))
 
     def measures(self) -> Measures:
         counts, latencies, judged = self._counts, self._latencies, self._pools.total()

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalledger.domain.events import ComparatorJudged, Item, RunStarted, TrustDecided
+from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import Document
-from evalledger.domain.suites.base import Answer, Case, Judgement, Suite, Tally
+from evalledger.domain.suites.base import Case, Suite, Tally
 from evalledger.domain.suites.routing.ranks import Labels, Routed, classify, facts_of
 from evalledger.domain.suites.routing.scoring import RoutingTally, Shape
+from evalledger.domain.trials import Answer, Judgement
 
 NAME = "routing"
 LABELS_HINT = 'A case looks like {"query": "...", "relevant_skill_ids": ["..."]}.'
@@ -45,29 +46,25 @@ class RoutingSuite(Suite):
         labels, routed = case.data, validated(Routed, answer.output, "BAD_RESPONSE")
         if labels.relevant_skill_ids:
             found = classify(labels, routed)
-            support = "SUPPORTED" if found == "correct" else "UNSUPPORTED"
-            item = Item.model_validate({"support": support, "reason": found, "check": "route"})
+            item = Result(passed=found == "correct", reason=found, check="route")
         elif routed.outcome == "matched":
-            item = Item(support="UNSUPPORTED", reason="false_match", check="route")
+            item = Result(passed=False, reason="false_match", check="route")
         else:
-            item = Item(support="NOT_APPLICABLE", reason="non_match", check="route")
-        abstained = routed.outcome == "no_match" or not routed.candidates
-        trust = TrustDecided(
-            case=case.id,
-            repeat=repeat,
-            outcome="ABSTAIN" if abstained else "ACTIONABLE",
-            decision="ACCEPTED",
-            published="abstained" if abstained else "generated",
-            facts=facts_of(labels, routed),
-        )
+            item = Result(passed=None, reason="non_match", check="route")
         detail = {
             "case": case.id,
             "class": item.reason,
             "expected": ", ".join(labels.relevant_skill_ids[:_MOST_SKILLS_SHOWN]),
             "delivered": ", ".join(routed.delivered[:_MOST_SKILLS_SHOWN]),
         }
-        judged = ComparatorJudged(case=case.id, repeat=repeat, items=[item])
-        return Judgement(trust, judged, [detail] if item.support == "UNSUPPORTED" else None)
+        judged = ComparatorJudged(
+            case=case.id,
+            repeat=repeat,
+            results=[item],
+            abstained=routed.outcome == "no_match" or not routed.candidates,
+            facts=facts_of(labels, routed),
+        )
+        return Judgement(None, judged, [detail] if item.passed is False else None)
 
     def tally(self, started: RunStarted) -> Tally:
         return RoutingTally(self.shape, started.runtime.settings, started.plan.repeats)

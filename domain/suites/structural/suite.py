@@ -7,20 +7,15 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item, RunStarted
+from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.metrics import Metric
+from evalledger.domain.model import Facts
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
 from evalledger.domain.suites import outputs
-from evalledger.domain.suites.base import (
-    Answer,
-    Case,
-    Judgement,
-    Suite,
-    Tally,
-    Trial,
-)
+from evalledger.domain.suites.base import Case, Suite, Tally
 from evalledger.domain.suites.structural.proposals import REJECTIONS, Layout, Rule
+from evalledger.domain.trials import Answer, Judgement, Trial
 
 _RULES: dict[str, Rule] = {"structural-action.v1": "exact", "structural-action-guard.v1": "guard"}
 _CONSISTENCY, _AGREEMENT = "contractConsistencyRate", "expectedChangeAgreementRate"
@@ -31,6 +26,8 @@ _LAYOUT = Layout()
 
 
 class StructuralSuite(Suite):
+    has_trust_rules = True
+
     def __init__(self, rules: str, name: str, documents: Mapping[str, Document]) -> None:
         super().__init__(name, documents)
         self.rules = rules
@@ -49,9 +46,10 @@ class StructuralSuite(Suite):
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
     ) -> Judgement:
         rejection, items = None, []
-        facts = {} if case.data is None else {"expect_change": case.data}
+        facts: Facts = {} if case.data is None else {"expect_change": case.data}
         if answer.error is not None:
-            return outputs.judgement(case.id, repeat, answer, None, [], facts)
+            judged = ComparatorJudged(case=case.id, repeat=repeat, results=[], facts=facts)
+            return Judgement(None, judged)
         try:
             proposal = _LAYOUT.read(outputs.as_json(answer.output))
         except outputs.Unreadable as fault:
@@ -62,15 +60,12 @@ class StructuralSuite(Suite):
             if not rejection and case.data is not None:
                 wrong = "CHANGE_NOT_EXPECTED" if proposal.has_change else "EXPECTED_CHANGE_MISSING"
                 agrees = proposal.has_change == case.data
-                items = [
-                    Item(support="SUPPORTED")
-                    if agrees
-                    else Item(support="UNSUPPORTED", reason=wrong)
-                ]
+                items = [Result(passed=agrees, reason=None if agrees else wrong)]
         details = None
         if reason := rejection or (items and items[0].reason):
             details = [{"reason": reason, "output": outputs.excerpt(answer.output)}]
-        return outputs.judgement(case.id, repeat, answer, rejection, items, facts, details)
+        judged = ComparatorJudged(case=case.id, repeat=repeat, results=items, facts=facts)
+        return Judgement(outputs.trust_decision(case.id, repeat, rejection), judged, details)
 
     def tally(self, started: RunStarted) -> Tally:
         return _Tally(self.policy, started.plan.repeats)
@@ -83,19 +78,19 @@ class _Tally:
         self._counts: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
-        call, trust, judged = trial
-        accepted, expects = trust.published == "generated", "expect_change" in trust.facts
+        call, judged = trial.reply, trial.judged
+        accepted, expects = trial.is_usable, "expect_change" in judged.facts
         unanswered = trial.is_unanswered
         found = {
             "trials": True,
             "accepted": accepted,
-            "no-ops": accepted and not trust.facts["has_change"],
+            "no-ops": accepted and not judged.facts["has_change"],
             "expecting": expects,
-            "agreeing": any(item.support == "SUPPORTED" for item in judged.items),
+            "agreeing": any(item.passed for item in judged.results),
             "failed": call.error is not None,
             "unanswered": unanswered,
             "unanswered expecting": unanswered and expects,
-            trust.code or "": True,
+            trial.code or "": True,
         }
         self._counts.update(name for name, is_so in found.items() if is_so)
 

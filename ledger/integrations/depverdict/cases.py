@@ -3,14 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from evalledger.domain.events import (
-    PUBLISHED_AS,
-    ComparatorJudged,
-    Item,
-    ProviderCalled,
-    TrustDecided,
-)
+from evalledger.domain.events import ProviderCalled, Result
+from evalledger.domain.suites.base import Case
+from evalledger.domain.suites.terms import PUBLISHED_AS, Decided, support_of, with_support
 from evalledger.integrations.depverdict.shapes import ItemEvaluation, ReportedCase
+from evalledger.recording.drafting import Job
 
 _ROLES = {
     "LIVE_QUALITY": "live",
@@ -25,7 +22,7 @@ def contradiction(case: ReportedCase) -> str | None:
         return "its outcome, trust decision and publication do not go together"
     judged = raw.item_count if case.role == "LIVE_QUALITY" else 0
     if sum(raw.counts.values()) != judged or Counter(raw.counts) != Counter(
-        item.support for item in _items(case)
+        map(support_of, _items(case))
     ):
         return "its counts of items disagree"
     expected = (raw.item_count, raw.counts) if published.outcome == "generated" else None
@@ -36,21 +33,13 @@ def contradiction(case: ReportedCase) -> str | None:
     return None
 
 
-def events_of(case: ReportedCase) -> tuple[ProviderCalled, TrustDecided, ComparatorJudged]:
+def job_of(case: ReportedCase) -> Job:
     raw = case.raw
-    error = raw.trust_detail_code if raw.outcome == "RUNTIME_FAILURE" else None
-    return (
-        ProviderCalled(case=case.id, fixture=case.role != "LIVE_QUALITY", error=error),
-        TrustDecided(
-            case=case.id,
-            outcome=raw.outcome,
-            decision=raw.trust_decision,
-            code=raw.trust_detail_code,
-            published=case.published.outcome,
-            facts={name: fact for name, fact in _facts(case).items() if fact},
-        ),
-        ComparatorJudged(case=case.id, items=_items(case)),
-    )
+    error = (raw.trust_detail_code or "UNKNOWN") if raw.outcome == "RUNTIME_FAILURE" else None
+    call = ProviderCalled(case=case.id, fixture=case.role != "LIVE_QUALITY", error=error)
+    decided = Decided(raw.outcome, raw.trust_decision, raw.trust_detail_code)
+    judgement = decided.judgement(case.id, 0, _items(case), _facts(case))
+    return Job(Case(case.id, None), judgement=judgement, copied=[(call, None)])
 
 
 def _facts(case: ReportedCase) -> dict[str, Any]:
@@ -100,15 +89,15 @@ def _facts(case: ReportedCase) -> dict[str, Any]:
     }
 
 
-def _items(case: ReportedCase) -> list[Item]:
+def _items(case: ReportedCase) -> list[Result]:
     if case.raw.item_evaluations is not None:
         return list(map(_item, case.raw.item_evaluations))
     # A version 1 report has only counts, so which item was which is unknown.
     supports = Counter(case.raw.counts).elements()
-    return [Item.model_validate({"support": support}) for support in supports]
+    return list(map(with_support, supports))
 
 
-def _item(evaluation: ItemEvaluation) -> Item:
+def _item(evaluation: ItemEvaluation) -> Result:
     facts: dict[str, Any] = {}
     if anchors := evaluation.specificity:
         facts = {
@@ -118,10 +107,6 @@ def _item(evaluation: ItemEvaluation) -> Item:
             "target": anchors.target_identifier_present,
             "object": anchors.object_present,
             "version": anchors.version_scope_present,
+            "specificity": anchors.status,
         }
-    return Item(
-        support=evaluation.support_status,
-        reason=evaluation.reason_code,
-        specificity=anchors.status if anchors else None,
-        facts=facts,
-    )
+    return with_support(evaluation.support_status, reason=evaluation.reason_code, facts=facts)

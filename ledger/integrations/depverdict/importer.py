@@ -4,11 +4,10 @@ None of them holds outputs. A report has each case's judgements, so its metrics 
 others have only totals. A file that contradicts itself is refused whole.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from evalledger.domain.documents import digest
-from evalledger.domain.entries import Draft
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Pinned, Plan, TotalsReported
 from evalledger.domain.identity import Runtime, changed_fields, with_observed
@@ -22,8 +21,8 @@ from evalledger.integrations.depverdict import cases, shapes
 from evalledger.projections.pins import read_dataset
 from evalledger.projections.summary import Summary
 from evalledger.recording.datasets import find_base
+from evalledger.recording.declaration import Declaration, plan_for
 from evalledger.recording.setup import check_cases
-from evalledger.recording.writer import Declaration, RunWriter, plan_for
 
 # Worked out again from the identity and the figures, so a file's own are only compared.
 _DERIVED_LIMITATIONS = (
@@ -153,17 +152,17 @@ class _Reader:
             if problem := cases.contradiction(case):
                 raise self._contradiction(f"{case.id}: {problem}")
 
-        def drafts(writer: RunWriter) -> Iterator[Draft]:
-            yield writer.draft(TotalsReported(**observed))
-            for case in report.cases:
-                yield from map(writer.draft, cases.events_of(case))
-
         def confirm(summary: Summary) -> None:
             for name, figure in report.metrics.metrics.items():
                 self._check_figure(summary, name, figure, figure.value)
             self._check_qualification(summary, stated)
 
-        return ImportedRun(declared, drafts, "none", confirm)
+        return ImportedRun(
+            declared,
+            [TotalsReported(**observed), *map(cases.job_of, report.cases)],
+            "none",
+            confirm,
+        )
 
     def _check_ids(self, declared: Declaration, ids: list[str]) -> None:
         dataset, evidence = declared.dataset, self._context.evidence
@@ -197,7 +196,7 @@ class _Reader:
         )
         return ImportedRun(
             declared,
-            lambda writer: [writer.draft(totals)],
+            [totals],
             "none",
             lambda summary: self._check_qualification(summary, stated),
         )
@@ -226,7 +225,7 @@ class _Reader:
                 )
         self._check_not_flattered(stated, suite, metrics)
         totals = TotalsReported(metrics=metrics, gates=gates, verdict=stated.verdict, **observed)
-        return ImportedRun(declared, lambda writer: [writer.draft(totals)], "none")
+        return ImportedRun(declared, [totals], "none")
 
     def _check_not_flattered(
         self, stated: shapes.PublishedSummary, suite: MigrationSuite, metrics: Mapping[str, Metric]

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic.alias_generators import to_camel
 
-from evalledger.domain.events import AnswerKind, Decision, Publication
 from evalledger.domain.model import Count, Digest, Model, Name, Number
 from evalledger.domain.policy import Verdict
+from evalledger.domain.suites.terms import AnswerKind, Decision, Publication
 
 
 class _Shape(Model, alias_generator=to_camel, extra="ignore"):

@@ -7,11 +7,11 @@ from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.policy import Limitation
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.imported.suite import EXCLUDED
+from evalledger.domain.trials import Answer
 from evalledger.files.archives import ZIP_FAULTS, open_zip, read_member
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importing.files import parse_values
@@ -192,7 +192,7 @@ class _Reader:
                 for each in failed:
                     del each.values[scorer]
 
-    def _items(self, sample: Scored) -> Iterator[Item]:
+    def _items(self, sample: Scored) -> Iterator[Result]:
         """Of a structured value, only the keys that the log has figures for."""
         for scorer, value in sample.values.items():
             entries = {
@@ -203,7 +203,7 @@ class _Reader:
             }
             check = self._screen.name(scorer)
             if isinstance(value, list) or (isinstance(value, dict) and not entries):
-                yield Item(support="NOT_APPLICABLE", reason="STRUCTURED_VALUE", check=check)
+                yield Result(passed=None, reason="STRUCTURED_VALUE", check=check)
                 continue
             for name, entry in (entries or {scorer: Entry(name=scorer)}).items():
                 item = scored(self._screen.name(name), to_score(value_for(entry, value)))

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item
-from evalledger.domain.suites.base import Answer
+from evalledger.domain.events import Result
 from evalledger.domain.suites.imported.figures import Figure, Statistic
+from evalledger.domain.trials import Answer
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.logs import Log, Sample, contradiction, insufficient, run_of, scored
@@ -253,7 +253,7 @@ def _check_rows(log: Log, rows: list[Row], results: Results, counts: Counter[str
         log.limitations.append(contradiction(message))
 
 
-def _item(check: str, value: Any, aggregation: str) -> Item | None:
+def _item(check: str, value: Any, aggregation: str) -> Result | None:
     """None for a value that is no score, such as the pair of texts that BLEU takes."""
     statistic, is_weighted = _AGGREGATIONS.get(aggregation, ("mean", False))
     if is_weighted:

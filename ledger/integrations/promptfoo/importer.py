@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Item
+from evalledger.domain.events import Result
 from evalledger.domain.model import MAX_SAFE_INTEGER
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.imported.figures import Figure
 from evalledger.domain.suites.imported.formulas import evaluate
+from evalledger.domain.trials import Answer
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importing.logs import Log, Sample, contradiction, run_of, scored, usage_of
 from evalledger.importing.privacy import Screen, number
@@ -230,7 +230,7 @@ def _metric_name(name: str, screen: Screen) -> str:
     return screen.name(f"named/{name}" if name in (_PASS_RATE, _SCORE) else name)
 
 
-def _items(row: Row, screen: Screen) -> Iterator[Item]:
+def _items(row: Row, screen: Screen) -> Iterator[Result]:
     yield scored(_PASS_RATE, float(row.success))
     if "score" in row.model_fields_set:
         yield scored(_SCORE, number(row.score), graded=False)

@@ -7,17 +7,16 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from evalledger.domain.entries import Draft
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import TotalsReported
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Number, validated
 from evalledger.domain.pins import Dataset
-from evalledger.domain.suites.base import Answer
 from evalledger.domain.suites.routing.ranks import Labels, Routed
 from evalledger.domain.suites.routing.scoring import RoutingTally
 from evalledger.domain.suites.routing.suite import LABELS_HINT, NAME, routing_suite
+from evalledger.domain.trials import Answer
 from evalledger.files.records import read_records
 from evalledger.files.text import read_json
 from evalledger.importing.base import (
@@ -31,7 +30,8 @@ from evalledger.importing.base import (
 from evalledger.importing.logs import contradiction
 from evalledger.importing.privacy import Screen
 from evalledger.inputs.policies import require_metrics
-from evalledger.recording.writer import Declaration, RunWriter, plan_for
+from evalledger.recording.declaration import Declaration, plan_for
+from evalledger.recording.drafting import Job
 
 _TOOL = "skillmux"
 _WRONG_DATASET = "Give the dataset that the report was made from, or none."
@@ -88,17 +88,17 @@ def _run(report: _Report, context: Context) -> ImportedRun:
         policy_chosen_after=context.policy is not None,
     )
 
-    def drafts(writer: RunWriter) -> Iterator[Draft]:
-        yield writer.draft(_totals(report, screen))
-        for case, place in zip(report.cases, places, strict=True):
-            row, output = dataset.rows[place], case.model_dump(include=set(Routed.model_fields))
-            answer = Answer(output, None, _TOOL, _TOOL, case.latency_ms)
-            yield writer.called(row.id, 0, answer)
+    def work() -> Iterator[Job | TotalsReported]:
+        yield _totals(report, screen)
+        for routed, place in zip(report.cases, places, strict=True):
+            row, output = dataset.rows[place], routed.model_dump(include=set(Routed.model_fields))
+            case = suite.case(row.id, row.parse(), None)
+            answer = Answer(output, None, _TOOL, _TOOL, routed.latency_ms)
             # The labels are pinned redacted, so that is how the answer must meet them.
-            redacted = answer._replace(output=screen.content(output))
-            yield from writer.judge(suite.case(row.id, row.parse(), None), 0, redacted, {})
+            judgement = suite.judge(case, 0, answer._replace(output=screen.content(output)), {})
+            yield Job(case, 0, answer, judgement=judgement)
 
-    return ImportedRun(declared, drafts)
+    return ImportedRun(declared, work())
 
 
 def _given_rows(paths: Sequence[Path]) -> list[dict[str, Any]] | None:

@@ -1,0 +1,100 @@
+"""Format 1, read into the present model. Nothing else knows how the two differ.
+
+It recorded a trust decision for every trial, whether or not a rule had made one, and worded that
+decision and each result as the migration suites do.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from evalledger.domain.errors import EvidenceError
+from evalledger.domain.events import ComparatorJudged, Event, Result, TrialEvent, TrustDecided
+from evalledger.domain.model import Facts, Model, Name, Number
+
+_PUBLISHED = {
+    ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
+    ("INVALID", "NOT_EVALUATED"): "rejected",
+    ("ABSTAIN", "NOT_EVALUATED"): "abstained",
+    ("ABSTAIN", "ACCEPTED"): "abstained",
+    ("ACTIONABLE", "REJECTED"): "rejected",
+    ("ACTIONABLE", "ACCEPTED"): "generated",
+}
+_PASSED = {"SUPPORTED": True, "UNSUPPORTED": False, "AMBIGUOUS": False, "NOT_APPLICABLE": None}
+
+
+class TrustDecidedV1(TrialEvent):
+    topic = "TrustDecided.v1"
+    outcome: Name
+    decision: Name
+    code: Name | None = None
+    published: Name
+    facts: Facts = Field(default_factory=dict)
+
+
+class _Item(Model):
+    support: Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS", "NOT_APPLICABLE"]
+    reason: Name | None = None
+    specificity: Literal["SPECIFIC", "LOW_SPECIFICITY"] | None = None
+    check: Name | None = None
+    score: Number | None = None
+    facts: Facts = Field(default_factory=dict)
+
+    def result(self) -> Result:
+        return Result(
+            check=self.check,
+            passed=_PASSED[self.support],
+            undecided=self.support == "AMBIGUOUS",
+            reason=self.reason,
+            score=self.score,
+            facts=self.facts | ({"specificity": self.specificity} if self.specificity else {}),
+        )
+
+
+class ComparatorJudgedV1(TrialEvent):
+    topic = "ComparatorJudged.v1"
+    items: list[_Item]
+
+
+RETIRED_EVENTS: dict[str, type[Event]] = {
+    each.topic: each for each in (TrustDecidedV1, ComparatorJudgedV1)
+}
+
+
+class Upgrade:
+    """Takes a run's retired events in order, and gives the events that would stand for them now."""
+
+    def __init__(self, *, has_trust_rules: bool) -> None:
+        self._has_trust_rules = has_trust_rules
+        self._trust: TrustDecidedV1 | None = None
+
+    def __call__(self, event: Event) -> Iterator[Event]:
+        trust, self._trust = self._trust, None
+        if type(event) is TrustDecidedV1 and trust is None:
+            self._trust = event
+            return
+        if not (
+            trust
+            and type(event) is ComparatorJudgedV1
+            and (trust.case, trust.repeat) == (event.case, event.repeat)
+            and _PUBLISHED.get((trust.outcome, trust.decision)) == trust.published
+        ):
+            raise EvidenceError("IMPOSSIBLE_RUN", "a trial's trust decision does not fit it")
+        is_rejected = trust.published == "rejected"
+        if is_rejected or (trust.published == "generated" and self._has_trust_rules):
+            yield TrustDecided(
+                case=trust.case,
+                repeat=trust.repeat,
+                accepted=not is_rejected,
+                code=trust.code if is_rejected else None,
+                malformed=trust.outcome == "INVALID",
+            )
+        yield ComparatorJudged(
+            case=event.case,
+            repeat=event.repeat,
+            results=[item.result() for item in event.items],
+            abstained=trust.published == "abstained",
+            cut_short=None if trust.published in ("rejected", "failed") else trust.code,
+            facts=trust.facts,
+        )
