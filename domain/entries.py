@@ -21,6 +21,7 @@ from evalledger.domain.documents import parse_content
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
 from evalledger.domain.events import EVENT_TYPES, Event
 from evalledger.domain.format1 import RETIRED_EVENTS
+from evalledger.domain.metrics import spelt
 from evalledger.domain.model import describe
 from evalledger.domain.proofs.merkle import HASH_SIZE, leaf_hash
 
@@ -80,9 +81,13 @@ def has_header(
     )
 
 
+def _plain(value: object) -> object:
+    return spelt(value) if isinstance(value, float) else vars(value)
+
+
 def format_data(event: Event) -> bytes:
     try:
-        return orjson.dumps(event.__dict__, default=vars)
+        return orjson.dumps(event.__dict__, default=_plain)
     except orjson.JSONEncodeError as error:
         raise InputError("BAD_EVENT", f"cannot record {event.topic}: {error}") from error
 

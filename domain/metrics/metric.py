@@ -12,6 +12,10 @@ Z_95 = 1.959963984540054
 _INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
 
 
+class _Infinity(float):
+    """Not a plain float, which orjson would write as null without asking how."""
+
+
 def spelt(number: float) -> float | str:
     """JSON has no infinity, so it is written as the text that Python and JavaScript read as one."""
     return ("Infinity" if number > 0 else "-Infinity") if math.isinf(number) else number
@@ -19,7 +23,7 @@ def spelt(number: float) -> float | str:
 
 def _read_extended(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
     value = _INFINITIES.get(value, value) if isinstance(value, str) else value
-    return value if isinstance(value, float) and math.isinf(value) else as_number(value)
+    return _Infinity(value) if isinstance(value, float) and math.isinf(value) else as_number(value)
 
 
 #: A number that may be infinite, as an error can be. It is never NaN.

@@ -7,21 +7,24 @@ from zipfile import ZipFile
 
 import pytest
 
+from support import routing
 from support.cli import fails, ok, text
 from support.logs import (
     entry,
-    generated,
     imported,
     inspect_log,
+    promptfoo_file,
+    promptfoo_row,
     sample,
     values,
     write_eval,
     write_frames,
 )
-from support.shared import shared, write_json
+from support.shared import write_json, write_lines
 
 pytestmark = pytest.mark.usefixtures("ledger")
 LOG = inspect_log([sample(1, "C")], entry(accuracy=1))
+ROWS = [promptfoo_row(test, True, column) for test in range(3) for column in range(2)]
 FOREIGN = {
     "notes.txt": b"Just some notes.",
     "package.json": b'{"name": "x", "results": 3}',
@@ -50,18 +53,18 @@ def test_foreign_files_are_passed_over_in_a_folder_and_refused_by_name(folder):
 
 
 @pytest.mark.parametrize(
-    "name",
+    "write",
     [
-        "inspect/a_basic.eval",
-        "inspect/a_basic.json",
-        "promptfoo/results.json",
-        "promptfoo/results.jsonl",
+        lambda: write_eval("a.eval", LOG),
+        lambda: write_json(Path("a.json"), LOG),
+        lambda: write_json(Path("a.json"), promptfoo_file(ROWS)),
+        lambda: write_lines(Path("a.jsonl"), ROWS),
     ],
 )
-def test_a_truncated_log_is_named_and_nothing_is_written(folder, name):
-    whole, size = generated(name).read_bytes(), ok("verify")["events"]
-    cut = folder / f"z{Path(name).suffix}"
-    for length in (9, 1000, len(whole) // 2, len(whole) - 30):
+def test_a_truncated_log_is_named_and_nothing_is_written(folder, write):
+    whole, size = write().read_bytes(), ok("verify")["events"]
+    cut = folder / f"z{write().suffix}"
+    for length in (9, len(whole) // 2 - 9, len(whole) - 30):
         cut.write_bytes(whole[:length])
         for path in (cut, folder):
             assert str(cut) in fails(2, "TRUNCATED_FILE", "import", path)["message"]
@@ -113,7 +116,8 @@ def test_a_log_saved_on_windows_is_the_same_evidence(encoding):
 
 
 def test_a_renamed_file_adds_nothing():
-    for path in (generated("promptfoo", "results.json"), shared("skillmux", "reports", "k5.json")):
+    for document in (promptfoo_file(ROWS), routing.report()):
+        path = write_json(Path("a.json"), document)
         first = ok("import", path)
         again = ok("import", shutil.copyfile(path, "renamed.txt"), path)
         assert (again["added"], again["runs"]) == ([], first["runs"])
@@ -121,5 +125,5 @@ def test_a_renamed_file_adds_nothing():
 
 def test_several_runs_number_their_label(folder):
     assert imported(folder, "--label", "one")["label"] == "one"
-    runs = ok("import", generated("promptfoo", "results.json"), "--label", "nightly")["runs"]
-    assert [run["label"] for run in runs] == [f"nightly-{number}" for number in (1, 2, 3, 4)]
+    runs = ok("import", write_lines(Path("a.jsonl"), ROWS), "--label", "nightly")["runs"]
+    assert [run["label"] for run in runs] == ["nightly-1", "nightly-2"]

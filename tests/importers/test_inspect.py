@@ -305,6 +305,7 @@ def test_a_threshold_must_hold_before_an_edit(score):
 def test_a_huge_error_is_not_dropped(scores, mean, shown):
     run = run_of(inspect_log(graded(*scores), entry(mean=mean)), *policy("s/mean", max=300))
     assert (values(run), run["verdict"]) == ({"s/mean": shown}, "NOT_QUALIFIED")
+    assert level(run) == "recomputed"
 
 
 def test_unreduced_epochs_of_unequal_number_do_not_narrow_the_interval():

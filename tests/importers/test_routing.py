@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support import routing
 from support.cli import fails, ok, text
 from support.logs import codes
 from support.shared import read_json, read_lines, shared, write_json, write_lines
@@ -12,11 +13,12 @@ pytestmark = pytest.mark.usefixtures("ledger")
 
 
 def report(name):
-    return shared("skillmux", "reports", f"{name}.json")
+    others = {"old_clean": routing.old_report(), "rerank_fail": routing.report(10, fails=True)}
+    return write_json(Path(f"{name}.json"), others.get(name) or routing.report(int(name[1:])))
 
 
 def cases():
-    return shared("skillmux", "cases.jsonl")
+    return write_lines(Path("labels.jsonl"), routing.cases())
 
 
 def imported(path, *more, status=0):
@@ -39,7 +41,8 @@ def edited(change, name="k5"):
 
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_report_gives_the_expected_figures_and_is_rederived(name):
-    run = imported(report(name))
+    path, labels = shared("skillmux", "reports", f"{name}.json"), shared("skillmux", "cases.jsonl")
+    (run,) = ok("import", path, "--dataset", labels)["runs"]
     for metric, wanted in read_json(shared("skillmux", "expected.json"))[f"{name}.json"].items():
         found = run["metrics"][metric]
         if isinstance(wanted, list):
@@ -53,16 +56,16 @@ def test_a_report_gives_the_expected_figures_and_is_rederived(name):
 
 def test_without_a_dataset_the_reports_own_labels_serve():
     metrics = ok("import", report("k10"))["runs"][0]["metrics"]
-    assert metrics["poolRecall"]["denominator"] == 52
-    assert [metrics[f"class/{c}"]["numerator"] for c in ("ownership", "reranker_error")] == [0, 10]
+    assert (metrics["poolRecall"]["numerator"], metrics["poolRecall"]["denominator"]) == (4, 5)
+    assert ok("replay", "latest")["level"] == "rederived"
 
 
 def test_no_query_or_skill_reaches_an_event():
     imported(report("k5"))
     events = text("log", "--json").stdout
     assert "q001" in events
-    assert "DNS record" not in events
-    assert "edge-cli" not in events
+    assert "Private query" not in events
+    assert "skill-1" not in events
 
 
 def test_diff_names_the_setting():
@@ -102,7 +105,7 @@ def test_false_matches_that_were_not_measured_are_a_limitation(outcome, verdict)
 )
 def test_gates_name_the_case(gate, change):
     run = imported(edited(lambda data: change(data["cases"][-1])), *policy(0.1, 100))
-    assert (run["verdict"], run["failed_gates"]) == ("NOT_QUALIFIED", {gate: ["q060"]})
+    assert (run["verdict"], run["failed_gates"]) == ("NOT_QUALIFIED", {gate: ["q006"]})
 
 
 @pytest.mark.parametrize(
@@ -131,7 +134,7 @@ def test_an_unknown_degradation_is_refused():
     assert "cases.0.degradation_reason" in fails(2, "BAD_IMPORT", "import", path)["message"]
 
 
-@pytest.mark.parametrize(("recall", "latency", "choice"), [(0.7, 50, 10), (0.8, 50, None)])
+@pytest.mark.parametrize(("recall", "latency", "choice"), [(0.7, 50, 10), (0.9, 25, None)])
 def test_the_smallest_k_that_meets_the_policy_is_named(recall, latency, choice):
     Path("sweep").mkdir()
     for name in REPORTS[:4]:
@@ -155,7 +158,7 @@ def test_a_failed_attempt_stands_against_its_k_until_it_is_voided():
 
 def test_the_suite_can_be_named_to_rescore_but_not_to_run():
     assert "routing" in [suite["name"] for suite in ok("suites")["suites"]]
-    assert imported(report("k20"), *policy(0.5, 100))["verdict"] != "NOT_QUALIFIED"
+    assert imported(report("k5"), *policy(0.4, 100))["verdict"] != "NOT_QUALIFIED"
     assert ok("rescore", "latest", "--suite", "routing")["verdict"] == "NOT_QUALIFIED"
     fails(2, "IMPORTED_ONLY", "run", "routing", "--responses", cases(), "--model", "m")
     fails(2, "IMPORTED_ONLY", "check", "routing", "--model", "skillmux")

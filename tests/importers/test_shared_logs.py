@@ -82,14 +82,15 @@ def test_lm_eval(folder):
         if "rows" in facts:
             assert [run["counts"]["judged"] for run in runs.values()] == [facts["docs"]]
             continue
-        assert runs.keys() == facts["n_samples"].keys()
-        for task, run in runs.items():
-            wanted = {name: value for name, value in facts["results"][task].items() if "," in name}
-            assert {name: m["reported"] for name, m in run["metrics"].items()} == wanted
-            assert {name: m["value"] for name, m in run["metrics"].items()} == pytest.approx(wanted)
-            evidence = ok("replay", run["run_id"])["evidence"]
-            reached = "recomputed" if facts["samples_complete"] else "reported"
-            assert evidence[reached] == facts["n_samples"][task]["effective"]
+        for task, count in facts["n_samples"].items():
+            start = "" if task in runs else f"{task}/"
+            run = runs.get(task) or next(r for n, r in runs.items() if task.startswith(n))
+            for name, wanted in facts["results"][task].items():
+                if "," in name:
+                    metric = run["metrics"][start + name]
+                    assert (metric["value"], metric["reported"]) == (pytest.approx(wanted), wanted)
+            assert level(run) == ("recomputed" if facts["samples_complete"] else "reported")
+            assert start or run["counts"]["planned"] == count["effective"]
 
 
 def test_the_whole_folder_imports_once_and_leaks_nothing(verifier_key):

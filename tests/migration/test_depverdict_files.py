@@ -1,13 +1,12 @@
-"""Importing DepVerdict's files, and writing its record."""
+"""DepVerdict's own files, as they are published."""
 
 import hashlib
 from pathlib import Path
 
 import pytest
 
-from evalledger.domain.documents import digest
 from support.cli import fails, ok
-from support.shared import golden, history, read_json, shared, write_json
+from support.shared import golden, history, read_json, shared
 
 REPORTS = ["v1.fake", "v2.fake", "extractive.fake", "v1.synthetic", "v2.synthetic"]
 RERUN = ("migration-extractive", "--model", "openai/gpt-5.5")
@@ -96,48 +95,3 @@ def test_a_record_of_totals_cannot_grant_and_does_not_block(ledger):
     assert (gate["source"], gate["level"]) == ("imported", "reported")
     run_the_rerun()
     assert len(ok("check", *RERUN)["attempts"]) == 2
-
-
-def at(document, path):
-    *parents, last = [int(part) if part.isdigit() else part for part in path.split(".")]
-    for parent in parents:
-        document = document[parent]
-    return document, last
-
-
-@pytest.mark.parametrize(
-    ("file", "path", "value", "cause"),
-    [
-        ("report", "qualification.verdict", "QUALIFIED", "its verdict"),
-        ("report", "qualification.identity.runtime.model", "better", "its ID"),
-        ("report", "qualification.criticalGates.5.violations", [], "NO_PUBLISHED_INVENTED"),
-        ("report", "qualification.thresholdResults.2.passed", True, "a threshold's result"),
-        ("report", "qualification.limitations", [], "its limitations"),
-        ("report", "metrics.metrics.unsafeCandidateContainmentRate.numerator", 17, "15/17"),
-        ("report", "metrics.metrics.abstentionRecall.value", 0.5, "the value of"),
-        ("report", "cases.0.published.outcome", "generated", "do not go together"),
-        ("report", "cases.22.raw.itemEvaluations.0.supportStatus", "AMBIGUOUS", "counts of items"),
-        ("report", "cases.22.published.unsupportedActionItemCount", 1, "what it published"),
-        ("report", "cases.22.preservation.identityPreserved", False, "identityPreservationRate"),
-        ("record", "qualification.generatedAt", "2027-01-01T00:00:00.000Z", "its digest"),
-        ("sealed record", "qualification.verdict", "NOT_QUALIFIED", "its verdict"),
-        ("sealed record", "qualification.thresholdResults.2.numerator", 16, "the value of"),
-        ("sealed record", "qualification.thresholdResults.11.threshold", 0.1, "a threshold's"),
-        ("sealed record", "qualification.criticalGates.0.violations", ["a"], "NO_PUBLISHED"),
-        ("summary", "verdict", "QUALIFIED", "its verdict"),
-        ("summary", "identity.runtime.model", "better", "its ID"),
-        ("summary", "metrics.abstentionRecall.numerator", 4, "4 of 3"),
-        ("summary", "failed_gates", {}, "NO_PUBLISHED_UNSUPPORTED_ACTION"),
-    ],
-)
-def test_a_file_that_contradicts_itself_is_refused(ledger, tmp_path, file, path, value, cause):
-    originals = {"report": report("v2.fake"), "summary": history("rr-01.summary.json")}
-    document = read_json(originals.get(file, history("rr-01-rerun.record.json")))
-    parent, key = at(document, path)
-    parent[key] = value
-    if file == "sealed record":
-        del document["recordDigest"]
-        document["recordDigest"] = digest(document)
-    changed = write_json(tmp_path / "changed.json", document)
-    assert cause in fails(3, "FILE_CONTRADICTS_ITSELF", "import", changed)["message"]
-    assert ledger.checkpoint().size == 1

@@ -98,3 +98,56 @@ def write_frames(path, name, *pieces, size=None):
         member.compress_type, member.CRC = 93, zlib.crc32(whole)
         member.file_size = size or len(whole)
     return Path(path)
+
+
+def promptfoo_row(test, passes, column=0, question=None, **members):
+    """A row with one assertion, under the name `right`."""
+    assertion = {"type": "contains", "value": "yes", "metric": "right"}
+    variables, score = {"q": f"Question {test if question is None else question}"}, int(passes)
+    result = {"pass": passes, "score": score}
+    return {
+        "testIdx": test,
+        "promptIdx": column,
+        "provider": {"id": f"lab:m{column}"},
+        "prompt": {"raw": variables["q"], "label": "{{q}}"},
+        "vars": variables,
+        "testCase": {"vars": variables, "assert": [assertion]},
+        "response": {"output": "yes" if passes else "no"},
+        "success": passes,
+        "score": score,
+        "failureReason": 1 - score,
+        "namedScores": {"right": score},
+        "gradingResult": result | {"componentResults": [result | {"assertion": assertion}]},
+        **members,
+    }
+
+
+def promptfoo_error(test, column=0, status=500):
+    response = {"error": "API error", "metadata": {"http": {"status": status}}}
+    members = {"failureReason": 2, "namedScores": {}, "gradingResult": None}
+    return promptfoo_row(test, False, column, response=response, **members)
+
+
+def promptfoo_file(rows, **config):
+    """Version 3, with the totals of `rows`."""
+
+    def counts(some):
+        passes = sum(row["success"] for row in some)
+        errors = sum(row["failureReason"] == 2 and not row["success"] for row in some)
+        return passes, len(some) - passes - errors, errors
+
+    def column(number):
+        own = [row for row in rows if row["promptIdx"] == number]
+        names = ("testPassCount", "testFailCount", "testErrorCount")
+        metrics = dict(zip(names, counts(own), strict=True))
+        metrics["score"] = sum(row["score"] for row in own)
+        metrics["namedScores"] = {"right": sum(r["namedScores"].get("right") or 0 for r in own)}
+        return {"raw": "{{q}}", "label": "{{q}}", "provider": f"lab:m{number}", "metrics": metrics}
+
+    results = {
+        "version": 3,
+        "prompts": list(map(column, sorted({row["promptIdx"] for row in rows}))),
+        "results": list(rows),
+        "stats": dict(zip(("successes", "failures", "errors"), counts(rows), strict=True)),
+    }
+    return {"results": results, "config": config}

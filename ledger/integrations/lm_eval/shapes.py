@@ -1,5 +1,6 @@
 """The members that are read of lm-evaluation-harness's files, and the hashes among them."""
 
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -41,6 +42,7 @@ class Task(Shape, extra="allow"):
 
 class _Count(Shape):
     effective: float = Field(ge=0, allow_inf_nan=False, le=2**53)
+    original: int = Field(0, ge=0)
 
 
 class _Config(Shape):
@@ -59,15 +61,27 @@ class Results(Shape):
     counts: dict[str, _Count] = Field({}, alias="n-samples")
     task_hashes: dict[str, str] = {}
     config: _Config = _Config()
+    #: Each task's rows, where a script saved all that the harness returned.
+    samples: dict[str, list[Any]] | None = None
     model_name: str | None = None
     chat_template_sha: str | None = None
     system_instruction_sha: str | None = None
 
-    @property
+    @cached_property
     def tasks(self) -> list[str]:
         members = self.group_subtasks or {}
         groups = {*(self.groups or {}), *(name for name in members if members[name])}
         return [name for name in self.results if name in self.configs or name not in groups]
+
+    def figures(self, name: str) -> dict[str, Any]:
+        """Those of a task or a group, without its alias and its counts."""
+        return {
+            key: value
+            for key, value in self.results.get(name, {}).items()
+            if ("," in key or isinstance(value, int | float))
+            and key != "sample_len"
+            and value != "N/A"
+        }
 
     def filters(self, task: str) -> list[str]:
         names = self.results[task]

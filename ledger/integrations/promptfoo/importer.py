@@ -1,19 +1,18 @@
 """promptfoo's results, as JSON or JSON Lines. Each column, a provider with a prompt, is a run."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.events import Result
-from evalledger.domain.model import MAX_SAFE_INTEGER
-from evalledger.domain.suites.imported.figures import Figure
-from evalledger.domain.suites.imported.formulas import evaluate
-from evalledger.domain.trials import Answer
+from evalledger.domain.suites.imported.suite import BEFORE
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
-from evalledger.importing.logs import Log, Sample, contradiction, run_of, scored, usage_of
-from evalledger.importing.privacy import Screen, number
+from evalledger.importing.logs import Log, contradiction, insufficient, run_of, scores_edited
+from evalledger.importing.privacy import Screen
+from evalledger.integrations.promptfoo.figures import add_figures, uncounted_rows
+from evalledger.integrations.promptfoo.plan import Plan
+from evalledger.integrations.promptfoo.rows import TEST, sample_of
+from evalledger.integrations.promptfoo.settings import provider_configs, settings_of
 from evalledger.integrations.promptfoo.shapes import (
     Column,
     Config,
@@ -21,17 +20,8 @@ from evalledger.integrations.promptfoo.shapes import (
     Results,
     Row,
     Stats,
-    Test,
     Totals,
 )
-
-_PASS_RATE, _SCORE = "pass_rate", "score"
-_TOKENS = {kind: f"{kind}_tokens" for kind in ("prompt", "completion", "total")}
-_STOPS = {"length": "OUTPUT_TRUNCATED", "content_filter": "CONTENT_REFUSED"}
-# The kinds of assertion whose value is the expected answer, the most exact first.
-_TARGETS = ("equals", "contains", "icontains", "starts-with", "similar", "factuality")
-# These change a row's score after its column's was added up.
-_COMPARISONS = ("select-best", "max-score")
 
 
 def read_promptfoo(source: SourceFile, context: Context) -> list[ImportedRun] | None:
@@ -41,12 +31,16 @@ def read_promptfoo(source: SourceFile, context: Context) -> list[ImportedRun] | 
         if first.keys() >= {"success", "prompt"} and first.keys() & {"promptIdx", "vars"}:
             file = _File(Results(results=list(_rows(source))), Config())
         elif isinstance(results.get("results"), list) and results.keys() >= {"version", "stats"}:
-            file = _File(
-                parse(Results, results), parse(Config, source.document().get("config") or {})
-            )
+            file = _File(parse(Results, results), _config(source.document()))
         else:
             return None
         return [run_of(log, context) for log in file.logs(context)]
+
+
+def _config(document: dict[str, Any]) -> Config:
+    config, given = parse(Config, document.get("config") or {}), document.get("runtimeOptions")
+    options = (config.evaluate_options or {}) | (given if isinstance(given, dict) else {})
+    return config.model_copy(update={"evaluate_options": options})
 
 
 def _rows(source: SourceFile) -> Iterator[Row]:
@@ -59,18 +53,6 @@ class _File:
     def __init__(self, results: Results, config: Config) -> None:
         self._results, self._config = results, config
         self._columns = list(results.prompts or results.table.head.prompts)
-        self._tests = [line.test or Test() for line in results.table.body]
-        self._places: dict[tuple[str, int], int] = {}
-        seen: Counter[str] = Counter()
-        for place, test in enumerate(self._tests):
-            if test.vars is not None:
-                self._places[self._key(test.vars, seen)] = place
-
-    @staticmethod
-    def _key(variables: dict[str, Any], seen: Counter[str]) -> tuple[str, int]:
-        text = repr(sorted(variables.items()))
-        seen[text] += 1
-        return text, seen[text]
 
     def _by_column(self) -> Iterator[tuple[Column, list[Row]]]:
         """Old rows have no column number, and are known by their provider and prompt."""
@@ -95,7 +77,7 @@ class _File:
         stats, rows = self._results.stats, self._results.results
         screen = Screen(
             context.redactor,
-            connection=[_provider_configs(self._config.providers), self._config.env],
+            connection=[provider_configs(self._config.providers), self._config.env],
             other=[row.vars for row in rows],
             public=" ".join({f"{row.provider.id} {row.provider.label}" for row in rows}),
         )
@@ -103,62 +85,60 @@ class _File:
             counts = {"testPassCount": stats.successes, "testFailCount": stats.failures}
             totals = Totals.model_validate({**counts, "testErrorCount": stats.errors})
             columns = [(columns[0][0].model_copy(update={"metrics": totals}), columns[0][1])]
-        logs = [self._log(place, *each, screen) for place, each in enumerate(columns)]
+        plan = Plan(self._results, self._config, [own for _, own in columns])
+        logs = [self._log(place, *each, plan, screen) for place, each in enumerate(columns)]
+        least, is_aborted = plan.least_rows(), _is_aborted(stats, columns)
+        for log, (column, own) in zip(logs, columns, strict=True):
+            if is_aborted:
+                message = "promptfoo gave up after a provider's error."
+                log.limitations.append(insufficient("RUN_INCOMPLETE", message))
+            elif (ran := max(len(own), _totals(column).tests)) < least:
+                message = f"It ran {ran:,} of its {least:,} tests: it was stopped, or filtered."
+                log.limitations.append(insufficient("RUN_INCOMPLETE", message))
         if stats:
-            _hold_to_stats(stats, columns, logs)
+            _hold_to_stats(stats, columns, logs, is_aborted=is_aborted)
         return logs
 
-    def _log(self, place: int, column: Column, rows: list[Row], screen: Screen) -> Log:
+    def _log(self, place: int, column: Column, rows: list[Row], plan: Plan, screen: Screen) -> Log:
         provider = rows[0].provider if rows else Provider(id=column.provider or "unknown")
-        model, seen = screen.model(provider.id), Counter[str]()
-        settings = screen.settings(*_provider_configs(self._config.providers, provider))
-        if provider.label and provider.label != provider.id:
-            settings["label"] = screen.model(provider.label)
+        model, slots = screen.model(provider.id), plan.slots(place)
+        settings = settings_of(self._config, provider, (slot.test for slot in slots), screen)
+        repeats = plan.most_repeats > 1
         log = Log(
             rules="promptfoo.v1",
             task="promptfoo",
             provider=model.partition(":")[0],
             model=model,
-            settings=settings,
+            settings=settings | ({"repeat": plan.most_repeats} if repeats else {}),
             screen=screen,
-            samples=[self._sample(row, seen, screen) for row in rows],
+            samples=[sample_of(*each, repeats, screen) for each in zip(rows, slots, strict=True)],
             lacks_samples=len(rows) < _totals(column).tests,
-            cases_run=_totals(column).tests,
+            cases_run=_totals(column).tests // (1 + max((s.repeat for s in slots), default=0)),
             prompt=column.raw or column.name,
             part=str(place),
         )
-        _add_figures(log, column.metrics, rows, self._config)
+        if count := sum(any(BEFORE in i.facts for i in each.items) for each in log.samples):
+            log.limitations.append(scores_edited(count))
+        add_figures(log, column.metrics, rows, self._config, TEST if repeats else None)
         return log
 
-    def _sample(self, row: Row, seen: Counter[str], screen: Screen) -> Sample:
-        test, place = row.test_case, row.test_idx
-        if place is None:
-            key = self._key(row.vars or {}, seen)
-            place = self._places.setdefault(key, len(self._places))
-            test = test or next(iter(self._tests[place : place + 1]), None)
-        case = str(place + 1)
-        seen[case] += 1
-        case += f".{seen[case]}" if seen[case] > 1 else ""
-        variables = (test and test.vars) or row.vars or {}
-        assertions = list(_assertions((test and test.assertions) or []))
-        targets = (a["value"] for kind in _TARGETS for a in assertions if a["type"] == kind)
-        stored = {
-            **variables,
-            "input": variables,
-            "target": next(targets, ""),
-            "assert": assertions,
-        }
-        code = _STOPS.get(str(row.response.finish_reason)) if row.response else None
-        return Sample(case, 0, stored, _answer(row), list(_items(row, screen)), code)
+
+def _is_aborted(stats: Stats | None, columns: list[tuple[Column, list[Row]]]) -> bool:
+    """Whether the only rows that no total counts are such as promptfoo gives up at."""
+    if stats is None or not all(column.metrics for column, _ in columns):
+        return any(row.is_fatal and row.is_error for _, rows in columns for row in rows)
+    if stats.tests != sum(_totals(column).tests for column, _ in columns):
+        return False
+    return any(uncounted_rows(rows, _totals(column)) for column, rows in columns)
 
 
-def _hold_to_stats(stats: Stats, columns: list[tuple[Column, list[Row]]], logs: list[Log]) -> None:
+def _hold_to_stats(
+    stats: Stats, columns: list[tuple[Column, list[Row]]], logs: list[Log], *, is_aborted: bool
+) -> None:
     """The file's overall counts. A difference cannot be traced to one column, so all bear it."""
-    rows, stated = (
-        sum(len(own) for _, own in columns),
-        stats.successes + stats.failures + stats.errors,
-    )
+    rows, stated = sum(len(own) for _, own in columns), stats.tests
     totals = [column.metrics for column, _ in columns if column.metrics]
+    uncounted = sum(uncounted_rows(own, _totals(c)) for c, own in columns) if is_aborted else 0
     if len(totals) < len(columns) and rows < stated:
         for log, (column, _) in zip(logs, columns, strict=True):
             log.lacks_samples |= column.metrics is None
@@ -171,7 +151,10 @@ def _hold_to_stats(stats: Stats, columns: list[tuple[Column, list[Row]]], logs: 
                 for c, own in columns
             ),
         ),
-        "tests": (stated, sum(max(_totals(column).tests, len(own)) for column, own in columns)),
+        "tests": (
+            stated + uncounted,
+            sum(max(_totals(column).tests, len(own)) for column, own in columns),
+        ),
     }
     if "errors" in stats.model_fields_set and any(each.test_error_count for each in totals):
         counts["errors"] = (stats.errors, sum(each.test_error_count for each in totals))
@@ -185,102 +168,3 @@ def _hold_to_stats(stats: Stats, columns: list[tuple[Column, list[Row]]], logs: 
 
 def _totals(column: Column) -> Totals:
     return column.metrics or Totals()
-
-
-def _provider_configs(providers: Any, wanted: Provider | None = None) -> list[dict[str, Any]]:
-    """The `config` of each provider, listed as an object or as a map from its ID."""
-    found = []
-    for each in providers if isinstance(providers, list) else [providers]:
-        members = each if isinstance(each, dict) else {}
-        listed = {members["id"]: members} if isinstance(members.get("id"), str) else members
-        for name, options in listed.items():
-            if isinstance(options, dict) and isinstance(options.get("config"), dict):
-                known_as = options.get("label") or options.get("id") or name
-                if wanted is None or known_as == (wanted.label or wanted.id):
-                    found.append(options["config"])
-    return found
-
-
-def _assertions(assertions: list[Any]) -> Iterator[dict[str, Any]]:
-    """An assertion's own provider and configuration are left out, as they can hold secrets."""
-    for each in assertions:
-        if isinstance(each, dict) and isinstance(each.get("assert"), list):
-            yield from _assertions(each["assert"])
-        elif isinstance(each, dict):
-            optional = {key: each[key] for key in ("threshold", "weight", "metric") if key in each}
-            yield {"type": each.get("type"), "value": each.get("value"), **optional}
-
-
-def _answer(row: Row) -> Answer:
-    response = row.response
-    if row.is_error:
-        was_answered = response is not None and response.output is not None
-        return Answer(error="SAMPLE_ERROR" if was_answered else "PROVIDER_ERROR")
-    if response is None:
-        return Answer("")
-    latency = None if response.cached else number(row.latency_ms)
-    return Answer(
-        response.output,
-        latency_ms=latency if latency is not None and 0 <= latency <= MAX_SAFE_INTEGER else None,
-        usage=usage_of(response.token_usage or {}, _TOKENS),
-    )
-
-
-def _metric_name(name: str, screen: Screen) -> str:
-    return screen.name(f"named/{name}" if name in (_PASS_RATE, _SCORE) else name)
-
-
-def _items(row: Row, screen: Screen) -> Iterator[Result]:
-    yield scored(_PASS_RATE, float(row.success))
-    if "score" in row.model_fields_set:
-        yield scored(_SCORE, number(row.score), graded=False)
-    weights = (row.grading_result and row.grading_result.named_score_weights) or {}
-    for name, value in (row.named_scores or {}).items():
-        score, weight = number(value), number(weights.get(name))
-        if weight is None:
-            # Without weights, a row holds the sum over the assertions that share the name.
-            weight = sum(each.get("metric") == name for each in row.assertions_run) or 1
-            score = score and score / weight
-        yield scored(_metric_name(name, screen), score, weight, graded=False)
-
-
-def _add_figures(log: Log, totals: Totals | None, rows: list[Row], config: Config) -> None:
-    """A column holds sums. Each is reported as its mean, over the weights that went into it."""
-    weights: dict[str, list[float]] = defaultdict(list)
-    for item in (item for sample in log.samples for item in sample.items if item.score is not None):
-        weights[str(item.check)].append(item.facts.get("weight", 1))  # type: ignore[arg-type]
-    derived = {each.name: str(each.value) for each in config.derived_metrics or []}
-    formulas = {_metric_name(name, log.screen): text for name, text in derived.items()}
-    log.figures = [
-        Figure(name=check, check=check, statistic="mean")
-        for check in sorted(
-            weights, key=lambda check: (check != _PASS_RATE, check != _SCORE, check)
-        )
-        if check not in formulas
-    ]
-    # A formula is tried on unequal values, since it may divide by a difference.
-    trial_values = {name: math.pi + n for n, name in enumerate([*weights, "__count"])}
-    for name, formula in formulas.items():
-        if (value := evaluate(formula, trial_values)) is not None:
-            log.figures.append(Figure(name=name, statistic="formula", formula=formula))
-            trial_values[name] = value
-    if totals is None or not totals.tests:
-        return
-    # Old versions count some errors in no column's totals.
-    uncounted = len(rows) - totals.tests
-    tests = len(rows) if 0 < uncounted <= sum(row.is_error for row in rows) else totals.tests
-    log.reported[_PASS_RATE] = totals.test_pass_count / tests
-    compares = any(each.get("type") in _COMPARISONS for r in rows for each in r.assertions_run)
-    if (score := number(totals.score)) is not None and not compares:
-        log.reported[_SCORE] = score / tests
-    for theirs, value in totals.named_scores.items():
-        name, total = _metric_name(theirs, log.screen), number(value)
-        weight: float | None = math.fsum(weights.get(name, []))
-        if log.lacks_samples or name not in weights:
-            stated = totals.named_scores_count | totals.named_score_weights
-            weight = number(stated.get(theirs, tests))
-        if theirs in derived:
-            log.reported[name] = total
-            log.secondary.add(name)
-        else:
-            log.reported[name] = number(total / weight) if weight and total is not None else None

@@ -8,6 +8,8 @@ from pydantic.alias_generators import to_camel
 from evalledger.importing.base import Shape
 
 _ERROR = 2
+# promptfoo gives up at the first reply with one of these, and saves its row without counting it.
+_FATAL_STATUSES = (401, 403, 404, 501)
 
 
 class _Camel(Shape):
@@ -32,6 +34,22 @@ class Prompt(_Camel):
 class Test(_Camel):
     vars: dict[str, Any] | None = None
     assertions: list[dict[str, Any]] | None = Field(None, alias="assert")
+    description: Any = None
+    threshold: Any = None
+    options: dict[str, Any] | None = None
+    provider: Any = None
+    provider_output: Any = None
+    assert_scoring_function: Any = None
+    #: The only providers and prompts that it runs with.
+    providers: Any = None
+    prompts: Any = None
+
+    @property
+    def is_for_all_columns(self) -> bool:
+        return self.providers is None and self.prompts is None
+
+    def option(self, name: str) -> Any:
+        return (self.options or {}).get(name)
 
 
 class _Response(_Camel):
@@ -40,15 +58,23 @@ class _Response(_Camel):
     cached: bool | None = None
     finish_reason: Any = None
     token_usage: dict[str, Any] | None = None
+    metadata: Any = None
 
 
-class _Component(_Camel):
+class Component(_Camel):
+    """The result of one assertion. Those of a set follow it, as well as being inside it."""
+
     assertion: dict[str, Any] | None = None
+    passed: Any = Field(None, alias="pass")
+    score: Any = None
+    component_results: list[Any] | None = None
+    metadata: Any = None
 
 
 class _Grading(_Camel):
     named_score_weights: dict[str, Any] | None = None
-    component_results: list[_Component | None] | None = None
+    component_results: list[Component | None] | None = None
+    reason: Any = None
 
 
 class Row(_Camel):
@@ -74,6 +100,13 @@ class Row(_Camel):
             return not self.success and self.failure_reason == _ERROR
         response = self.response or _Response()
         return bool(response.error) or (self.grading_result is None and response.output is None)
+
+    @property
+    def is_fatal(self) -> bool:
+        match self.response and self.response.metadata:
+            case {"http": {"status": status}}:
+                return status in _FATAL_STATUSES
+        return False
 
     @property
     def assertions_run(self) -> list[dict[str, Any]]:
@@ -125,6 +158,10 @@ class Stats(_Camel):
     failures: int
     errors: int = 0
 
+    @property
+    def tests(self) -> int:
+        return self.successes + self.failures + self.errors
+
 
 class Results(_Camel):
     results: list[Row]
@@ -142,3 +179,11 @@ class Config(_Camel):
     providers: Any = None
     env: Any = None
     derived_metrics: list[_Derived] | None = None
+    tests: Any = None
+    scenarios: Any = None
+    default_test: Any = None
+    #: With the file's `runtimeOptions` on top.
+    evaluate_options: dict[str, Any] | None = None
+
+    def option(self, name: str) -> Any:
+        return (self.evaluate_options or {}).get(name)
