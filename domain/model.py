@@ -1,5 +1,6 @@
 """The base of every immutable record, and the bounded field types that events are made of."""
 
+from numbers import Real
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
@@ -35,6 +36,13 @@ class Model(BaseModel):
 
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def whole_number(value: Any) -> int | None:
+    """12 for 12 and for 12.0, as many tools write it, and None for anything that is not whole."""
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0:
+        return None
+    return int(value)  # type: ignore[call-overload, no-any-return]
 
 
 def describe(error: ValidationError) -> str:

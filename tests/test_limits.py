@@ -1,5 +1,6 @@
 """Input past a limit is refused by a process that has too little memory and time to work on it."""
 
+import gzip
 import json
 import resource
 import subprocess
@@ -11,7 +12,8 @@ import pytest
 from evalledger.domain import pins
 from evalledger.domain.entries import MAX_CONTENT_BYTES
 from evalledger.domain.errors import InputError
-from evalledger.files.text import MAX_FILE_BYTES
+from evalledger.files.toml import read_toml
+from evalledger.files.unpacking import MAX_FILE_BYTES
 from support import migration
 from support.cli import command_line, fails
 
@@ -34,6 +36,14 @@ def deep_toml(name):
     Path(name).write_text("a = " + "[" * 100_000)
 
 
+def toml_of(text):
+    return lambda name: Path(name).write_text(text.replace("KEY", "a." * 40_000 + "a"))
+
+
+def gzip_bomb(name):
+    Path(name).write_bytes(gzip.compress(b"a" * 2**24) * 32)
+
+
 def bomb(name):
     with zipfile.ZipFile(name, "w") as archive:
         archive.writestr("header.json", "{}")
@@ -47,6 +57,13 @@ def bomb(name):
         (huge_file, ["verify", "--checkpoint", "kept"], "FILE_TOO_LARGE"),
         (deep_json, ["pin", "cases.json"], "BAD_JSON"),
         (deep_toml, ["run", "--fake", "suite.toml"], "BAD_TOML"),
+        *(
+            (toml_of(text), ["run", "--fake", "suite.toml"], "BAD_TOML")
+            for text in ("KEY = 1", "[KEY]", "[[KEY]]", "x = {KEY = 1}", "x = " + "{a = " * 9999)
+        ),
+        (toml_of('"#" . ' * 40_000 + "a = 1"), ["run", "--fake", "suite.toml"], "BAD_TOML"),
+        (gzip_bomb, ["pin", "cases.csv.gz"], "ARCHIVE_TOO_LARGE"),
+        (bomb, ["pin", "cases.xlsx"], "ARCHIVE_TOO_LARGE"),
         (bomb, ["verify", "bundle.zip"], "ARCHIVE_TOO_LARGE"),
         (bomb, ["import", "log.eval"], "ARCHIVE_TOO_LARGE"),
     ],
@@ -57,6 +74,12 @@ def test_a_file_past_a_limit_is_refused_under_a_cap(ledger, make, arguments, cod
     result = subprocess.run(command, preexec_fn=capped, capture_output=True, check=False)
     assert (result.returncode, json.loads(result.stdout)["error"]["code"]) == (2, code)
     assert ledger.checkpoint().size == 1
+
+
+@pytest.mark.parametrize("form", ['"{}\\""', "'{}'", '"""\n"{}\n""""', "'''\n{}'''", "1 # {}"])
+def test_dots_in_toml_text_are_not_nesting(form):
+    Path("a.toml").write_text(f"a = {form.format('x.' * 500)}\nb = {[0.5] * 500}\n")
+    assert read_toml(Path("a.toml"))["b"] == [0.5] * 500
 
 
 def test_too_many_cases_are_refused_before_any_is_read():

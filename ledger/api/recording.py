@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
+from evalledger.domain.model import validated
 from evalledger.domain.pins import Kind
+from evalledger.files.layout import Layout
 from evalledger.files.records import Records
 from evalledger.inputs.suites import SuiteReference, load_runnable_suite
 from evalledger.projections.pins import PinRecord
@@ -30,10 +32,21 @@ class Recording(OpenLedger):
         name: str | None = None,
         version: str | None = None,
         test_data: bool | None = None,
+        id: str | None = None,
+        columns: Sequence[str] | None = None,
+        separator: str | None = None,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
     ) -> PinRecord:
-        """Bind a file's name and version to its digest. What the file itself states comes first."""
+        """Bind a file's name and version to its digest. What the file itself states comes first.
+
+        The options from `id` on are those of a suite file's `[dataset]`.
+        """
+        names = columns.split(",") if isinstance(columns, str) else columns and list(columns)
+        stated = {"id": id, "columns": names, "separator": separator, "sheet": sheet}
+        layout = validated(Layout, stated | {"encoding": encoding}, "BAD_USAGE", "Correct it.")
         workspace = self._workspace.with_flags({"test_data": test_data})
-        return pinning.pin_file(workspace, Path(path), kind, name, version)
+        return pinning.pin_file(workspace, Path(path), kind, name, version, layout)
 
     def run(
         self,

@@ -41,6 +41,11 @@ def init(session: Session, origin: str | None) -> Reply:
 @click.option(
     "--version", metavar="V", help="Its version, if it states none. [default: its digest]"
 )
+@click.option("--id", metavar="FIELD", help="The field that names a case. [default: id]")
+@click.option("--columns", metavar="A,B,...", help="The names, for a table with no header.")
+@click.option("--separator", metavar="CHAR", help="What separates a table's cells, or `tab`.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
+@click.option("--encoding", metavar="NAME", default="utf-8", help="A table's. [default: utf-8]")
 @options.test_data
 def pin(session: Session, **arguments: Any) -> Reply:
     """Bind a document's name and version to its digest, for ever."""

@@ -9,14 +9,11 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from evalledger.domain.errors import InputError
-from evalledger.files.text import MAX_FILE_BYTES, unreadable
+from evalledger.files.unpacking import MAX_EXPANSION_RATIO, unpacked_limit, unreadable
 
 MAX_MEMBERS = 1_000_000
-# An archive may always expand to the first of these, and beyond it by the ratio.
+# An archive may always expand to this, and beyond it by `MAX_EXPANSION_RATIO`.
 FREE_EXPANSION_BYTES = 2**30
-MAX_EXPANSION_RATIO = 200
-# The same for a member that is read whole, which is also held to the limit of a file.
-FREE_MEMBER_BYTES = 2**28
 _ZIP_ZSTANDARD = 93
 # What `zipfile` raises for a damaged, encrypted or strangely compressed archive.
 ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
@@ -44,7 +41,7 @@ def open_zip(path: Path) -> Iterator[ZipFile]:
 
 def read_member(archive: ZipFile, member: ZipInfo) -> bytes:
     """A stored, deflated or Zstandard member, whole. Damage raises one of `ZIP_FAULTS`."""
-    limit = min(MAX_FILE_BYTES, max(FREE_MEMBER_BYTES, MAX_EXPANSION_RATIO * member.compress_size))
+    limit = unpacked_limit(member.compress_size)
     if member.file_size > limit:
         raise InputError(
             "ARCHIVE_TOO_LARGE",

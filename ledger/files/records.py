@@ -8,19 +8,23 @@ from typing import Any
 
 from evalledger.domain.documents import parse_json
 from evalledger.domain.errors import InputError
+from evalledger.files.layout import Layout
+from evalledger.files.parquet import read_parquet
 from evalledger.files.tables import is_table, read_table
 from evalledger.files.text import json_in, json_lines_in, read_text
+from evalledger.files.unpacking import format_suffix
 
 Records = str | PathLike[str] | Iterable[Mapping[str, Any]]
 _NUMBER_COLUMNS = ("item", "repeat", "latency_ms")
+_OUTPUT_COLUMNS = ("output", "completion")
 
 
 def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
     """An empty cell says nothing, unless it is an output with no error beside it."""
     record: dict[str, Any] = {
-        name: cell if name == "output" else cell.strip()
+        name: cell if name in _OUTPUT_COLUMNS else cell.strip()
         for name, cell in cells.items()
-        if cell.strip() or (name == "output" and not cells.get("error", "").strip())
+        if cell.strip() or (name in _OUTPUT_COLUMNS and not cells.get("error", "").strip())
     }
     for name in record.keys() & _NUMBER_COLUMNS:
         with suppress(ValueError):
@@ -36,13 +40,23 @@ def read_json_records(path: Path) -> Iterable[tuple[str, Any]]:
     return ((f"{path}, record {n}", each) for n, each in enumerate(json_in(text, path), 1))
 
 
+def _read_file(path: Path) -> Iterable[tuple[str, Any]]:
+    if is_table(path):
+        return ((place, _from_cells(cells)) for place, cells in read_table(path, Layout()))
+    if format_suffix(path) == ".parquet":
+        return ((place, _without_nulls(row)) for place, row in read_parquet(path))
+    return read_json_records(path)
+
+
+def _without_nulls(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: cell for name, cell in row.items() if cell is not None}
+
+
 def read_records(records: Records) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """Each record with its place, from a table, JSON Lines, a JSON array or Python."""
+    """Each record with its place, from a table, Parquet, JSON Lines, a JSON array or Python."""
     placed: Iterable[tuple[str, Any]]
-    if isinstance(records, str | PathLike) and is_table(Path(records)):
-        placed = ((place, _from_cells(cells)) for place, cells in read_table(Path(records)))
-    elif isinstance(records, str | PathLike):
-        placed = read_json_records(Path(records))
+    if isinstance(records, str | PathLike):
+        placed = _read_file(Path(records))
     else:
         placed = ((f"record {number}", each) for number, each in enumerate(records, 1))
     for place, record in placed:

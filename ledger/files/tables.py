@@ -1,105 +1,73 @@
-"""CSV and TSV as people save them. Every cell stays text, so `007` is never 7."""
+"""Tables as records. Every cell of a CSV file or a workbook is text, so `007` is never 7."""
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from evalledger.domain.errors import InputError
-from evalledger.files.text import MAX_FILE_BYTES, read_text
-
-_SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|", ".tab": "\t,;|"}
-_KEYS = ("id", "case")
-_ROWS_SAMPLED = 200
-
-Rows = Iterator[tuple[int, list[str]]]
+from evalledger.files.delimited import QUOTE_IT, SEPARATORS, delimited_lines
+from evalledger.files.headers import NAME_THE_COLUMNS, ROWS_SAMPLED, Line, find_header, known_names
+from evalledger.files.layout import Layout
+from evalledger.files.text import read_text
+from evalledger.files.unpacking import format_suffix
+from evalledger.files.workbooks import WORKBOOKS, workbook_lines
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _SEPARATORS
+    return format_suffix(path) in (*SEPARATORS, *WORKBOOKS)
 
 
-def _rows(text: io.StringIO, separator: str, *, strict: bool = False, spaced: bool = False) -> Rows:
-    """The rows that are not blank, each with the line that it starts on."""
-    text.seek(0)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=spaced, strict=strict)
-    line = 1
-    try:
-        for row in reader:
-            if any(map(str.strip, row)):
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line}: its quotes do not pair up ({error})") from error
+def _bad(number: int, problem: str, hint: str = QUOTE_IT) -> InputError:
+    return InputError("BAD_TABLE", f"line {number}: {problem}", hint)
 
 
-def _sample(text: io.StringIO, separator: str) -> list[list[str]]:
-    sample: list[list[str]] = []
-    with suppress(ValueError):
-        sample.extend(row for _, row in islice(_rows(text, separator, spaced=True), _ROWS_SAMPLED))
-    return sample
+def repeated_name(names: Sequence[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if name and count > 1), None)
 
 
-def _shape(widths: Iterable[int]) -> tuple[bool, int, int]:
-    """Whether there are columns, in how many rows alike, and how many."""
-    counted = ((count, width) for width, count in Counter(widths).items())
-    count, width = max(counted, default=(0, 0))
-    return width > 1, count, width
-
-
-def _filled(row: list[str]) -> list[int]:
-    return [number for number, cell in enumerate(row, 1) if cell.strip()]
-
-
-def _header(rows: Rows, sample: list[list[str]]) -> tuple[int, list[str]]:
-    """The first row that is not a title, which is one cell or is narrower than the table."""
-    has_columns = _shape(map(len, sample))[0]
-    width = _shape(_filled(row)[-1] for row in sample)[2]
-    for line, row in rows:
-        is_wide = len(_filled(row)) > 1 and len(row) >= width
-        if is_wide or not has_columns or any(cell.strip().lower() in _KEYS for cell in row):
-            return line, row
-    raise ValueError("line 1: there is no row that names the columns")
-
-
-def _records(text: io.StringIO, separators: str) -> Iterator[tuple[int, dict[str, str]]]:
-    samples = {separator: _sample(text, separator) for separator in separators}
-    separator = max(samples, key=lambda separator: _shape(map(len, samples[separator])))
-    start, header = _header(_rows(text, separator), samples[separator])
-    names = [cell.strip().strip('"').lower() for cell in header]
-    if "\0" in "".join(names):
-        raise ValueError(f"line {start}: it holds NUL, as UTF-16 with no byte order mark does")
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ValueError(f"line {start}: two columns are named {repeated[0]!r}")
-    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    needed = _filled(header)[-1]
-    for line, row in _rows(text, separator, strict=True, spaced=spaced and needed > 1):
-        if line <= start or (row == header and needed > 1):
+def _records(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[int, dict[str, str]]]:
+    sample = list(islice(lines, ROWS_SAMPLED))
+    found = find_header(sample, layout)
+    header = found or Line(0, layout.columns or [])
+    names, needed = header.names, header.extent
+    if name := repeated_name(names):
+        raise _bad(
+            header.number, f"two columns are named {name!r}", f"Rename one. {NAME_THE_COLUMNS}"
+        )
+    for line in chain(sample, lines):
+        number, row = line.number, line.cells
+        if number <= header.number:
             continue
+        if found and needed > 1 and row == header.cells:
+            # Files that were joined repeat their header.
+            if layout.columns or known_names(header, layout):
+                continue
+            raise _bad(number, f"it repeats line {header.number}", NAME_THE_COLUMNS)
         if len(row) < needed or any(map(str.strip, row[len(names) :])):
-            raise ValueError(f"line {line}: the header has {len(names)} cells, not {len(row)}")
+            subject = "the header has" if found else "`columns` names"
+            raise _bad(number, f"{subject} {len(names)} cells, not {len(row)}")
         cells = list(zip(names, row, strict=False))
         if any(cell.strip() for name, cell in cells if not name):
-            raise ValueError(f"line {line}: it fills a column that line {start} does not name")
-        yield line, {name: cell for name, cell in cells if name}
+            raise _bad(
+                number, f"it fills a column that line {header.number} does not name", "Name it."
+            )
+        yield number, {name: cell for name, cell in cells if name}
 
 
 def read_table(
-    path: Path, encoding: str = "utf-8", encoding_hint: str = "Save it as CSV UTF-8."
+    path: Path, layout: Layout, encoding_hint: str = "Save it as CSV UTF-8."
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row with its place, keyed by the header in lower case. Line ends in cells become LF."""
-    text = io.StringIO(read_text(path, encoding, encoding_hint), newline=None)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+    """Each row with its place, keyed by the header in lower case."""
+    suffix = format_suffix(path)
+    rows = workbook_lines(path, layout.sheet) if suffix in WORKBOOKS else None
+    text = "" if rows is not None else read_text(path, layout.encoding, encoding_hint)
     try:
-        for line, record in _records(text, _SEPARATORS[path.suffix.lower()]):
-            yield f"{path}, line {line}", record
-    except ValueError as error:
-        raise InputError(
-            "BAD_TABLE",
-            f"{path}, {error}",
-            "A table is UTF-8, with a header and then one cell for each column in every row. "
-            "Quote a cell that holds a separator or a quote, and double its own quotes.",
-        ) from error
+        if "\0" in text[:200].lstrip().partition("\n")[0]:
+            raise _bad(1, "it holds NUL, as UTF-16 with no byte order mark does", encoding_hint)
+        lines = delimited_lines(text, suffix, layout) if rows is None else iter(rows)
+        del text
+        for number, record in _records(lines, layout):
+            yield f"{path}, line {number}", record
+    except InputError as error:
+        raise InputError(error.code, f"{path}, {error.message}", error.hint) from error

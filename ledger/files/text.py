@@ -1,34 +1,26 @@
-"""Files as bytes, text, JSON, JSON Lines and TOML."""
+"""Files as text, JSON and JSON Lines. Any of them may be gzipped."""
 
 import json
-import tomllib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import webencodings
 
-from evalledger.domain.documents import check_depth, parse_json
+from evalledger.domain.documents import parse_json
 from evalledger.domain.errors import InputError
+from evalledger.files.unpacking import MAX_FILE_BYTES, read_unpacked
 
-MAX_FILE_BYTES = 2**30
-
-
-def unreadable(path: Path, error: OSError) -> InputError:
-    return InputError("UNREADABLE_FILE", f"cannot read {path}: {error.strerror}", "Check the path.")
-
-
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    try:
-        with path.open("rb") as file:
-            size = path.stat().st_size
-            # A pipe or a device has no size, so it is the read that must be bounded.
-            data = b"" if size > limit else file.read(size + 1 if size else limit + 1)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    if max(size, len(data)) > limit:
-        raise InputError("FILE_TOO_LARGE", f"{path} is over {limit:,} bytes", "Use a smaller file.")
-    return data
+_NOT_TEXT = {
+    "a zip file or an xlsx workbook": rb"PK\x03\x04",
+    "a Parquet file": rb"PAR1\x15",
+    "an old or encrypted Excel file": rb"\xd0\xcf\x11\xe0",
+    "an Arrow file": rb"ARROW1\0|\xff{4}",
+    "a tar archive": rb"(?s).{257}ustar[\0 ][0 ][0\0]",
+    "gzipped twice": rb"\x1f\x8b",
+    "packed with bzip2, xz or Zstandard": rb"BZh\d1AY&SY|\xfd7zXZ|\(\xb5/\xfd",
+}
 
 
 def read_text(
@@ -38,8 +30,13 @@ def read_text(
     limit: int = MAX_FILE_BYTES,
 ) -> str:
     """A byte order mark decides the encoding where there is one."""
+    data = read_unpacked(path, limit)
+    for kind, signature in _NOT_TEXT.items():
+        if re.match(signature, data):
+            advice = "Use CSV, JSON, Parquet or xlsx, plain or gzipped, with a suffix to match."
+            raise InputError("NOT_TEXT", f"{path} is not text: it is {kind}", advice)
     try:
-        text: str = webencodings.decode(read_bytes(path, limit), encoding, errors="strict")[0]
+        text: str = webencodings.decode(data, encoding, errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -53,6 +50,17 @@ def read_text(
 
 def read_json(path: Path) -> Any:
     return json_in(read_text(path), path)
+
+
+def read_json_or_lines(path: Path) -> Any:
+    """JSON Lines come as a list. Many are published under the suffix `.json`."""
+    text = read_text(path)
+    try:
+        return json_in(text, path)
+    except InputError as error:
+        if getattr(error.__cause__, "msg", None) != "Extra data" or not re.match(r"\s*{.*}", text):
+            raise
+    return [value for _, value in json_lines_in(text, path)]
 
 
 def json_in(text: str, path: Path) -> Any:
@@ -88,12 +96,3 @@ def json_lines_in(text: str, path: Path) -> Iterator[tuple[str, Any]]:
 def _bad_json(place: str, error: ValueError, advice: str = "") -> InputError:
     problem = error.msg if isinstance(error, json.JSONDecodeError) else error
     return InputError("BAD_JSON", f"{place}: not valid JSON: {problem}", f"Correct it.{advice}")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(read_text(path))
-        check_depth(document)
-    except (ValueError, RecursionError) as error:
-        raise InputError("BAD_TOML", f"{path}: not valid TOML: {error}", "Correct it.") from error
-    return document

@@ -11,7 +11,8 @@ from typing import Any
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import MAX_SAFE_INTEGER
-from evalledger.files.text import read_json, read_text, unreadable
+from evalledger.files.text import read_json, read_text
+from evalledger.files.unpacking import unreadable
 
 AS_WRITTEN = "Use the file as the tool wrote it."
 _LONGEST_SAFE_LITERAL = len(str(-MAX_SAFE_INTEGER))

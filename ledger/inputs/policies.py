@@ -9,7 +9,9 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, Number, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Policy, Threshold
-from evalledger.files.text import read_json, read_toml
+from evalledger.files.text import read_json
+from evalledger.files.toml import read_toml
+from evalledger.files.unpacking import format_suffix
 
 _HINT = 'A threshold looks like: [[threshold]] metric = "accuracy", min = 0.9, critical = true.'
 
@@ -48,7 +50,7 @@ def read_policy(
 
     A file of `[[threshold]]` tables can state nothing else, so it keeps the rest of `onto`.
     """
-    data = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
+    data = read_json(path) if format_suffix(path) == ".json" else read_toml(path)
     try:
         if isinstance(data, dict) and "thresholds" in data:
             body, name = data, data.get("task", name or path.stem)

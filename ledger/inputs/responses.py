@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from numbers import Real
 from os import PathLike
 from typing import Annotated, Any
 
@@ -14,11 +15,12 @@ from evalledger.domain.entries import check_content_size
 from evalledger.domain.errors import InputError, some_of
 from evalledger.domain.events import Result
 from evalledger.domain.identity import Runtime
-from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated
+from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated, whole_number
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.trials import ERROR_CODES, Answer
 from evalledger.files.records import Records, read_records
+from evalledger.inputs.published import as_responses
 from evalledger.inputs.transcripts import last_reply, steps_of
 from evalledger.wording import case_name
 
@@ -45,10 +47,20 @@ class _Response(Model, extra="ignore"):
     @field_validator("usage", mode="before")
     @classmethod
     def _counts_only(cls, usage: Any) -> Any:
-        """Its names enter an event, and providers add details to it that are not counts."""
+        """Its names enter an event. Providers add details that are not numbers, which stay out."""
         if not isinstance(usage, dict):
             return usage
-        return {k: n for k, n in usage.items() if type(n) is int and _COUNTER.fullmatch(str(k))}
+        counts = {}
+        for name, count in usage.items():
+            is_token_count = str(name).endswith("tokens") and not isinstance(count, dict | None)
+            if not is_token_count and (isinstance(count, bool) or not isinstance(count, Real)):
+                continue
+            if not _COUNTER.fullmatch(str(name)):
+                raise ValueError("the name of a count is at most 40 letters and underscores")
+            counts[name] = whole_number(count)
+            if counts[name] is None:
+                raise ValueError(f"{name} is not a whole number; correct it, or leave it out")
+        return counts or None
 
 
 def _as_stored(output: Any) -> Any:
@@ -125,7 +137,7 @@ def read_responses(
     """The attempts by case and repeat. If no line of a case names a repeat, they count in order."""
     answers: dict[tuple[str, int], Attempts] = {}
     unnumbered: Counter[str] = Counter()
-    for place, record in read_records(records):
+    for place, record in as_responses(read_records(records)):
         try:
             if "case" not in record:
                 raise InputError("BAD_RESPONSE", "it names no case", _SHAPE)

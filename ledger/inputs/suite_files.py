@@ -93,8 +93,8 @@ def _own_dataset(file: _SuiteFile, folder: Path) -> Dataset | None:
         return read_dataset_file(folder / table.path, file.name, table.version, layout=table)
     if table.cases is None:
         return None
-    cases = identified((f"case {number}", case) for number, case in enumerate(table.cases, 1))
-    return Dataset.of(cases, file.name, table.version)
+    placed = ((f"case {number}", case) for number, case in enumerate(table.cases, 1))
+    return Dataset.of(identified(placed, table.id), file.name, table.version)
 
 
 def _bad(problem: str, hint: str = _HINT) -> InputError:

@@ -8,7 +8,7 @@ from typing import Any
 from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
-from evalledger.files.text import read_toml
+from evalledger.files.toml import read_toml
 from evalledger.inputs.source import SuiteSource
 from evalledger.workspace import plugins
 

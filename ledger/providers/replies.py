@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from evalledger.domain.model import MAX_SAFE_INTEGER
+from evalledger.domain.model import MAX_SAFE_INTEGER, whole_number
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.outputs import member_or_none
 from evalledger.domain.trials import Answer
@@ -27,13 +27,16 @@ _BY_ERROR_CODE = {
     "insufficient_quota": "INSUFFICIENT_CREDIT",
     "model_not_found": "MODEL_NOT_FOUND",
     "content_filter": "CONTENT_REFUSED",
+    "batch_cancelled": "CANCELLED",
+    "batch_expired": "TIMEOUT",
+    "request_timeout": "TIMEOUT",
 }
 _BY_FINISH = {
     "length": "OUTPUT_TRUNCATED",
     "content_filter": "CONTENT_REFUSED",
     "error": "PROVIDER_ERROR",
 }
-_USAGE = ("prompt_tokens", "completion_tokens", "total_tokens")
+TOKEN_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|\bschema\b")
 _UNSUPPORTED = re.compile(r"not support|unsupported")
 
@@ -72,7 +75,7 @@ def read_reply(status: int, body: bytes) -> Answer:
     if status != 200:
         return Answer(error=_failure(status, reply))
     error, model = _fault(reply), member_or_none(reply, "model")
-    counts = {name: member_or_none(reply, f"usage.{name}") for name in _USAGE}
+    counts = {name: whole_number(member_or_none(reply, f"usage.{name}")) for name in TOKEN_COUNTS}
     usage = {k: n for k, n in counts.items() if type(n) is int and 0 <= n <= MAX_SAFE_INTEGER >> 20}
     return Answer(
         output=None if error else member_or_none(reply, "choices.0.message.content"),
@@ -80,3 +83,14 @@ def read_reply(status: int, body: bytes) -> Answer:
         model=without_folders(model) if isinstance(model, str) else None,
         usage=usage or None,
     )
+
+
+def read_batch_result(line: dict[str, Any]) -> Answer | None:
+    """A line of a Batch API output or error file. None unless it is about a chat completion."""
+    status, body = (member_or_none(line, f"response.{name}") for name in ("status_code", "body"))
+    if line.get("error"):
+        return Answer(error=_failure(status if type(status) is int and status > 200 else 500, line))
+    is_other_api = member_or_none(body, "object") not in (None, "chat.completion")
+    if type(status) is not int or (status == 200 and is_other_api):
+        return None
+    return read_reply(status, json.dumps(body).encode())

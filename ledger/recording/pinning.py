@@ -12,7 +12,9 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Dataset, Document, Kind, Pin
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.registry import suite_made_for
-from evalledger.files.text import read_json
+from evalledger.files.layout import Layout
+from evalledger.files.text import read_json, read_json_or_lines
+from evalledger.files.unpacking import format_suffix
 from evalledger.inputs.datasets import read_dataset_file
 from evalledger.inputs.policies import read_policy
 from evalledger.projections.pins import PinRecord, pin_record
@@ -79,9 +81,14 @@ def _drafts(item: Document | Dataset) -> Iterator[Draft]:
 
 
 def pin_file(
-    workspace: Workspace, path: Path, kind: Kind | None, name: str | None, version: str | None
+    workspace: Workspace,
+    path: Path,
+    kind: Kind | None,
+    name: str | None,
+    version: str | None,
+    layout: Layout,
 ) -> PinRecord:
-    item = _read_pinnable(path, kind, name, version)
+    item = _read_pinnable(path, kind, name, version, layout)
     with workspace.app.commit() as commit:
         if isinstance(item, Dataset):
             base = find_base(commit, item, [])
@@ -94,19 +101,23 @@ def pin_file(
 
 
 def _read_pinnable(
-    path: Path, kind: Kind | None, name: str | None, version: str | None
+    path: Path, kind: Kind | None, name: str | None, version: str | None, layout: Layout
 ) -> Document | Dataset:
-    suffix = path.suffix.lower()
+    suffix = format_suffix(path)
     if suffix == ".toml" and kind in (None, "policy"):
         return read_policy(path, name, version)
-    body = read_json(path) if suffix == ".json" or kind not in (None, "dataset") else []
+    body: Any = []
+    if kind not in (None, "dataset"):
+        body = read_json(path)
+    elif suffix == ".json":
+        body = read_json_or_lines(path)
     members = body if isinstance(body, dict) else {}
     kind = kind or next((each for each, marks in _MARKS.items() if marks[0] in members), None)
     if kind == "policy":
         return read_policy(path, name, version)
-    name = name or path.stem
+    name = name or Path(path.name.removesuffix(".gz")).stem
     if kind == "dataset" or (kind is None and isinstance(body, list)):
-        return read_dataset_file(path, name, version)
+        return read_dataset_file(path, name, version, layout=layout)
     if kind is None:
         raise InputError(
             "UNKNOWN_DOCUMENT", f"{path}: cannot tell what kind of document this is", "Use --kind."

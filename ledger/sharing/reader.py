@@ -42,7 +42,7 @@ from evalledger.domain.proofs.checkpoint import (
 )
 from evalledger.domain.proofs.dsse import Statement
 from evalledger.files.archives import ZIP_FAULTS, open_zip
-from evalledger.files.text import unreadable
+from evalledger.files.unpacking import unreadable
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import Withholding
 from evalledger.store.credentials import Credentials

@@ -14,7 +14,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain, Source
 from evalledger.domain.model import MAX_SAFE_INTEGER, Model, Name, describe
 from evalledger.domain.redaction import without_folders
-from evalledger.files.text import read_toml
+from evalledger.files.toml import read_toml
 
 FILE_NAME = "evalledger.toml"
 DEFAULT_FOLDER = ".evalledger"
