@@ -31,7 +31,7 @@ def _show_imported(result: "Imported") -> None:
         ]
         for run in result.runs
     ]
-    table(["run", "suite", "model", "cases", "errors", "result", "", "file"], rows)
+    table(["run", "suite", "model", "samples", "errors", "result", "", "file"], rows)
     if files := result.passed_over:
         aside("Passed over, as no known tool's: ", some_of(files, _MOST_FILES_NAMED))
     aside(
