@@ -1,17 +1,20 @@
 """Format 1, read into the present model. Nothing else knows how the two differ.
 
 It recorded a trust decision for every trial, whether or not a rule had made one, and worded that
-decision and each result as the migration suites do.
+decision and each result as the migration suites do. Its runs, of `edition` 1, also keep two flaws
+in how their verdicts are reached, so that they replay to what they recorded.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import ComparatorJudged, Event, Result, TrialEvent, TrustDecided
+from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Facts, Model, Name, Number
+from evalledger.domain.policy import Measures, Threshold
 
 _PUBLISHED = {
     ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
@@ -98,3 +101,15 @@ class Upgrade:
             cut_short=None if trust.published in ("rejected", "failed") else trust.code,
             facts=trust.facts,
         )
+
+
+def best_passes(floors: list[Threshold], rate: Callable[[int], Metric], passes: range) -> int:
+    """It tried only none or all of the unanswered calls as passes, and so could overshoot."""
+    return passes[0] if all(each.met_by(rate(passes[0])) for each in floors) else passes[-1]
+
+
+def drop_intervals(measures: Measures) -> None:
+    """Only a rate had one, so a threshold on the bound of anything else failed."""
+    for name, metric in measures.metrics.items():
+        if metric.denominator is None and metric.interval:
+            measures.metrics[name] = metric.model_copy(update={"interval": None})

@@ -45,6 +45,7 @@ def _from_text(text: str) -> str | None:
     kept: list[str] = []
     start = opened_at = 0
     awaited: str | None = None
+    quoted = None
     first_word, ticks, counted_to = len(text) - len(text.lstrip()), 0, 0
     for match in _TAG.finditer(text):
         tag = match[0].lower()
@@ -55,6 +56,10 @@ def _from_text(text: str) -> str | None:
                 is_leading = not kept and match.start() == first_word
                 if is_leading or (tag in _TRAINED and not ticks % 2):
                     awaited, opened_at = _CLOSING[tag], match.start()
+                else:
+                    quoted = _CLOSING[tag]
+                continue
+            if tag == quoted and ticks % 2:
                 continue
             if tag not in _TRAINED.values() or text[match.start() - 1 : match.start()] == "`":
                 continue

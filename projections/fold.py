@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from evalledger.domain import format1
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import (
@@ -235,6 +236,8 @@ class RunFold:
 
     def _measures(self) -> Measures:
         measures = self._tally.measures()
+        if self.started.edition == 1:
+            format1.drop_intervals(measures)
         if self.started.plan.repeats > 1 and self.started.source != "imported":
             cases = len(self._results.first)
             measures.metrics["flipRate"] = Metric.rate(len(self._results.flipped), cases)

@@ -74,8 +74,6 @@ class Suite(ABC):
     fake_runtime: Runtime | None = None
     #: Whether it takes only the datasets that `accepts` claims, rather than any.
     has_own_datasets: bool = False
-    #: Whether its runs come only from `import`, since their identity is in the imported file.
-    is_imported_only: bool = False
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         self.name = name

@@ -2,8 +2,11 @@
 
 import json
 import string
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any
 
+from evalledger.domain import format1
 from evalledger.domain.documents import format_content, parse_output
 from evalledger.domain.events import (
     TrustDecided,
@@ -105,7 +108,16 @@ def incompleteness(failed: int, trials: int, tolerated: float = 0) -> list[Limit
     ]
 
 
-def at_best(policy: Policy | None, name: str, found: Metric, highest: Metric) -> Metric:
-    """Of a rate as found and as it could have been, the one that does better under the policy."""
+def at_best(
+    policy: Policy | None, name: str, rate: Callable[[int], Metric], passes: range, edition: int
+) -> Metric:
+    """The rate that does best under the policy, of those that the open trials could have given.
+
+    That is the lowest to meet every critical `min`, which leaves most room under any `max`.
+    """
     floors = [t for t in (policy or Policy()).thresholds if (t.metric, t.operator) == (name, "min")]
-    return found if all(each.met_by(found) for each in floors) else highest
+    if edition == 1:
+        return rate(format1.best_passes(floors, rate, passes))
+    floors = [each for each in floors if each.critical]
+    enough = bisect_left(passes[:-1], True, key=lambda n: all(t.met_by(rate(n)) for t in floors))
+    return rate(passes[enough])

@@ -9,7 +9,7 @@ from evalledger.domain.model import validated
 from evalledger.domain.pins import Kind
 from evalledger.files.layout import Layout
 from evalledger.files.records import Records
-from evalledger.inputs.suites import SuiteReference, load_runnable_suite
+from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
 from evalledger.recording import pinning
@@ -115,7 +115,7 @@ class Recording(OpenLedger):
 
         workspace = self._workspace.with_flags(options)
         with self._app.snapshot() as snapshot:
-            setup = prepare(snapshot, load_runnable_suite(suite), datasets)
+            setup = prepare(snapshot, load_suite(suite), datasets)
         declared, planned = declare(
             setup,
             declared_runtime(workspace.settings, repeats=workspace.config.stated_repeats),

@@ -8,7 +8,7 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import Source
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import pin_of
-from evalledger.inputs.suites import SuiteReference, load_runnable_suite
+from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.gate import Check, check_id, check_identity
 from evalledger.recording.datasets import DatasetReference, choose_dataset
 from evalledger.recording.setup import declared_runtime
@@ -39,7 +39,7 @@ def ask_gate(
         return check_id(evidence, str(qualification_id), require_source)
     settings = config.settings
     is_live = settings.endpoint is not None and require_source in (None, "live")
-    loaded = load_runnable_suite(suite)
+    loaded = load_suite(suite)
     if is_live:
         loaded = loaded.for_live_run()
     pin = pin_of(choose_dataset(evidence, loaded, datasets)[0])

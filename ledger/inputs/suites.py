@@ -6,21 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import BUILT_IN, built_in_suite
 from evalledger.files.toml import read_toml
 from evalledger.inputs.source import SuiteSource
 from evalledger.workspace import plugins
 
 # A mapping holds what a suite file would.
-SuiteReference = str | PathLike[str] | Mapping[str, Any] | Suite
+SuiteReference = str | PathLike[str] | Mapping[str, Any]
 FILE_NAME = "suite.toml"
 
 
 def load_suite(reference: SuiteReference) -> SuiteSource:
     """A built-in name comes first, then a file or its folder, then a plug-in's name."""
-    if isinstance(reference, Suite):
-        return SuiteSource(reference)
     if isinstance(reference, Mapping):
         return _defined_by(reference, {})
     name = fspath(reference)
@@ -34,16 +31,6 @@ def load_suite(reference: SuiteReference) -> SuiteSource:
                 definition() if callable(definition) else definition, {name: version}
             )
     return SuiteSource(built_in_suite(name))
-
-
-def load_runnable_suite(reference: SuiteReference) -> SuiteSource:
-    if (source := load_suite(reference)).suite.is_imported_only:
-        raise InputError(
-            "IMPORTED_ONLY",
-            f"runs of {source.suite.name} come from another tool's reports",
-            "Record one with `evalledger import`, and gate it with `evalledger check --id`.",
-        )
-    return source
 
 
 def _defined_by(source: Mapping[str, Any] | Path, versions: dict[str, str]) -> SuiteSource:

@@ -10,7 +10,7 @@ from evalledger.domain.suites.base import Case
 from evalledger.domain.trials import Answer
 from evalledger.files.records import Records
 from evalledger.inputs.responses import Attempts, read_responses, require_answers
-from evalledger.inputs.suites import SuiteReference, load_runnable_suite
+from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.summary import Summary
 from evalledger.recording.datasets import DatasetReference
 from evalledger.recording.declaration import Declaration, plan_for
@@ -88,7 +88,7 @@ def start_run(
     source, settings = _source(workspace, fake, responses), workspace.settings
     if limit is not None and not (diagnostic and source == "live"):
         raise _usage("--limit is for a live run with --diagnostic", "Add it, or leave --limit out.")
-    loaded = load_runnable_suite(reference)
+    loaded = load_suite(reference)
     require_rules(loaded.suite)
     with workspace.app.snapshot() as snapshot:
         setup = prepare(snapshot, loaded.for_live_run() if source == "live" else loaded, datasets)

@@ -156,9 +156,7 @@ def test_a_failed_attempt_stands_against_its_k_until_it_is_voided():
     assert ok("rerank")["k_rerank"] == 10
 
 
-def test_the_suite_can_be_named_to_rescore_but_not_to_run():
+def test_the_suite_can_be_named_to_rescore():
     assert "routing" in [suite["name"] for suite in ok("suites")["suites"]]
     assert imported(report("k5"), *policy(0.4, 100))["verdict"] != "NOT_QUALIFIED"
     assert ok("rescore", "latest", "--suite", "routing")["verdict"] == "NOT_QUALIFIED"
-    fails(2, "IMPORTED_ONLY", "run", "routing", "--responses", cases(), "--model", "m")
-    fails(2, "IMPORTED_ONLY", "check", "routing", "--model", "skillmux")

@@ -184,7 +184,7 @@ class ChecksSuite(Suite):
         return Judgement(trust, judged, details)
 
     def tally(self, started: RunStarted) -> Tally:
-        return ChecksTally(self.criteria, self.policy, started.plan.repeats)
+        return ChecksTally(self.criteria, self.policy, started)
 
     def passed(self, trial: Trial) -> bool:
         if trial.reply.fixture:

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from evalledger.domain.documents import utf16_order
+from evalledger.domain.events import RunStarted
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites import outputs
@@ -28,11 +30,13 @@ class _Group:
 
 
 class ChecksTally:
-    def __init__(self, criteria: Criteria, policy: ChecksPolicy | None, repeats: int) -> None:
+    def __init__(
+        self, criteria: Criteria, policy: ChecksPolicy | None, started: RunStarted
+    ) -> None:
         self._criteria = criteria
         self._policy = policy
         self._gates = policy.zero_tolerance if policy else []
-        self._repeats = repeats
+        self._repeats, self._edition = started.plan.repeats, started.edition
         self._checks = [check.name for check in criteria.checks]
         self._groups: dict[tuple[str, str], _Group] = defaultdict(_Group, {_WHOLE: _Group()})
         self._violations: dict[str, set[str]] = {gate.check: set() for gate in self._gates}
@@ -84,21 +88,24 @@ class ChecksTally:
         return Metric.rate(count, group.trials, repeats=self._repeats)
 
     def _pass_rates(self) -> Iterator[tuple[str, Metric, Metric]]:
-        """Each as it was found, and as it would be if every open trial had passed."""
+        """Each as it was found, and at its best had the open trials been answered."""
         wanted = {each.metric for each in self._policy.thresholds} if self._policy else set()
         has_trust = ACCEPTED in wanted or any(check.trust for check in self._criteria.checks)
         for key, group in sorted(self._groups.items()):
             for check in [*self._checks, *[ACCEPTED] * (has_trust and key == _WHOLE)]:
                 passed = group.passed[check]
                 name = check if key == _WHOLE else documents.sliced(check, *key)
-                yield name, self._rate(passed, group), self._rate(passed + group.open[check], group)
+                rate = partial(self._rate, group=group)
+                passes = range(passed, passed + group.open[check] + 1)
+                best = outputs.at_best(self._policy, name, rate, passes, self._edition)
+                yield name, rate(passed), best
 
     def measures(self) -> Measures:
         counts, whole, policy = self._counts, self._groups[_WHOLE], self._policy
         wanted = [each.metric for each in policy.thresholds] if policy else []
         metrics, best = {}, {}
         for name, found, highest in self._pass_rates():
-            metrics[name], best[name] = found, outputs.at_best(policy, name, found, highest)
+            metrics[name], best[name] = found, highest
         for name in documents.COMMON_RATES:
             if name not in metrics and (counts[name] or name in wanted):
                 metrics[name] = best[name] = self._rate(counts[name], whole)

@@ -1,8 +1,10 @@
 """The routing suite's documents, identity and judgement."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from evalledger.domain.documents import parse_output
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import Document
@@ -18,6 +20,7 @@ _DEFAULT_THRESHOLDS = [
     {"metric": "undegradedRate", "operator": "min", "value": 0.99, "critical": True},
     {"metric": "falseMatchRate", "operator": "max", "value": 0, "critical": True},
 ]
+_ROUTED_HINT = "An output has `retrieval`, `latency_ms`, `recall_settings` and `candidates`."
 _MOST_SKILLS_SHOWN = 5
 
 
@@ -27,11 +30,16 @@ class _Criteria(Model):
     shape: Shape
 
 
+def _routed(output: Any) -> Routed:
+    with suppress(ValueError):
+        output = parse_output(output)
+    return validated(Routed, output, "BAD_RESPONSE", _ROUTED_HINT)
+
+
 class RoutingSuite(Suite):
     rules = "routing.v1"
     rule_versions = {"trust": "routing-ranks@1.0.0", "comparator": "routing-classes@1.0.0"}
     has_own_datasets = True
-    is_imported_only = True
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         super().__init__(name, documents)
@@ -43,7 +51,12 @@ class RoutingSuite(Suite):
     def judge(
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
     ) -> Judgement:
-        labels, routed = case.data, validated(Routed, answer.output, "BAD_RESPONSE")
+        if answer.error is not None:
+            return Judgement(None, ComparatorJudged(case=case.id, repeat=repeat, results=[]))
+        labels, routed = case.data, _routed(answer.output)
+        facts = facts_of(labels, routed)
+        if answer.latency_ms != routed.latency_ms:
+            facts["latency"] = routed.latency_ms
         if labels.relevant_skill_ids:
             found = classify(labels, routed)
             item = Result(passed=found == "correct", reason=found, check="route")
@@ -62,7 +75,7 @@ class RoutingSuite(Suite):
             repeat=repeat,
             results=[item],
             abstained=routed.outcome == "no_match" or not routed.candidates,
-            facts=facts_of(labels, routed),
+            facts=facts,
         )
         return Judgement(None, judged, [detail] if item.passed is False else None)
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 from pydantic.alias_generators import to_camel
 
@@ -13,7 +14,8 @@ from evalledger.domain.model import Facts
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
 from evalledger.domain.suites import outputs
-from evalledger.domain.suites.base import Case, Suite, Tally
+from evalledger.domain.suites.base import Case, Request, Suite, Tally
+from evalledger.domain.suites.structural import prompt
 from evalledger.domain.suites.structural.proposals import REJECTIONS, Layout, Rule
 from evalledger.domain.trials import Answer, Judgement, Trial
 
@@ -23,6 +25,11 @@ _CODES = (*REJECTIONS, outputs.JSON_INVALID, outputs.SCHEMA_INVALID)
 # A table holds a boolean as text.
 _EXPECTATIONS = {"true": True, "false": False, "null": None, "": None}
 _LAYOUT = Layout()
+
+
+class _Prepared(NamedTuple):
+    expects_change: bool | None
+    shown: dict[str, Any]
 
 
 class StructuralSuite(Suite):
@@ -40,13 +47,20 @@ class StructuralSuite(Suite):
         spelling = outputs.as_text(row.get("expect_change")).strip().lower()
         if spelling not in _EXPECTATIONS:
             raise InputError("BAD_DATASET", "expect_change is not true or false", "Correct it.")
-        return Case(name, _EXPECTATIONS[spelling])
+        shown = {key: value for key, value in row.items() if key not in ("id", "expect_change")}
+        return Case(name, _Prepared(_EXPECTATIONS[spelling], shown))
+
+    def for_live_run(self) -> Self:
+        return type(self)(self.rules, self.name, {**self.documents, "prompt": prompt.live_prompt()})
+
+    def request(self, case: Case) -> Request:
+        return prompt.request(self.documents["prompt"].body, case.data.shown)
 
     def judge(
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
     ) -> Judgement:
-        rejection, items = None, []
-        facts: Facts = {} if case.data is None else {"expect_change": case.data}
+        rejection, items, expected = None, [], case.data.expects_change
+        facts: Facts = {} if expected is None else {"expect_change": expected}
         if answer.error is not None:
             judged = ComparatorJudged(case=case.id, repeat=repeat, results=[], facts=facts)
             return Judgement(None, judged)
@@ -57,9 +71,9 @@ class StructuralSuite(Suite):
         else:
             facts |= proposal._asdict()
             rejection = proposal.rejection(_RULES[self.rules])
-            if not rejection and case.data is not None:
+            if not rejection and expected is not None:
                 wrong = "CHANGE_NOT_EXPECTED" if proposal.has_change else "EXPECTED_CHANGE_MISSING"
-                agrees = proposal.has_change == case.data
+                agrees = proposal.has_change == expected
                 items = [Result(passed=agrees, reason=None if agrees else wrong)]
         details = None
         if reason := rejection or (items and items[0].reason):
@@ -68,13 +82,13 @@ class StructuralSuite(Suite):
         return Judgement(outputs.trust_decision(case.id, repeat, rejection), judged, details)
 
     def tally(self, started: RunStarted) -> Tally:
-        return _Tally(self.policy, started.plan.repeats)
+        return _Tally(self.policy, started)
 
 
 class _Tally:
-    def __init__(self, policy: Policy | None, repeats: int) -> None:
+    def __init__(self, policy: Policy | None, started: RunStarted) -> None:
         self._policy = policy
-        self._repeats = repeats
+        self._repeats, self._edition = started.plan.repeats, started.edition
         self._counts: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
@@ -94,9 +108,14 @@ class _Tally:
         }
         self._counts.update(name for name, is_so in found.items() if is_so)
 
-    def _rate(self, *counted: str, among: str = "trials") -> Metric:
-        numerator = sum(self._counts[name] for name in counted)
-        return Metric.rate(numerator, self._counts[among], repeats=self._repeats)
+    def _rate(self, counted: str, among: str = "trials") -> Metric:
+        return Metric.rate(self._counts[counted], self._counts[among], repeats=self._repeats)
+
+    def _at_best(self, name: str, passed: str, unanswered: str, among: str) -> Metric:
+        counts = self._counts
+        rate = partial(Metric.rate, denominator=counts[among], repeats=self._repeats)
+        passes = range(counts[passed], counts[passed] + counts[unanswered] + 1)
+        return outputs.at_best(self._policy, name, rate, passes, self._edition)
 
     def measures(self) -> Measures:
         counts, policy = self._counts, self._policy
@@ -113,11 +132,12 @@ class _Tally:
         measures = Measures(metrics, limitations=limitations)
         measures.coverage["cases"] = counts["trials"] // self._repeats
         if counts["unanswered"]:
-            highest = {
-                _CONSISTENCY: self._rate("accepted", "unanswered"),
-                _AGREEMENT: self._rate("agreeing", "unanswered expecting", among="expecting"),
+            best = {
+                _CONSISTENCY: self._at_best(_CONSISTENCY, "accepted", "unanswered", "trials"),
+                _AGREEMENT: self._at_best(
+                    _AGREEMENT, "agreeing", "unanswered expecting", "expecting"
+                ),
             }
-            best = {n: outputs.at_best(policy, n, metrics[n], m) for n, m in highest.items()}
             measures.if_answered = Measures(metrics | best)
         return measures
 

@@ -9,7 +9,7 @@ from evalledger.domain.documents import digest, digest_bytes
 from evalledger.domain.errors import InputError
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult
-from evalledger.domain.suites.migration.suite import MigrationSuite
+from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, built_in
 from evalledger.projections.gate import check_id
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.run import find_run
@@ -28,8 +28,8 @@ def export_record(workspace: Workspace, reference: str, out: Path, generated_at:
     with workspace.app.snapshot() as snapshot:
         snapshot.audit()
         run = find_run(snapshot, reference)
-        result, suite, last = require_match(replay(run)), run.suite, snapshot.last(run.stream)
-        if not isinstance(suite, MigrationSuite):
+        result, last = require_match(replay(run)), snapshot.last(run.stream)
+        if run.started.rules not in NAMES:
             raise _refusal(result, "it is not a run of a migration suite")
         if result.purpose != "qualification" or result.verdict is None or last is None:
             raise _refusal(result, "only a concluded qualification run has one")
@@ -43,7 +43,7 @@ def export_record(workspace: Workspace, reference: str, out: Path, generated_at:
                     result, "it is void" if result.voided else f"the gate says {gate.status}"
                 )
     time = _parse_time(generated_at or last.member("time"))
-    qualification = _qualification(result, suite, time)
+    qualification = _qualification(result, built_in(run.started.rules), time)
     record_digest = digest({"schemaVersion": "1.0.0", "qualification": qualification})
     record = {
         "schemaVersion": "1.0.0",

@@ -47,6 +47,10 @@ class RerankChoice(Model):
     left_out: list[str]
 
 
+def _states_k_rerank(run: RecordedRun) -> bool:
+    return run.started.rules == _RULES and "k_rerank" in run.started.runtime.settings
+
+
 def _differences(one: RecordedRun, other: RecordedRun) -> list[str]:
     changes = changed_fields(one.started.identity, other.started.identity)
     return [change.field for change in changes if change.field != _VARIED]
@@ -55,7 +59,7 @@ def _differences(one: RecordedRun, other: RecordedRun) -> list[str]:
 def choose_k_rerank(evidence: Evidence, references: Sequence[str]) -> RerankChoice:
     """Weigh the named runs, or else all that compare with the newest routing run."""
     every = all_runs(evidence)
-    routing = [run for run in every if run.started.rules == _RULES]
+    routing = [run for run in every if _states_k_rerank(run)]
     runs = list({run.id: run for run in (find_run(evidence, r) for r in references)}.values())
     if not references:
         attempts = [run for run in routing if run.started.purpose == "qualification"]
@@ -63,8 +67,10 @@ def choose_k_rerank(evidence: Evidence, references: Sequence[str]) -> RerankChoi
     if not runs:
         raise InputError("NO_ROUTING_RUN", "there is no routing run", "Import a Skillmux report.")
     for run in runs:
-        if run.started.rules != _RULES:
-            raise InputError("NOT_COMPARABLE", f"{run.id} is not a routing run", "Leave it out.")
+        if not _states_k_rerank(run):
+            raise InputError(
+                "NOT_COMPARABLE", f"{run.id} is not an imported routing run", "Leave it out."
+            )
         if fields := _differences(runs[0], run):
             raise InputError(
                 "NOT_COMPARABLE",
