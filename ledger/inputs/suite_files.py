@@ -18,7 +18,9 @@ from evalledger.domain.suites.checks.documents import (
     Gate,
     split_metric,
 )
-from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName, Judged
+from evalledger.domain.suites.checks.kinds import AnyCheck
+from evalledger.domain.suites.checks.kinds.base import CheckName
+from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.files.layout import Layout

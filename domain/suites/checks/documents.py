@@ -7,7 +7,8 @@ from pydantic import Field
 
 from evalledger.domain.model import Model, Name
 from evalledger.domain.policy import Policy, Threshold
-from evalledger.domain.suites.checks.kinds import AnyCheck, CheckName
+from evalledger.domain.suites.checks.kinds import AnyCheck
+from evalledger.domain.suites.checks.kinds.base import CheckName
 
 ACCEPTED, UNANSWERED, UNPARSABLE = "acceptedRate", "unansweredRate", "unparsableRate"
 RATES_OF_ERRORS = {"OUTPUT_TRUNCATED": "truncatedRate", "CONTENT_REFUSED": "refusedRate"}

@@ -6,7 +6,7 @@ from typing import Any
 from evalledger.domain.documents import format_content
 from evalledger.domain.events import Result
 from evalledger.domain.suites.base import Request
-from evalledger.domain.suites.checks.kinds import Judged
+from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.outputs import Unreadable, as_json, unfenced
 from evalledger.domain.trials import Answer
 

@@ -18,7 +18,9 @@ from evalledger.domain.suites.actions import VAGUE, is_vague
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
 from evalledger.domain.suites.checks import grading, rows
 from evalledger.domain.suites.checks.documents import ChecksPolicy, Criteria, split_metric
-from evalledger.domain.suites.checks.kinds import Check, Comparison, External, Judged, Plugin
+from evalledger.domain.suites.checks.kinds.base import Check, Comparison
+from evalledger.domain.suites.checks.kinds.custom import External, Plugin
+from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.tally import ChecksTally
 from evalledger.domain.suites.checks.templates import render
 from evalledger.domain.trials import Answer, Judgement, Trial
