@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.inputs import write_evaluation
+from benchmarks.inputs import write_evaluation, write_other_formats
 from benchmarks.measure import Bench, cli, duration, heading, row, timed
 from evalledger import Ledger, check_bundle, verify_bundle
 
@@ -23,6 +23,11 @@ def _record_by_hand(ledger: Ledger) -> None:
 def _features(ledger: Ledger) -> Iterator[tuple[str, Callable[[], object]]]:
     """In an order in which each finds what it needs. One with no command is named in brackets."""
     yield "pin files/cases.csv", lambda: ledger.pin("files/cases.csv")
+    for name in ("cases.csv.gz", "cases.parquet", "cases.xlsx"):
+        yield (
+            f"pin files/{name} --name {name}",
+            lambda name=name: ledger.pin(f"files/{name}", name=name),
+        )
     yield (
         f"run {_SUITE} --responses {_RESPONSES} --model m --label first",
         lambda: ledger.run(_SUITE, responses=_RESPONSES, model="m", label="first"),
@@ -79,6 +84,7 @@ def _times(cases: int, *, as_commands: bool) -> dict[str, str]:
     times = {}
     with chdir(folder), Ledger.create() as ledger:
         write_evaluation(Path("files"), cases)
+        write_other_formats(Path("files/cases.csv"))
         for command, call in _features(ledger):
             if not as_commands:
                 times[command] = duration(timed(call))

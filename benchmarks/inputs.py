@@ -1,6 +1,7 @@
 """Made-up evaluations of any size. The seed is new in each run, so nothing is tuned to them."""
 
 import csv
+import gzip
 import json
 import random
 from pathlib import Path
@@ -81,3 +82,18 @@ def write_evaluation(folder: Path, cases: int) -> tuple[Path, Path]:
             output = json.dumps({"label": given, "quote": ticket[: random.randint(10, 40)]})
             print(json.dumps({"case": name, "output": output, "latency_ms": 412.5}), file=responses)
     return folder / "suite.toml", folder / "responses.jsonl"
+
+
+def write_other_formats(table: Path) -> None:
+    """The same cases gzipped, as Parquet and as a workbook."""
+    import openpyxl
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    table.with_suffix(".csv.gz").write_bytes(gzip.compress(table.read_bytes()))
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(table), table.with_suffix(".parquet"))
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for cells in csv.reader(table.read_text(encoding="utf-8").splitlines()):
+        sheet.append(cells)
+    book.save(table.with_suffix(".xlsx"))

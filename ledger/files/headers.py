@@ -14,6 +14,7 @@ from evalledger.files.layout import Layout
 
 ROWS_SAMPLED = 200
 MOST_TITLE_ROWS = 20
+_USUAL_TITLE_ROWS = 4
 NAME_THE_COLUMNS = (
     "List the names of the columns as `columns` under the suite's [dataset], or with "
     "`pin --columns`. A row that has those names is the header; with none, each row is a case."
@@ -25,6 +26,7 @@ _COMMON_NAME = re.compile(
     r"|input|instruction|label|message|name|output|problem|prompt|query|question|reference"
     r"|response|sentence|solution|source|target|text|ticket)"
 )
+_WORD = re.compile(r"[a-z_]+")
 _DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 _SYMBOL = re.compile(r"[=+*<>|{}@\\]|://")
@@ -82,6 +84,11 @@ def _is_sentence(cell: str) -> bool:
     return len(cell) > 60 or len(cell.split()) > 4 or cell.endswith(_SENTENCE_ENDS)
 
 
+def _is_prose(row: Line) -> bool:
+    """A space beside the separator is how sentences and commands are written."""
+    return any(cell != cell.strip() for cell in row.cells)
+
+
 def _columns(row: Line, body: Sequence[Line]) -> Iterable[tuple[str, list[str]]]:
     """Each filled cell of `row`, with the filled cells below it."""
     others = [each.cells for each in body if each.cells != row.cells]
@@ -131,7 +138,7 @@ def _ambiguous(row: Line, problem: str, kind: type[InputError] = InputError) -> 
     return kind("AMBIGUOUS_TABLE", f"line {row.number}: {problem}", NAME_THE_COLUMNS)
 
 
-def _after_titles(sample: Sequence[Line], layout: Layout) -> int:
+def _after_narrow_titles(sample: Sequence[Line], layout: Layout) -> int:
     """Where a table of several columns starts. A title has one cell, or is narrower than it."""
     width = commonest(row.extent for row in sample)[1]
     wide = (n for n, row in enumerate(sample) if len(row.filled) > 1 and len(row.cells) >= width)
@@ -139,8 +146,7 @@ def _after_titles(sample: Sequence[Line], layout: Layout) -> int:
     titles, row, body = sample[:start], sample[start], sample[start + 1 :]
     if not titles:
         return 0
-    # A space after the separator is how sentences and commands are written.
-    is_prose = any(cell != cell.strip() for cell in row.cells)
+    is_prose = _is_prose(row)
     for number, title in enumerate(titles):
         is_outdone = len(title.filled) == 1 and is_surely_header(row, layout) and not is_prose
         if is_surely_header(title, layout) and not is_outdone:
@@ -153,32 +159,60 @@ def _after_titles(sample: Sequence[Line], layout: Layout) -> int:
         return start
     if is_prose and not is_padded:
         return 0
-    is_one_cell = all(len(title.filled) == 1 for title in titles)
-    if known_names(row, layout) or (is_one_cell and (is_padded or _stands_out(row, body))):
+    # One word in lower case is more like a header that leaves its other columns unnamed.
+    is_title_like = all(
+        len(title.filled) == 1 and not _WORD.fullmatch("".join(title.cells)) for title in titles
+    )
+    if known_names(row, layout) or (is_title_like and (is_padded or _stands_out(row, body))):
         return start
     problem = f"it has more cells than line {titles[0].number}, and either could be the header"
     raise _ambiguous(row, problem, AmbiguousHeaderError)
 
 
-def _after_title_of_one_column(sample: Sequence[Line], layout: Layout) -> int:
-    if len(sample) < 3 or is_surely_header(sample[0], layout):
+def _after_wide_titles(sample: Sequence[Line], layout: Layout) -> int:
+    """Where a table starts whose titles, if it has any, are as wide as it is."""
+    first = sample[0]
+    if len(sample) < 3 or is_surely_header(first, layout):
         return 0
-    gaps = [n for n, row in enumerate(sample) if n and row.follows_gap]
-    if gaps and gaps[0] <= MOST_TITLE_ROWS and is_surely_header(sample[gaps[0]], layout):
-        return gaps[0]
-    is_apart = gaps == [1] and not _is_like_a_case(sample[1], sample[2:], layout)
-    if is_apart or is_surely_header(sample[1], layout):
-        raise _ambiguous(sample[1], f"either it or line {sample[0].number} could be the header")
+    is_one_column = len(first.filled) == 1
+    for number, row in enumerate(sample[1 : MOST_TITLE_ROWS + 1], 1):
+        if is_surely_header(row, layout) and not known_names(first, layout):
+            if all(each.filled[0].startswith("#") for each in sample[:number]):
+                return number
+            if row.follows_gap and not all(each.follows_gap for each in sample[1:]):
+                return number
+            if number <= _USUAL_TITLE_ROWS and row is not sample[-1] and not _is_prose(row):
+                raise _either(first, row)
+    row, body = sample[1], sample[2:]
+    is_apart = row.follows_gap and not any(each.follows_gap for each in body)
+    if is_apart and not known_names(first, layout) and not _is_like_a_case(row, body, layout):
+        is_title_like = is_one_column or (_is_prose(first) and not _is_prose(row))
+        if is_title_like or _stands_out(row, body):
+            raise _either(first, row)
     return 0
+
+
+def _either(first: Line, row: Line) -> InputError:
+    return _ambiguous(row, f"either it or line {first.number} could be the header")
+
+
+def _check_titles(titles: list[Line], row: Line, sample: Sequence[Line], layout: Layout) -> None:
+    """A case can happen to spell the stated names, and must not make titles of those above it."""
+    body = sample[len(titles) + 1 :]
+    for title in titles if not row.follows_gap else ():
+        if len(title.filled) == len(row.filled) and _is_like_a_case(title, body, layout):
+            problem = f"line {row.number}: it has the names in `columns`, but cases come before it"
+            raise InputError("AMBIGUOUS_TABLE", problem, "Remove those rows, or use other names.")
 
 
 def _stated_header(sample: Sequence[Line], layout: Layout) -> Line | None:
     assert layout.columns
-    for number, row in enumerate(sample[: MOST_TITLE_ROWS + 1]):
+    for row in sample[: MOST_TITLE_ROWS + 1]:
         if is_surely_header(row, layout):
+            _check_titles(
+                [each for each in sample if each.number < row.number], row, sample, layout
+            )
             return row
-        if len(row.filled) >= len(layout.columns) > 1 or (number and len(layout.columns) == 1):
-            break
     for row in sample[:1]:
         pairs = zip(row.names, layout.columns, strict=False)
         if any(name == stated and len(name) > 1 for name, stated in pairs):
@@ -192,10 +226,9 @@ def find_header(sample: Sequence[Line], layout: Layout) -> Line | None:
         return _stated_header(sample, layout)
     if not sample:
         raise InputError("BAD_TABLE", "line 1: there is no row that names the columns", "Add one.")
-    if commonest(len(row.cells) for row in sample)[1] > 1 and any(r.filled[1:] for r in sample):
-        start = _after_titles(sample, layout)
-    else:
-        start = _after_title_of_one_column(sample, layout)
+    has_columns = commonest(len(row.cells) for row in sample)[1] > 1
+    start = _after_narrow_titles(sample, layout) if has_columns else 0
+    start += _after_wide_titles(sample[start:], layout)
     if _is_like_a_case(sample[start], sample[start + 1 :], layout):
         raise _ambiguous(sample[start], "it looks like a case, so the table may have no header")
     return sample[start]

@@ -49,6 +49,10 @@ def test_titles_are_passed_over_with_no_id_column(title, names):
         "id,2025,Is it right?\na,7,It is.\nb,8,No.\n",
         "land,stadt\nPeru,Lima\nChile,Santiago\n",
         "My prompts\n\nprompt\none\ntwo\n",
+        "# made in May\n# by us\nprompt\none\ntwo\n",
+        "Cases, March\n\nquestion,answer\na,b\nc,d\n",
+        "Exported,May\nBy,us\n\nid,text\na,b\nc,d\n",
+        "land,stadt\n\nPeru,Lima\nChile,Santiago\n",
         "price ($),pass@1\n3,0.5\n4,1\n",
     ],
 )
@@ -70,6 +74,8 @@ def test_an_unusual_header_is_still_a_header(text):
         ("Orte\nland,stadt\nperu,lima\n", {"columns": ["Land", "Stadt"]}, 1),
         ("Liste\n\nwort\nhaus\nbaum\n", {"columns": ["wort"]}, 2),
         ("Liste\nprompt\nhaus\nbaum\n", {"columns": ["prompt"]}, 2),
+        ("Cases, May\nquestion,answer\na,b\n", {"columns": ["question", "answer"]}, 1),
+        ("Orte, Mai\n\nland,stadt\nPeru,Lima\n", {"columns": ["land", "stadt"]}, 1),
         ("befehl\nls|wc\nps|nl\n", {"separator": ","}, 2),
         ("ort;preis, eur\nRom;2,5\n", {"separator": ";"}, 1),
     ],
@@ -88,6 +94,7 @@ def test_a_doubt_is_refused_until_the_setting_that_it_names_is_given(text, layou
         "question,answer\nOh, you?,yes\nAh, here?,no\n",
         "frage,antwort\nAch, du,ja\nOh, hier,nein\n",
         "frage,antwort\nrot,blau,ja\ngelb,grau,nein\n",
+        "frage,\nrot,ja\ngelb,nein\n",
         "prompt\nHello, world\nBye, all\n",
         "question,answer\n\nred,blue,yes\npink,grey,no\n",
         "question,answer\none\ntwo\n",
@@ -101,6 +108,11 @@ def test_a_header_is_not_dropped_for_rows_of_another_width(text):
 def test_columns_that_half_match_the_header_are_refused():
     with pytest.raises(InputError, match="some of the names"):
         read("question,answer\nx,y\n", columns=["question", "gold"])
+
+
+def test_a_case_that_spells_the_columns_drops_none_above_it():
+    with pytest.raises(InputError, match="cases come before it"):
+        read("Is it?\nword\nOr not?\n", columns=["word"])
 
 
 def test_any_separator_can_be_stated():

@@ -3,9 +3,11 @@
 import bz2
 import gzip
 import json
+import re
 import sys
 from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow
@@ -89,6 +91,15 @@ def test_cells_of_a_workbook_become_text():
 def test_a_cell_with_no_value_is_not_read_as_empty(cell, said):
     with pytest.raises(InputError, match=said):
         read(workbook(one=[["id", "answer"], ["a", cell]]))
+
+
+def test_a_formula_gives_its_saved_result_and_a_false_size_cuts_no_row():
+    name = workbook(one=[["id", "answer"], ["a", "x"], ["b", "=1+1"]])
+    with ZipFile(name) as source, ZipFile("saved.xlsx", "w") as saved:
+        for member in source.namelist():
+            xml = re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>2</v>", source.read(member))
+            saved.writestr(member, xml.replace(b'"A1:B3"', b'"A1:A1"'))
+    assert read("saved.xlsx") == [{"id": "a", "answer": "x"}, {"id": "b", "answer": "2"}]
 
 
 def test_a_sheet_is_never_chosen_by_guess():
