@@ -157,7 +157,7 @@ def test_templates(template, value):
         ("{{ b | upper }}", "MISSING_FIELD"),
         ("{% for i in b %}{% endfor %}", "MISSING_FIELD"),
         ("{{ a.__class__ }}", "MISSING_FIELD"),
-        ("{% if true %}{{ self }}{% endif %}", "BAD_TEMPLATE"),
+        ("{% if true %}{{ self }}{% endif %}", "MISSING_FIELD"),
         ("{{ a.upper() }}", "BAD_TEMPLATE"),
         ("{{ 9 ** 9 ** 9 }}", "BAD_TEMPLATE"),
         ("{{ a | random }}", "BAD_TEMPLATE"),

@@ -4,6 +4,7 @@ A template can come from a stranger's bundle. It can call nothing and sees only 
 work is counted in steps and characters, so that it stops at the same point on every machine.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.suites.checks.templates import Fields, field_of, missing_field
+from evalledger.domain.suites.checks.templates import FIELD, Fields, field_of, missing_field
 from evalledger.domain.suites.outputs import as_text
 
 MAX_LENGTH = 100_000
@@ -30,6 +31,9 @@ _TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
 _LOOP_FIELDS = ("index", "index0", "first", "last", "length")
 # No template can spell these names.
 _BUDGET, _KEEP, _COUNT, _WEIGH = "<budget>", "<keep>", "<count>", "<weigh>"
+_BRACE_BEFORE_FIELD = re.compile(r"\{(?=" + FIELD.pattern + ")", FIELD.flags)
+# Stand-ins. That of a carriage return must be white space too, and that of a brace must not.
+_SPACES, _MARKS = range(0x2000, 0x200B), range(0xFDD0, 0xFDF0)
 
 
 class _Budget:
@@ -163,6 +167,33 @@ def _meter(node: nodes.Node) -> None:
         node.items = [_through(_WEIGH, item) for item in node.items]
 
 
+def _stand_in(candidates: range, source: str) -> str:
+    for code in candidates:
+        if chr(code) not in source and f"u{code:x}" not in source.lower():
+            return chr(code)
+    raise ValueError("it has too many kinds of unusual characters")
+
+
+def _parse(source: str) -> nodes.Template:
+    """Text stays as written. Jinja would turn CR into LF, and read `{{{ a }}}` as a mapping."""
+    if "\r" not in source and not _BRACE_BEFORE_FIELD.search(source):
+        return _ENVIRONMENT.parse(source)
+    carriage_return, brace = _stand_in(_SPACES, source), _stand_in(_MARKS, source)
+    tree = _ENVIRONMENT.parse(_BRACE_BEFORE_FIELD.sub(brace, source).replace("\r", carriage_return))
+    for node in _walk(tree):
+        if isinstance(node, nodes.TemplateData):
+            node.data = node.data.replace(carriage_return, "\r").replace(brace, "{")
+        elif isinstance(node, nodes.Const) and isinstance(node.value, str):
+            # A line end in a quoted string is LF, as Jinja has it. The escape `\r` gives CR.
+            node.value = re.sub(f"{carriage_return}\n?", "\n", node.value).replace(brace, "{")
+    return tree
+
+
+def _free_self() -> nodes.For:
+    """Jinja takes `self` for the template, unless it sees the name bound first, as by this loop."""
+    return nodes.For(nodes.Name("self", "store"), nodes.List([]), [], [], None, False, lineno=1)
+
+
 def _sole_output(tree: nodes.Template) -> nodes.Output | None:
     match tree.body:
         case [nodes.Output(nodes=[only]) as output] if not isinstance(only, nodes.TemplateData):
@@ -182,11 +213,12 @@ def sandboxed(source: str) -> Callable[[Fields], Any]:
     try:
         if len(source) > MAX_LENGTH:
             raise ValueError(f"it is over {MAX_LENGTH:,} characters long")
-        tree = _ENVIRONMENT.parse(source)
+        tree = _parse(source)
         for node in list(_walk(tree)):
             _meter(node)
         if sole := _sole_output(tree):
             sole.nodes = [_through(_KEEP, sole.nodes[0])]
+        tree.body.insert(0, _free_self())
         template = _ENVIRONMENT.from_string(tree.set_environment(_ENVIRONMENT))  # type: ignore[arg-type]
     except (TemplateError, ValueError, SyntaxError, RecursionError) as error:
         raise _bad_template(error) from error

@@ -11,7 +11,7 @@ from evalledger.domain.suites.outputs import as_text
 
 Fields = Mapping[str, Any]
 
-_FIELD = re.compile(r"\{\{ *(?!(?:true|false|none|case)\b)([a-z_]\w*) *\}\}", re.IGNORECASE)
+FIELD = re.compile(r"\{\{ *(?!(?:true|false|none|case)\b)([a-z_]\w*) *\}\}", re.IGNORECASE)
 _MARKUP = re.compile(r"\{[{%#]")
 # With more, a template goes to the sandbox, which limits how much text it can make.
 _MOST_PLAIN_FIELDS = 16
@@ -35,23 +35,28 @@ def missing_field(problem: str, fields: Fields, name: str = "") -> InputError:
     return InputError("MISSING_FIELD", problem, f"Did you mean {close[0]!r}?" if close else known)
 
 
+def is_plain(source: str) -> bool:
+    """Whether it is only text and a few fields."""
+    texts = FIELD.split(source)[0::2]
+    return len(texts) <= _MOST_PLAIN_FIELDS + 1 and not any(map(_MARKUP.search, texts))
+
+
 @lru_cache(maxsize=1024)
 def compile_template(source: str) -> Callable[[Fields], Any]:
     """A template that is one `{{ expression }}` gives its JSON value, and any other gives text."""
-    # Most templates are only text and fields, and Jinja is slow to import and to run.
-    parts = _FIELD.split(source)
-    texts, names = parts[0::2], parts[1::2]
-    if len(names) <= _MOST_PLAIN_FIELDS and not any(map(_MARKUP.search, texts)):
-        if texts == ["", ""]:
-            return lambda fields: required_field(fields, names[0])
-        pairs = list(zip(names, texts[1:], strict=True))
-        return lambda fields: (
-            texts[0]
-            + "".join([as_text(required_field(fields, name)) + text for name, text in pairs])
-        )
-    from evalledger.domain.suites.checks.sandbox import sandboxed
+    if not is_plain(source):
+        from evalledger.domain.suites.checks.sandbox import sandboxed
 
-    return sandboxed(source)
+        return sandboxed(source)
+    # Most templates are plain, and Jinja is slow to import and to run. A test holds the two equal.
+    parts = FIELD.split(source)
+    texts, names = parts[0::2], parts[1::2]
+    if texts == ["", ""]:
+        return lambda fields: required_field(fields, names[0])
+    pairs = list(zip(names, texts[1:], strict=True))
+    return lambda fields: (
+        texts[0] + "".join([as_text(required_field(fields, name)) + text for name, text in pairs])
+    )
 
 
 def evaluate(template: Any, fields: Fields) -> Any:
