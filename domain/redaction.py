@@ -1,11 +1,13 @@
 """Finding secrets and private paths in text, before it is hashed or stored.
 
-The list is short on purpose: well-known key shapes, plus the exact values that this process holds.
+They are well-known key shapes, labelled values, and the exact values that this process holds.
 """
 
 import re
 from collections.abc import Iterable
 from typing import Any
+
+from evalledger.domain import labelled_secrets
 
 SECRET_MARK = "[REDACTED]"
 PATH_MARK = "[PRIVATE_PATH]"
@@ -17,7 +19,6 @@ _START = rf"(?:(?<![A-Za-z0-9])|{_ESCAPED})"
 _QUOTE = r"(?:\\{0,3}[\"'])?"
 # A digit, or a hyphen before a capital, tells a token from a word or the name of a variable.
 _VALUE = r"(?=[\w.~+/=-]{0,64}(?:\d|-(?-i:[A-Z])))[\w.~+/=-]{12,}"
-_LABELS = r"api[_-]?key|(?:access|auth|api|refresh)[_-]?token|secret(?:[_-]?(?:access[_-]?)?key)?"
 # Each pattern runs only where its lower-case hint occurs, which spares nearly all text.
 # Group 1, where there is one, is context that stays.
 _SHAPES = [
@@ -41,15 +42,17 @@ _SHAPES = [
             rf"(?i)(authorization{_QUOTE}: ?{_QUOTE}(?:bearer|basic) )[\w.~+/=-]{{6,}}",
         ),
         (("://",), r"(://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)"),
-        (
-            ("key", "token", "secret", "password"),
-            rf"(?i)((?:{_LABELS}|password){_QUOTE} ?[:=] ?{_QUOTE}){_VALUE}",
-        ),
+        (("npm_", "pypi-"), _START + r"(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,})"),
+        (("hooks.slack.com",), r"(hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}"),
     ]
 ]
-_HINTS = re.compile("|".join(re.escape(hint) for hints, _ in _SHAPES for hint in hints))
-_SECRET_FIELD = re.compile(rf"(?i)(?:{_LABELS}|password|authorization)$")
-_SECRET_VALUE = re.compile(rf"{_VALUE}|(?i:basic|bearer|token) \S+", re.ASCII)
+_ALL_HINTS = [*labelled_secrets.HINTS, *(hint for hints, _ in _SHAPES for hint in hints)]
+_HINTS = re.compile("|".join(map(re.escape, _ALL_HINTS)))
+_AUTHORIZATION = re.compile(rf"{_VALUE}|(?i:basic|bearer|token) \S+", re.ASCII)
+# What follows the @ in `left-pad@1.3.0-rc.final`, `logo@2x.png` or `git@host:path` is no mailbox.
+_EMAIL_ADDRESS = re.compile(
+    r"(?<=[\w+-])@(?!v?\d+\.[\dx]+\b|\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W\d_]|:[a-z]+/)"
+)
 _PATH_START = rf"(?:(?<![\w.-])|{_ESCAPED})"
 _PRIVATE_PATH = re.compile(
     rf"{_PATH_START}(?:/(?:home|Users|root|private/(?:tmp|var)|var/folders)/|[A-Za-z]:[\\/]+Users[\\/])"
@@ -59,6 +62,10 @@ _PRIVATE_PATH = re.compile(
 
 def has_private_path(text: str) -> bool:
     return _PRIVATE_PATH.search(text) is not None
+
+
+def has_email_address(text: str) -> bool:
+    return "@" in text and _EMAIL_ADDRESS.search(text) is not None
 
 
 def without_folders(name: str) -> str:
@@ -111,6 +118,8 @@ class Redactor:
             for hints, shape in _SHAPES:
                 if any(hint in lowered for hint in hints):
                     text = shape.sub(rf"\1{SECRET_MARK}" if shape.groups else SECRET_MARK, text)
+            if any(hint in lowered for hint in labelled_secrets.HINTS):
+                text = _without_labelled_secrets(text)
         if self._any_home and ("/" in text or "\\" in text):
             text = _PRIVATE_PATH.sub(PATH_MARK, text)
         for folder, pattern in self._folders.items():
@@ -119,9 +128,17 @@ class Redactor:
         return text
 
 
+def _without_labelled_secrets(text: str) -> str:
+    kept, position = [], 0
+    for start, end in labelled_secrets.find_secrets(text):
+        kept.append(text[position:start])
+        position = end
+    return SECRET_MARK.join([*kept, text[position:]])
+
+
 def _is_secret(key: object, value: object) -> bool:
-    return (
-        isinstance(value, str)
-        and _SECRET_VALUE.fullmatch(value) is not None
-        and _SECRET_FIELD.search(str(key)) is not None
-    )
+    if not isinstance(key, str) or not isinstance(value, str):
+        return False
+    if key.lower().endswith("authorization"):
+        return _AUTHORIZATION.fullmatch(value) is not None
+    return labelled_secrets.is_secret_field(key, value)

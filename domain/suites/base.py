@@ -110,6 +110,10 @@ class Suite(ABC):
         """Make a row ready, raising `InputError` if the suite cannot use it."""
         return Case(name, row)
 
+    def slices_of(self, row: dict[str, Any]) -> dict[str, str]:
+        """The values of a row that enter events, by field."""
+        return {}
+
     def for_live_run(self) -> Self:
         """The suite with all that it needs to ask a provider, its prompt included."""
         raise InputError(

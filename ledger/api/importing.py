@@ -18,6 +18,7 @@ class Importing(OpenLedger):
         label: str | None = None,
         datasets: Sequence[FilePath] = (),
         policy: FilePath | None = None,
+        test_data: bool | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> "Imported":
         """Record the runs in these files and folders. Those recorded before are left alone.
@@ -28,7 +29,7 @@ class Importing(OpenLedger):
         from evalledger.integrations.importers import IMPORTERS
 
         return import_files(
-            self._workspace,
+            self._workspace.with_flags({"test_data": test_data}),
             IMPORTERS,
             list(map(Path, paths)),
             label=label,

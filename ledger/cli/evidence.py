@@ -72,7 +72,10 @@ def export(
     generated_at: str | None,
     **disclosure: Any,
 ) -> Reply:
-    """Write a signed bundle that verifies with no ledger. By default it holds nobody's text.
+    """Write a signed bundle that verifies with no ledger.
+
+    By default it holds no input, output or prompt. It always discloses case IDs, slice values and
+    the constants in checks.
 
     With --checkpoint, the bundle also proves that it extends that checkpoint.
     """
@@ -82,7 +85,9 @@ def export(
         if len(runs) != 1 or any(disclosure.values()):
             raise click.UsageError("A record describes one run, and discloses no text.")
         digest = session.ledger.export_record(out, runs[0], generated_at=generated_at)
-        return Reply({"digest": digest, "discloses": {}}, lambda: say(f"{out}  {digest}"))
+        aside("The record discloses case IDs.")
+        data = {"digest": digest, "discloses": {}, "always_discloses": ["case IDs"]}
+        return Reply(data, lambda: say(f"{out}  {digest}"))
     if generated_at:
         raise click.UsageError("--generated-at goes with --format depverdict-record.")
     result = session.ledger.export(out, runs or None, **disclosure)
@@ -94,6 +99,7 @@ def export(
                 f"{out}: {counted(len(result.runs), 'run')}, {counted(result.events, 'event')}",
             ),
             ("discloses", _by_kind(result.discloses)),
+            ("and always", ", ".join(result.always_discloses)),
             ("withholds", _by_kind(result.withholds)),
         ]
         table([], facts)

@@ -35,7 +35,7 @@ test_data = click.option(
     "--test-data",
     is_flag=True,
     default=None,
-    help="Declare that what looks like a secret in these documents is made up.",
+    help="Declare that the secrets and email addresses in these documents are made up.",
 )
 datasets = dataset_files(
     "The dataset, or a base that is not pinned yet; or a pinned NAME@VERSION. Repeatable."

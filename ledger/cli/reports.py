@@ -31,7 +31,7 @@ from evalledger.wording import counted
 )
 @options.disclosure
 def report(session: Session, every: bool, bundle: str | None, **arguments: Any) -> Reply:
-    """Write a page, a pull-request comment, JUnit or CSV. By default it holds nobody's text."""
+    """Write a page, a pull-request comment, JUnit or CSV. By default with no input or output."""
     is_named = arguments["run"] is not None
     if (every and is_named) or not (every or is_named or bundle):
         raise click.UsageError("Name one run, or give --all.")
@@ -47,5 +47,6 @@ def report(session: Session, every: bool, bundle: str | None, **arguments: Any) 
     facts = [
         ("report", f"{result.out}: {about}, as {result.format}"),
         ("discloses", ", ".join(result.discloses)),
+        ("and always", ", ".join(result.always_discloses)),
     ]
     return Reply(result, lambda: table([], facts))

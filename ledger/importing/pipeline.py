@@ -15,6 +15,7 @@ from evalledger.inputs.policies import read_policy
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary, summarize
+from evalledger.recording.admission import refuse_addresses
 from evalledger.recording.writer import RunWriter
 from evalledger.store.commit import Commit
 from evalledger.workspace.opened import Progress, Workspace
@@ -166,6 +167,11 @@ def _record(workspace: Workspace, commit: Commit, run: ImportedRun, label: str |
     writer = RunWriter.start(workspace, commit, declared, run.run_id, run.redactor)
     writer.add(commit, run.work)
     summary = writer.conclude(commit)
+    if not workspace.settings.test_data:
+        # A tool names a figure after its group, and may name cases that it brings no text of.
+        refuse_addresses(summary.metrics, "the name of a figure")
+        if "dataset" in writer.fold.started.unpinned:
+            refuse_addresses(writer.fold.judged, "the ID of a case")
     if run.confirm:
         run.confirm(summary)
     return summary

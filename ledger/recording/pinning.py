@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from evalledger.domain.documents import canonical, format_content
 from evalledger.domain.entries import Draft
@@ -18,6 +17,7 @@ from evalledger.files.unpacking import format_suffix
 from evalledger.inputs.datasets import read_dataset_file
 from evalledger.inputs.policies import read_policy
 from evalledger.projections.pins import PinRecord, pin_record
+from evalledger.recording.admission import refuse_private_text
 from evalledger.recording.datasets import find_base
 from evalledger.recording.setup import check_cases
 from evalledger.store.commit import Commit
@@ -46,27 +46,12 @@ def is_pinned(evidence: Evidence, pin: Pin) -> bool:
 
 
 def add_pin(commit: Commit, item: Document | Dataset, redactor: Redactor | None) -> None:
-    """Pin `item` unless it is pinned already. Whatever `redactor` would redact is refused."""
+    """Pin `item` unless it is pinned already. With a `redactor`, private text is refused."""
     if is_pinned(commit, item.pin):
         return
     if redactor:
-        for place, part in _parts(item):
-            if redactor.redact(part) != part:
-                raise InputError(
-                    "SECRET_IN_DOCUMENT",
-                    f"{place} of the {item.pin.kind} holds a secret or a private path",
-                    "Remove it. If it is made up for the test, say so with --test-data.",
-                )
+        refuse_private_text(item, redactor)
     commit.add(_drafts(item))
-
-
-def _parts(item: Document | Dataset) -> Iterator[tuple[str, Any]]:
-    if isinstance(item, Document):
-        yield "the text", item.body
-    else:
-        yield "the header", item.header
-        for number, row in enumerate(item.rows, 1):
-            yield f"case {number}", row.parse()
 
 
 def _drafts(item: Document | Dataset) -> Iterator[Draft]:

@@ -11,13 +11,14 @@ from evalledger.domain.errors import UnavailableError
 from evalledger.domain.events import (
     Event,
 )
-from evalledger.domain.pins import Pin
+from evalledger.domain.pins import Dataset, Pin
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Trial
 from evalledger.projections.cache import seal_cached
 from evalledger.projections.fold import RunFold
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
+from evalledger.recording.admission import refuse_addresses_in_slices
 from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Drafter, Job
 from evalledger.recording.pinning import add_pin, is_pinned
@@ -51,6 +52,8 @@ class RunWriter:
         if declared.test_data:
             workspace = workspace.with_flags({"test_data": True})
         guard = None if workspace.settings.test_data else workspace.redactor
+        if guard and isinstance(declared.dataset, Dataset):
+            refuse_addresses_in_slices(declared.dataset, declared.suite)
         for item in (declared.base, declared.dataset, *declared.suite.documents.values()):
             if item is not None and not isinstance(item, Pin):
                 add_pin(commit, item, guard)

@@ -14,7 +14,7 @@ from evalledger.projections.gate import related_runs
 from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.reports.dossier import Author, Dossier, gather
 from evalledger.sharing.bundles import examine_bundle
-from evalledger.sharing.disclosure import Disclosed, Disclosure
+from evalledger.sharing.disclosure import ALWAYS_DISCLOSED, Disclosed, Disclosure
 from evalledger.sharing.reader import open_bundle
 from evalledger.sharing.verification import conclude
 from evalledger.store.files import staged
@@ -39,6 +39,7 @@ class Report(Model):
     format: Format
     runs: list[str]
     discloses: list[str]
+    always_discloses: list[str] = list(ALWAYS_DISCLOSED)
 
 
 @contextmanager

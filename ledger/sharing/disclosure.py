@@ -21,6 +21,15 @@ _KINDS = {
     "ComparatorJudged": "failure details",
 }
 
+#: What events and rules hold, and so cannot be withheld.
+ALWAYS_DISCLOSED = (
+    "case IDs",
+    "slice values",
+    "the constants in checks",
+    "labels",
+    "the names of suites, datasets, models, checks and metrics",
+)
+
 
 @dataclass(frozen=True)
 class Disclosure:

@@ -15,7 +15,7 @@ from evalledger.domain.proofs.dsse import sign_statement
 from evalledger.projections.gate import related_runs
 from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.sharing import layout
-from evalledger.sharing.disclosure import Disclosed, Disclosure, kind_of
+from evalledger.sharing.disclosure import ALWAYS_DISCLOSED, Disclosed, Disclosure, kind_of
 from evalledger.sharing.timestamps import stamped_checkpoints
 from evalledger.store.files import staged
 from evalledger.store.snapshot import Snapshot
@@ -36,6 +36,7 @@ class Export(Model):
     complete: bool
     discloses: dict[str, int]
     withholds: dict[str, int]
+    always_discloses: list[str] = list(ALWAYS_DISCLOSED)
     verifier_key: str
 
 

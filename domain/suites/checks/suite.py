@@ -117,9 +117,13 @@ class ChecksSuite(Suite):
                 raise error.at(f"check {check.name}") from error
         if fixture:
             return Case(name, _Prepared({"role": role}, expectations, []), fixture)
-        slices = {field: rows.slice_of(row, field) for field in self.criteria.slices}
+        slices = self.slices_of(row)
         facts = {"slices": slices} if slices else {}
         return Case(name, _Prepared(facts, expectations, self._messages(row)))
+
+    def slices_of(self, row: dict[str, Any]) -> dict[str, str]:
+        is_live = not self.criteria.roles or rows.role_of(row)[1] is None
+        return {field: rows.slice_of(row, field) for field in self.criteria.slices if is_live}
 
     def _expectation(self, check: Check, row: dict[str, Any]) -> Any:
         if isinstance(check, Judged) and self._judge:
