@@ -71,6 +71,7 @@ def _features(ledger: Ledger) -> Iterator[tuple[str, Callable[[], object]]]:
         f"erase first --case ticket-1 --reason {_WHY} --yes",
         lambda: ledger.erase("first", _WHY, cases=["ticket-1"]),
     )
+    yield f"readmit first --reason {_WHY}", lambda: ledger.readmit("first", _WHY)
     yield f"void first --reason {_WHY}", lambda: ledger.void("first", _WHY)
     yield f"revoke checks.v1 --reason {_WHY}", lambda: ledger.revoke("checks.v1", _WHY)
     yield "copy --to copied", lambda: ledger.copy("copied")

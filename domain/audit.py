@@ -12,7 +12,7 @@ from pydantic import Field
 
 from evalledger.domain.entries import Entry, Head, commitment, has_header
 from evalledger.domain.errors import EvidenceError
-from evalledger.domain.events import ContentErased
+from evalledger.domain.events import ContentErased, Readmitted
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.merkle import Frontier, leaf_hash
@@ -41,8 +41,9 @@ class Problem(Model):
 def erased_positions(erasures: Iterable[Entry]) -> dict[str, set[int]]:
     erased = defaultdict(set)
     for entry in erasures:
-        event = entry.event_of(ContentErased)
-        erased[event.stream].update(event.positions)
+        if not entry.is_a(Readmitted):
+            event = entry.event_of(ContentErased)
+            erased[event.stream].update(event.positions)
     return dict(erased)
 
 

@@ -328,6 +328,30 @@ class Timestamped(Event):
     reply: str
 
 
+# Keeping erased cases out, and letting them back
+
+
+class ErasureTraced(Event):
+    """In the `traces` stream. Content: a list of `Trace`, which is never disclosed."""
+
+    topic = "ErasureTraced.v1"
+
+
+class Readmitted(Event):
+    """In `erasures`: the cases erased from these positions may return. Content: the reason."""
+
+    topic = "Readmitted.v1"
+    stream: Name
+    positions: list[Count]
+
+
+class CaseRestored(Event):
+    """In a dataset's stream, after its cases. Content: an erased case again, in canonical form."""
+
+    topic = "CaseRestored.v1"
+    case: Name
+
+
 EVENT_TYPES: dict[str, type[Event]] = {
     event_type.topic: event_type
     for event_type in (
@@ -355,5 +379,8 @@ EVENT_TYPES: dict[str, type[Event]] = {
         Revoked,
         ContentErased,
         Timestamped,
+        ErasureTraced,
+        Readmitted,
+        CaseRestored,
     )
 }

@@ -5,6 +5,7 @@ import re
 LEDGER = "ledger"
 REVOCATIONS = "revocations"
 ERASURES = "erasures"
+TRACES = "traces"
 TIMESTAMPS = "timestamps"
 PINS = "pin/"
 RUNS = "run/"

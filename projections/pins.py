@@ -7,7 +7,7 @@ from evalledger.domain import streams
 from evalledger.domain.documents import digest
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import EvidenceError, InputError
-from evalledger.domain.events import CasePinned, Pinned
+from evalledger.domain.events import CasePinned, CaseRestored, Pinned
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.domain.pins import (
@@ -127,21 +127,40 @@ class DatasetReader:
             pass
         return self._event.cases or 0
 
+    def _restored(self) -> dict[str, bytes]:
+        """The cases that came back after an erasure, whose events follow all the others."""
+        last = self._evidence.last(self.pin.stream)
+        if last is None or not last.is_a(CaseRestored):
+            return {}
+        restored = {}
+        for entry in self._evidence.read(self.pin.stream):
+            if entry.is_a(CaseRestored) and entry.body is not None:
+                restored[entry.event_of(CaseRestored).case] = entry.body
+        return restored
+
     def _read(self) -> Iterator[Row]:
         hasher, count = self._hasher, 0
+        restored = self._restored()
         entries = self._evidence.read(self.pin.stream)
         next(entries)
         for entry in entries:
+            if entry.body is None:
+                self._evidence.excuse(entry)
+            if count == self._event.cases and entry.is_a(CaseRestored):
+                continue
             event = entry.event_of(CasePinned)
             count += 1
-            row = Row(event.case, entry.body, event.base_case)
+            body = restored.pop(event.case, None) if entry.body is None else entry.body
+            row = Row(event.case, body, event.base_case)
             if row.body is None:
-                self._evidence.excuse(entry)
                 self.absent += 1
             else:
                 self._check_names(row)
                 hasher.add(row.body)
             yield row
+        if restored:
+            problem = f"{min(restored)} of {self.pin} is restored, and was never erased"
+            raise EvidenceError("BAD_CONTENT", problem)
         if count != self._event.cases:
             raise EvidenceError(
                 "MISSING_EVENT", f"{self.pin} has {count} of its {self._event.cases} cases"

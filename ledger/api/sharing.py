@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from evalledger.admin import erasure
+from evalledger.admin import erasure, readmission
 from evalledger.api.base import OpenLedger
 from evalledger.deciding import annotations
 from evalledger.domain.errors import InputError
@@ -73,7 +73,19 @@ class Sharing(OpenLedger):
         reason: str,
         *,
         cases: Sequence[str] = (),
+        outputs_only: bool = False,
         confirm: Callable[[erasure.Erasure], bool] | None = None,
     ) -> erasure.Erasure:
-        """Destroy the content of some cases, or all. `confirm` sees what would go, and decides."""
-        return erasure.erase(self._workspace, run, cases, reason, confirm)
+        """Destroy the content of some cases, or all. `confirm` sees what would go, and decides.
+
+        With `outputs_only`, the cases themselves stay.
+        """
+        return erasure.erase(
+            self._workspace, run, cases, reason, confirm, outputs_only=outputs_only
+        )
+
+    def readmit(
+        self, run: str, reason: str, *, cases: Sequence[str] = ()
+    ) -> readmission.Readmission:
+        """Record that erased cases may return. `run` may also be a dataset's `name@version`."""
+        return readmission.readmit(self._workspace, run, cases, reason)

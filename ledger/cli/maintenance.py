@@ -1,6 +1,5 @@
-"""Commands that copy, back up and recover a ledger, and erase content from it."""
+"""Commands that copy, back up and recover a ledger."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +10,6 @@ from evalledger.cli.terminal import aside, say
 from evalledger.wording import counted
 
 if TYPE_CHECKING:
-    from evalledger.admin.erasure import Erasure
     from evalledger.admin.recovery import Recovery
 
 _LOSSES = {
@@ -88,33 +86,3 @@ def recover(session: Session, reason: str) -> Reply:
         aside("Each machine that saw the lost state runs this too. Replace any kept checkpoint.")
 
     return Reply(done, show)
-
-
-def _erasure_text(erasure: "Erasure") -> str:
-    others = ", ".join(erasure.affected_runs) or "none"
-    return (
-        f"{counted(erasure.pieces, 'text')} from {counted(erasure.cases, 'case')}"
-        f" of run {erasure.run_id}. Other runs that share them: {others}."
-    )
-
-
-@command(MAINTAIN, "erase", 'erase latest --case t08 --reason "Deletion request 41"')
-@options.run
-@click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable.")
-@options.reason
-@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
-def erase(session: Session, run: str, cases: tuple[str, ...], reason: str, yes: bool) -> Reply:
-    """Destroy the inputs, outputs and failure details of a run or a case. Proofs still hold."""
-
-    def confirm(erasure: "Erasure") -> bool:
-        aside("This destroys, for good, ", _erasure_text(erasure))
-        aside("Erase? [y/N]")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-    result = session.ledger.erase(run, reason, cases=cases, confirm=None if yes else confirm)
-
-    def show() -> None:
-        say("Erased ", _erasure_text(result))
-        aside("Backups and bundles made earlier still hold what they held.")
-
-    return Reply(result, show)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from evalledger.domain.documents import canonical, format_content
 from evalledger.domain.entries import Draft
@@ -19,6 +20,7 @@ from evalledger.inputs.policies import read_policy
 from evalledger.projections.pins import PinRecord, pin_record
 from evalledger.recording.admission import refuse_private_text
 from evalledger.recording.datasets import find_base
+from evalledger.recording.erased_text import refuse_erased_text, restorations
 from evalledger.recording.setup import check_cases
 from evalledger.store.commit import Commit
 from evalledger.workspace.opened import Workspace
@@ -46,9 +48,16 @@ def is_pinned(evidence: Evidence, pin: Pin) -> bool:
 
 
 def add_pin(commit: Commit, item: Document | Dataset, redactor: Redactor | None) -> None:
-    """Pin `item` unless it is pinned already. With a `redactor`, private text is refused."""
+    """Pin `item`, or give its pin back the cases that were readmitted.
+
+    Erased text is refused, and with a `redactor` so is private text.
+    """
     if is_pinned(commit, item.pin):
+        if isinstance(item, Dataset):
+            commit.add(restorations(commit, item))
         return
+    if isinstance(item, Dataset):
+        refuse_erased_text(commit, item)
     if redactor:
         refuse_private_text(item, redactor)
     commit.add(_drafts(item))

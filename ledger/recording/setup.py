@@ -122,7 +122,8 @@ def check_cases(
                 raise InputError(
                     "CONTENT_ERASED",
                     f"the case {erased[0]} of {each.pin} was erased",
-                    "Give that dataset's file with --dataset.",
+                    "Give a file without it, with --dataset. To bring it back, see "
+                    "`evalledger readmit --help`.",
                 )
         suite.check_dataset(dataset)
         if base and (maker := suite_made_for(base.header)):

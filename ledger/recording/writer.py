@@ -21,6 +21,7 @@ from evalledger.projections.summary import Summary, summarize, summary_of
 from evalledger.recording.admission import refuse_addresses_in_slices
 from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Drafter, Job
+from evalledger.recording.erased_text import ErasureWatch
 from evalledger.recording.pinning import add_pin, is_pinned
 from evalledger.store.commit import Commit
 from evalledger.workspace.opened import Workspace
@@ -37,6 +38,7 @@ class RunWriter:
         #: Sees each trial as it is completed.
         self.watch: Callable[[Trial], None] | None = None
         self._position = position
+        self._erasures = ErasureWatch(fold.started.pins.values())
 
     @classmethod
     def start(
@@ -69,6 +71,7 @@ class RunWriter:
             raise UnavailableError(
                 "RUN_IN_USE", f"another process is writing to run {self.run_id}", "Let it finish."
             )
+        self._erasures.check(commit, commit.head(streams.ERASURES).position)
         commit.add(drafts)
         self._position = commit.head(self.stream).position
 

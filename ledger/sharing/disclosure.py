@@ -16,7 +16,7 @@ from evalledger.domain.pins import PUBLIC_KINDS, Pin
 
 # By the event's name, less its version.
 _KINDS = {
-    "CasePinned": "dataset cases",
+    **dict.fromkeys(("CasePinned", "CaseRestored"), "dataset cases"),
     **dict.fromkeys(("ProviderCalled", "ToolCalled", "OutputRecorded"), "outputs"),
     "ComparatorJudged": "failure details",
 }
@@ -56,6 +56,8 @@ class Disclosure:
 
 
 def kind_of(entry: Entry) -> str:
+    if entry.stream == streams.TRACES:
+        return "traces of erased cases"  # No flag discloses these.
     if entry.name == Pinned.topic:
         kind = entry.event_of(Pinned).pin.kind
         return (

@@ -92,6 +92,9 @@ def later_statements(ledger):
     ledger.sign_off("live", signer="release@example.com")
     ledger.revoke("literal-tokens@1.0.0", "Superseded.")
     ledger.erase("failed", "Erased on purpose.", cases=["act/python"])
+    ledger.erase("resumed", "Erased for a while.", cases=["2"])
+    ledger.readmit("resumed", "It may return.")
+    ledger.run(yes_suite(), responses=answers("yes", "yes", "yes"), model="m")
     with timestamp_authority() as url:
         ledger.timestamp(url)
 

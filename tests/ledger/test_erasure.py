@@ -68,6 +68,8 @@ def test_a_whole_run_can_be_erased_and_its_dataset_given_again(first, tmp_path):
     assert ok("erase", "first", "--reason", "Again", "--yes")["pieces"] == 0
     assert ok("replay", "first")["evidence"]["rederived"] == 0
     fails(2, "CONTENT_ERASED", "run", "migration-v1", "--dataset", "pager@1.0.0", "--fake")
+    fails(2, "CONTENT_ERASED", *migration.run_arguments(tmp_path))
+    ok("readmit", "first", "--reason", "Licence renewed")
     assert ok(*migration.run_arguments(tmp_path))["verdict"] == "QUALIFIED"
 
 
