@@ -10,7 +10,7 @@ import pytest
 
 from evalledger import Ledger
 from support.campaigns import Journal, append, appended, fork, size
-from support.cli import ok
+from support.cli import ask, ok
 from support.migration import answer, dataset, responses, run_arguments
 from support.shared import history, write_json
 
@@ -50,6 +50,7 @@ class Import(Run):
 class Erase(Work):
     def prepare(self, number):
         self.text = f"Replace `fetchAll` with `fetchPage`, customer {number}."
+        ask("readmit", "latest", "--reason", "Another round")  # Refused if nothing was erased.
         ok(*run_arguments(self.folder, responses(node=answer(self.text))))
         assert self.text.encode() in self.database.stored_bytes()
         return "erase", "latest", "--case", "act/node", "--reason", "Asked", "--yes"

@@ -49,6 +49,8 @@ def test_a_copy_has_the_same_root_proofs_and_content(first_run, target, tmp_path
         assert ok(*command, *there) == ok(*command)
     assert proof(*there) == proof()
     fails(2, "LEDGER_EXISTS", "copy", "--to", target.location)
+    fails(2, "CONTENT_ERASED", *run_arguments(tmp_path), *there)
+    ok("readmit", "latest", "--reason", "Allowed", *there)
     ok(*run_arguments(tmp_path), *there)
     fails(3, "ROLLED_BACK", "verify")
 
