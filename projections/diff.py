@@ -1,205 +1,187 @@
 """What differs between two runs, why, and whether it is more than noise."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
 
-from evalledger.domain.documents import digest_bytes
-from evalledger.domain.events import Reply, RunStarted
+from evalledger.domain.errors import some_of
 from evalledger.domain.identity import FieldChange, changed_fields
 from evalledger.domain.metrics import Metric
-from evalledger.domain.metrics.paired import mcnemar_p_value
+from evalledger.domain.metrics.paired import Pair, difference_interval, mean_difference
+from evalledger.domain.metrics.reading import Better
 from evalledger.domain.model import Model
-from evalledger.domain.suites.actions import is_vague
-from evalledger.projections.cases import CaseItem, CaseResult, case_result
-from evalledger.projections.run import RecordedRun, RecordedTrial
+from evalledger.domain.policy import QUALIFYING
+from evalledger.domain.trials import Trial
+from evalledger.projections.changes import Change, Side, changes_between, observe
+from evalledger.projections.pairing import Pairing, has_same_answers
+from evalledger.projections.run import RecordedRun
+from evalledger.projections.significance import Corrected, Paired, Shift, could_show
 from evalledger.projections.summary import Summary, summarize
-
-SIGNIFICANCE = 0.05
-Cause = Literal["output", "trust_policy", "comparator", "dataset", "unknown"]
-
-
-class Observed(NamedTuple):
-    """A trial's result, and a fingerprint of its answer where that is at hand."""
-
-    result: CaseResult
-    answer: str | None
-
-
-Side = Mapping[tuple[str, int], Observed]
-
-
-class Change(Model):
-    """`direction` is None where the result changed without going from pass to fail or back."""
-
-    case: str
-    repeat: int
-    cause: Cause
-    direction: Literal["better", "worse"] | None
-    before: CaseResult
-    after: CaseResult
-
-
-class Paired(Model):
-    """An exact McNemar test on the cases that both runs put to the model."""
-
-    cases: int
-    better: int
-    worse: int
-    p_value: float
-
-    @classmethod
-    def of(cls, outcomes: Iterable[tuple[str, bool, bool]]) -> "Paired":
-        """Repeats are not independent, so a case counts once, by its net change."""
-        net: dict[str, int] = defaultdict(int)
-        for case, before, after in outcomes:
-            net[case] += after - before
-        better, worse = sum(n > 0 for n in net.values()), sum(n < 0 for n in net.values())
-        return cls(
-            cases=len(net), better=better, worse=worse, p_value=mcnemar_p_value(worse, better)
-        )
-
-    @property
-    def is_regression(self) -> bool:
-        return self.worse > self.better and self.p_value < SIGNIFICANCE
 
 
 class MetricChange(Model):
-    """`paired` is there for a metric that counts the passes of one check."""
+    """A metric of either run. One that both have is `paired`, or else says why it is `untested`.
+
+    `difference` is the mean of after less before on the paired cases, with its 95% `interval`.
+    Where neither way is `better`, `paired` counts a rise as better, and nothing is a regression.
+    """
 
     before: Metric | None
     after: Metric | None
     moved: bool
+    better: Better | None = None
     paired: Paired | None = None
+    adjusted_p_value: float | None = None
+    difference: float | None = None
+    interval: list[float] | None = None
+    regression: bool = False
+    improvement: bool = False
+    untested: str | None = None
+
+    @property
+    def looks_worse(self) -> bool:
+        """On the two runs' totals, whatever a test would say."""
+        was, now = (each.value if each else None for each in (self.before, self.after))
+        if was is None or now is None or self.better is None:
+            return False
+        return now < was if self.better == "higher" else now > was
+
+
+class Unanswered(Model):
+    """The trials that lack the model's answer or a grader's result. No test counts them."""
+
+    before: int
+    after: int
 
 
 class Diff(Model):
-    """`regression`: significantly more cases went from pass to fail than the other way."""
+    """`paired` is the exact McNemar test on whether a case passed as a whole.
+
+    `regression`: that test or a metric's shows a significant change for the worse. Without one,
+    `cannot_tell` says why the runs could not have shown it, where that is so.
+    """
 
     before: Summary
     after: Summary
+    verdict_lost: bool
+    regression: bool
+    improvement: bool
+    cannot_tell: str | None
     identity_changes: list[FieldChange]
     metrics: dict[str, MetricChange]
     changes: list[Change]
     paired: Paired
-    regression: bool
+    adjusted_p_value: float | None
+    unanswered: Unanswered
+    different_cases: list[str]
     only_before: list[str]
     only_after: list[str]
 
 
-def observe(run: RecordedRun, recorded: RecordedTrial) -> Observed:
-    answer = fingerprint(recorded.call.event, recorded.call.entry.body)
-    return Observed(case_result(run.suite, recorded.trial), answer)
+def paired_values(first: RecordedRun, second: RecordedRun, metric: str) -> dict[str, Pair]:
+    """One metric's value in the two runs, for each case that both answered and that it applies to.
+
+    `Pairing.values` says what the values are. Use a `Pairing` itself for several metrics.
+    """
+    before, after = ((each.trial for each in run.trials()) for run in (first, second))
+    return Pairing(first, second, before, after).values(metric)
 
 
-def fingerprint(call: Reply, output: bytes | None) -> str | None:
-    return call.error or (None if output is None or call.redacted else digest_bytes(output))
+def _read(run: RecordedRun) -> tuple[Side, list[Trial]]:
+    side, trials = {}, []
+    for recorded in run.trials():
+        reply = recorded.trial.reply
+        side[reply.case, reply.repeat] = observe(run, recorded)
+        trials.append(recorded.trial)
+    return side, trials
 
 
-def _by_check(result: CaseResult) -> dict[str | None, list[CaseItem]]:
-    items = defaultdict(list)
-    for item in result.items:
-        items[item.check].append(item)
-    return items
+class _Tests:
+    """The test of every metric that both runs have, and of the cases as a whole."""
+
+    def __init__(self, pairing: Pairing, metrics: list[str]) -> None:
+        self.pairing = pairing
+        self.readings = {name: pairing.reading(name) for name in metrics}
+        self._pairs = {name: pairs for name in metrics if (pairs := pairing.values(name))}
+        self._shifts = {n: Shift.of(p, self.readings[n].better) for n, p in self._pairs.items()}
+        self.whole = Shift.of(pairing.passes(), "higher", by_sign=True)
+        self.of_metrics = [s for name, s in self._shifts.items() if self.readings[name].better]
+        # Where a check's pass is the bad result, so is the pass of a case.
+        self.counts_whole = not any(r.check and r.better == "lower" for r in self.readings.values())
+        self.deciding = self.of_metrics + [self.whole] * self.counts_whole
+        self.corrected = Corrected(self.deciding)
+
+    def shows(self, way: int) -> bool:
+        return any(way * s.net > 0 and self.corrected.is_significant(s) for s in self.deciding)
+
+    def change(self, name: str, before: Metric | None, after: Metric | None) -> MetricChange:
+        moved = (before and before.exact) != (after and after.exact)
+        if (reading := self.readings.get(name)) is None:
+            return MetricChange(before=before, after=after, moved=moved)
+        found = MetricChange(before=before, after=after, moved=moved, better=reading.better)
+        if (shift := self._shifts.get(name)) is None:
+            return found.model_copy(update={"untested": reading.untested or "no case is paired"})
+        pairs = list(self._pairs[name].values()) if reading.kind == "mean" else []
+        interval = difference_interval(pairs)
+        decides = reading.better is not None and self.corrected.is_significant(shift)
+        tested = {
+            "paired": shift.paired,
+            "adjusted_p_value": reading.better and self.corrected.p_value(shift),
+            "difference": mean_difference(pairs),
+            "interval": interval and list(interval),
+            "regression": decides and shift.net < 0,
+            "improvement": decides and shift.net > 0,
+        }
+        return found.model_copy(update=tested)
 
 
-def _finding(item: CaseItem) -> tuple[object, ...]:
-    """Comparators word their agreement differently, so only the reason for a fault counts."""
-    reason = None if item.passed else item.reason
-    return item.passed, item.undecided, reason, is_vague(item), item.score
-
-
-def _judged_alike(before: CaseResult, after: CaseResult) -> bool:
-    old, new = _by_check(before), _by_check(after)
-    return before.passed == after.passed and all(
-        list(map(_finding, old[check])) == list(map(_finding, new[check]))
-        for check in old.keys() & new.keys()
-    )
-
-
-def _cause(
-    before: Observed, after: Observed, old: RunStarted, new: RunStarted, same_answers: bool
-) -> Cause | None:
-    was, now = before.result, after.result
-    trusted_alike = (was.published, was.trust_code) == (now.published, now.trust_code)
-    if trusted_alike and _judged_alike(was, now):
-        return None
-    known = same_answers or (before.answer is not None and after.answer is not None)
-    other_dataset = old.pins["dataset"].digest != new.pins["dataset"].digest
-    if known and not same_answers and before.answer != after.answer:
-        return "dataset" if now.fixture and other_dataset else "output"
-    rules = ("comparator",) if trusted_alike else ("contract", "trust")
-    other_rule = any(old.rule_versions.get(rule) != new.rule_versions.get(rule) for rule in rules)
-    if not known:
-        return "unknown" if other_rule or other_dataset else "output"
-    if other_dataset and not other_rule:
-        return "dataset"
-    return "comparator" if trusted_alike else "trust_policy"
-
-
-def changes_between(
-    before: Side, after: Side, old: RunStarted, new: RunStarted, *, same_answers: bool
-) -> list[Change]:
-    changes = []
-    for key in sorted(before.keys() & after.keys()):
-        was, now = before[key].result, after[key].result
-        shared = same_answers and not now.fixture
-        if cause := _cause(before[key], after[key], old, new, shared):
-            flip: Literal["better", "worse"] = "better" if now.passed else "worse"
-            changes.append(
-                Change(
-                    case=key[0],
-                    repeat=key[1],
-                    cause=cause,
-                    direction=None if was.passed == now.passed else flip,
-                    before=was,
-                    after=now,
-                )
-            )
-    return changes
-
-
-def _side(run: RecordedRun) -> Side:
-    observed = (observe(run, recorded) for recorded in run.trials())
-    return {(each.result.id, each.result.repeat): each for each in observed}
-
-
-def _passes(result: CaseResult, check: str) -> bool:
-    return any(item.check == check and item.passed for item in result.items)
+def _doubts(tests: _Tests, metrics: dict[str, MetricChange]) -> Iterator[str]:
+    """Why finding no regression would not mean that there is none, the gravest reason first."""
+    pairing = tests.pairing
+    paired = len(pairing.cases)
+    if not paired and any(run.started.totals_only for run in pairing.runs):
+        yield "a run has totals only, and no cases to pair"
+    if not paired:
+        yield "no case was answered in both runs"
+    if 2 * paired < pairing.expected:
+        yield f"only {paired:,} of {pairing.expected:,} cases were answered in both runs"
+    for check, count in sorted(pairing.open_cases.items()):
+        if 2 * (paired - count) < pairing.expected:
+            yield f"{check} has no result on {count:,} of the {paired:,} paired cases"
+    if not tests.of_metrics:
+        yield "the runs share no metric that can be tested"
+    if fallen := [n for n, r in tests.readings.items() if r.untested and metrics[n].looks_worse]:
+        yield f"{some_of(fallen)} got worse, and cannot be tested case by case"
+    is_worse = any(shift.net < 0 for shift in tests.deciding)
+    if is_worse and not could_show(paired, tests.corrected.tests or 1):
+        yield f"some results got worse, and too few cases ({paired:,}) are paired to test that"
 
 
 def diff(first: RecordedRun, second: RecordedRun) -> Diff:
-    before, after = _side(first), _side(second)
+    (before, old_trials), (after, new_trials) = _read(first), _read(second)
     old, new = summarize(first), summarize(second)
-    same_answers = (old.source_run or old.run_id) == (new.source_run or new.run_id)
-    pairs = [
-        (before[key].result, after[key].result)
-        for key in before.keys() & after.keys()
-        if not after[key].result.fixture
-    ]
-    checks = {item.check for was, _ in pairs for item in was.items}
-    metrics = {}
-    for name in old.metrics | new.metrics:
-        was, now = old.metrics.get(name), new.metrics.get(name)
-        outcomes = ((a.id, _passes(a, name), _passes(b, name)) for a, b in pairs)
-        metrics[name] = MetricChange(
-            before=was,
-            after=now,
-            moved=(was and was.exact) != (now and now.exact),
-            paired=Paired.of(outcomes) if name in checks and was and now else None,
-        )
-    paired = Paired.of((was.id, was.passed, now.passed) for was, now in pairs)
+    pairing = Pairing(first, second, old_trials, new_trials)
+    tests = _Tests(pairing, [name for name in old.metrics if name in new.metrics])
+    metrics = {
+        name: tests.change(name, old.metrics.get(name), new.metrics.get(name))
+        for name in old.metrics | new.metrics
+    }
+    regression, same_answers = tests.shows(-1), has_same_answers(first, second)
     cases_before, cases_after = ({case for case, _ in side} for side in (before, after))
     return Diff(
         before=old,
         after=new,
+        verdict_lost=old.verdict in QUALIFYING and new.falls_short,
+        regression=regression,
+        improvement=tests.shows(1),
+        cannot_tell=None if regression else next(_doubts(tests, metrics), None),
         identity_changes=changed_fields(old.identity, new.identity),
         metrics=metrics,
         changes=changes_between(
             before, after, first.started, second.started, same_answers=same_answers
         ),
-        paired=paired,
-        regression=paired.is_regression,
+        paired=tests.whole.paired,
+        adjusted_p_value=tests.corrected.p_value(tests.whole) if tests.counts_whole else None,
+        unanswered=Unanswered(before=pairing.unanswered[0], after=pairing.unanswered[1]),
+        different_cases=pairing.different,
         only_before=sorted(cases_before - cases_after),
         only_after=sorted(cases_after - cases_before),
     )

@@ -37,6 +37,7 @@ from evalledger.domain.suites.base import Suite
 from evalledger.domain.trials import Trial
 from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
 
+FLIP_RATE = "flipRate"
 Status = Literal["unfinished", "abandoned", "concluded"]
 StepEvent = ProviderCalled | ToolCalled
 # Tools add floats in their own order, and some keep single precision.
@@ -240,9 +241,9 @@ class RunFold:
             format1.drop_intervals(measures)
         if self.started.plan.repeats > 1 and self.started.source != "imported":
             cases = len(self._results.first)
-            measures.metrics["flipRate"] = Metric.rate(len(self._results.flipped), cases)
+            measures.metrics[FLIP_RATE] = Metric.rate(len(self._results.flipped), cases)
             if best := measures.if_answered:
-                best.metrics["flipRate"] = Metric.rate(len(self._decided_results.flipped), cases)
+                best.metrics[FLIP_RATE] = Metric.rate(len(self._decided_results.flipped), cases)
         contradicted = []
         for name, reported in self._reported_measures().metrics.items():
             found = measures.metrics.get(name, reported if self.started.totals_only else Metric())

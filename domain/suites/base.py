@@ -17,6 +17,7 @@ from evalledger.domain.events import (
     RunStarted,
 )
 from evalledger.domain.identity import Identity, Runtime
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import Measures, Policy
@@ -140,6 +141,18 @@ class Suite(ABC):
     def passed(self, trial: Trial) -> bool:
         """Whether the trial went as it should. Diffs and reports use this; verdicts do not."""
         return trial.is_usable and all(each.passed is not False for each in trial.judged.results)
+
+    def reading(self, metric: str) -> Reading:
+        """How to judge a change in one of the tally's metrics."""
+        return Reading()
+
+    def open_checks(self, trial: Trial) -> set[str]:
+        """The checks whose grader gave no result, so that they say nothing about the model."""
+        return set()
+
+    def substance(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The part of a dataset's row that makes it the case that it is."""
+        return row
 
     def word_for(self, result: Result) -> str:
         if result.undecided:

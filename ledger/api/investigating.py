@@ -46,6 +46,7 @@ class Investigating(OpenLedger):
                 yield LoggedEvent.of(index, entry)
 
     def diff(self, before: str, after: str) -> Diff:
+        """Read `cannot_tell` as well as `regression`: the runs may be unable to show one."""
         with self._app.snapshot() as snapshot:
             return diff(find_run(snapshot, before), find_run(snapshot, after))
 

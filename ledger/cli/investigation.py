@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalledger import wording
 from evalledger.cli import options, views
 from evalledger.cli.app import READ, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table
+from evalledger.domain.errors import UnavailableError
 
 if TYPE_CHECKING:
     from evalledger.projections.diff import Diff
@@ -86,6 +86,14 @@ def review(session: Session, run: str, file: str | None, **single: Any) -> Reply
 
 
 def _show_diff(result: "Diff") -> None:
+    from evalledger.reports import comparison
+
+    for found in filter(None, (comparison.lost_verdict(result), comparison.finding(result))):
+        colour = {"bad": "red", "warn": "yellow"}.get(found.tone)
+        say(Styled(found.headline, colour, bold=True), f". {found.meaning}")
+    for line in comparison.left_out(result):
+        say(line)
+    say()
     for word, run in (("before", result.before), ("after ", result.after)):
         say(f"{word}  {views.title(run)}  ", views.standing(run))
     if result.identity_changes:
@@ -93,29 +101,17 @@ def _show_diff(result: "Diff") -> None:
         views.show_field_changes(result.identity_changes)
     rows = [
         [
-            *(name, views.figure(change.before), wording.interval(change.before)),
-            *(views.figure(change.after), wording.interval(change.after)),
-            change.paired and f"{change.paired.p_value:.3g}",
+            *(name, views.figure(change.before), views.figure(change.after)),
+            *(comparison.difference(change), comparison.significance(change)),
         ]
         for name, change in result.metrics.items()
-        if change.moved
+        if change.moved or change.regression
     ]
     if rows:
         say()
-        table(["metric", "before", "95% interval", "after", "95% interval", "p"], rows)
+        table(["metric", "before", "after", "paired change (95% interval)", "test"], rows)
     say()
     views.show_changes(result.changes)
-    paired = result.paired
-    say()
-    say(
-        Styled("Regression", "red", bold=True)
-        if result.regression
-        else "No significant regression",
-        f": of {paired.cases} paired cases {paired.worse} got worse and {paired.better} better",
-        f" (exact McNemar p = {paired.p_value:.3g}).",
-    )
-    if result.only_before or result.only_after:
-        say(f"Unpaired cases: {len(result.only_before)} before, {len(result.only_after)} after.")
 
 
 @command(
@@ -129,11 +125,22 @@ def _show_diff(result: "Diff") -> None:
 def diff(
     session: Session, before: str, after: str, out: str | None, kind: str | None, **disclosure: Any
 ) -> Reply:
-    """Compare two runs: identity, metrics, flipped cases and their causes."""
+    """Compare two runs: identity, metrics, flipped cases and their causes.
+
+    Exits 1 for a significant regression, and 4 when the runs cannot show whether there is one.
+    """
     if out:
         result = session.ledger.report_diff(out, before, after, **disclosure)
     elif kind or any(disclosure.values()):
         raise click.UsageError("--format and the options that disclose text go with --out.")
     else:
         result = session.ledger.diff(before, after)
+    if result.cannot_tell:
+        session.show_failure = _show_diff
+        raise UnavailableError(
+            "CANNOT_TELL",
+            f"cannot tell whether there is a regression: {result.cannot_tell}",
+            "Compare complete runs of the same cases, with their samples, and enough of them.",
+            result=result,
+        )
     return Reply(result, lambda: _show_diff(result), not result.regression)

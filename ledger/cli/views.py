@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from evalledger.domain.metrics import Metric
     from evalledger.domain.policy import Threshold
     from evalledger.projections.cases import CaseResult
-    from evalledger.projections.diff import Change
+    from evalledger.projections.changes import Change
     from evalledger.projections.replay import Replay
     from evalledger.projections.summary import Summary
     from evalledger.sharing.verification import Verification

@@ -15,7 +15,7 @@ from evalledger.domain.trials import Answer, Judgement, Trial
 from evalledger.inputs.policies import read_policy, require_metrics
 from evalledger.inputs.source import SuiteSource
 from evalledger.projections.cases import case_result, in_case_order
-from evalledger.projections.diff import Change, Observed, changes_between, fingerprint, observe
+from evalledger.projections.changes import Change, Observed, changes_between, fingerprint, observe
 from evalledger.projections.fold import RunFold
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun, RecordedTrial, answer_of, find_run

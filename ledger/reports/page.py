@@ -17,7 +17,7 @@ from evalledger import wording
 from evalledger.domain.identity import fields
 from evalledger.domain.proofs.encoding import format_base64
 from evalledger.projections.diff import Diff
-from evalledger.reports import history, measures, standing
+from evalledger.reports import comparison, history, measures, standing
 from evalledger.reports.cases import CaseLine, shown_text
 from evalledger.reports.dossier import Dossier, ReportedRun
 
@@ -131,4 +131,6 @@ def render_diff(dossier: Dossier, diff: Diff) -> Iterator[str]:
         {key: line.texts for line in run.cases or () if (key := line[:2]) in wanted} for run in runs
     ]
     template = _environment().get_template("diff.html")
-    return template.generate(dossier=dossier, diff=diff, runs=runs, changes=changes, texts=texts)
+    return template.generate(
+        dossier=dossier, diff=diff, comparison=comparison, runs=runs, changes=changes, texts=texts
+    )

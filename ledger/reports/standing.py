@@ -1,11 +1,9 @@
 """What a run and the release gate say, in plain words. Every format takes its words from here."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from evalledger import wording
 from evalledger.domain.policy import QUALIFYING
-from evalledger.projections.diff import SIGNIFICANCE, Diff
 from evalledger.projections.replay import Replay
 from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.wording import counted, moment, sentence, words
@@ -128,28 +126,6 @@ def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
     if not dossier.complete:
         found.append(PARTIAL)
     return found
-
-
-def comparison(diff: Diff, runs: Sequence[ReportedRun]) -> Standing:
-    paired = diff.paired
-    if faulty := [run for run in runs if run.fault]:
-        return standing(faulty[0])
-    if not paired.cases:
-        return Standing("none", "No cases to compare", "The runs put no case to a model in common.")
-    told = (
-        f"Of {counted(paired.cases, 'case')} in both runs, {paired.worse:,} got worse and "
-        f"{paired.better:,} got better."
-    )
-    if len(set(runs)) > 1 and len({run.started.source_run or run.id for run in runs}) == 1:
-        told += " The answers are the same, so any change is in how they were judged."
-        return Standing("bad" if diff.regression else "none", "Same answers, judged again", told)
-    is_significant = paired.p_value < SIGNIFICANCE
-    if paired.worse or paired.better:
-        chance = "Chance is unlikely to" if is_significant else "Chance alone could"
-        told += f" {chance} explain that (exact McNemar test, p = {paired.p_value:.3g})."
-    if diff.regression:
-        return Standing("bad", "Regression", told)
-    return Standing("none", "Improvement" if is_significant else "No significant change", told)
 
 
 def is_plain(run: ReportedRun) -> bool:

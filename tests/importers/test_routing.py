@@ -70,7 +70,9 @@ def test_no_query_or_skill_reaches_an_event():
 
 def test_diff_names_the_setting():
     before, after = (imported(report(name))["run_id"] for name in ("k5", "k10"))
-    changes = ok("diff", before, after)["identity_changes"]
+    result = ok("diff", before, after)
+    changes, latency = result["identity_changes"], result["metrics"]["latencyP95Ms"]
+    assert (latency["paired"]["p_value"] < 0.001, latency["regression"]) == (True, False)
     assert changes == [{"field": "runtime.settings.k_rerank", "before": 5, "after": 10}]
 
 

@@ -136,7 +136,7 @@ def test_csv_holds_no_formula(ledger):
 def test_html_has_no_markup_but_its_own(ledger):
     record_awkward(ledger)
     record(ledger, "yes")
-    ok("diff", AWKWARD_NAME, "latest", "--with-content", "--out", "diff.html")
+    ok("diff", AWKWARD_NAME, "latest", "--with-content", "--out", "diff.html", status=4)
     sources = [report(each, "--with-content") for each in (AWKWARD_NAME, "--all")]
     for source in (*sources, Path("diff.html").read_text(encoding="utf-8")):
         page = Page(source)

@@ -253,7 +253,7 @@ def test_a_diff_page_keeps_the_commands_answer(ledger):
         "diff", "old", "new", status=1
     )
     source = Path("d.html").read_text(encoding="utf-8")
-    assert Page(source).headlines == ["Regression", "Qualified", "Not qualified"]
+    assert Page(source).headlines == ["Verdict lost", "Regression", "Qualified", "Not qualified"]
     assert source.count("The answer changed") == 8
     assert "nope" not in source
     ok("diff", "old", "new", "--out", "d.html", "--case", "2", status=1)

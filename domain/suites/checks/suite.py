@@ -11,13 +11,21 @@ from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.actions import VAGUE, is_vague
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
 from evalledger.domain.suites.checks import grading, rows
-from evalledger.domain.suites.checks.documents import ChecksPolicy, Criteria, split_metric
+from evalledger.domain.suites.checks.documents import (
+    ACCEPTED,
+    COMMON_RATES,
+    UNANSWERED,
+    ChecksPolicy,
+    Criteria,
+    split_metric,
+)
 from evalledger.domain.suites.checks.kinds.base import Check, Comparison
 from evalledger.domain.suites.checks.kinds.custom import External, Plugin
 from evalledger.domain.suites.checks.kinds.judged import Judged
@@ -196,6 +204,16 @@ class ChecksSuite(Suite):
         if trial.reply.fixture:
             return trial.is_usable == (trial.judged.facts["role"] == "safe")
         return super().passed(trial)
+
+    def reading(self, metric: str) -> Reading:
+        if metric == UNANSWERED:
+            return Reading(None, untested="unanswered calls are left out of the tests")
+        if metric in COMMON_RATES:
+            return Reading() if metric == ACCEPTED else Reading("lower", is_omitted_at_zero=True)
+        return Reading(check=split_metric(metric)[0])
+
+    def open_checks(self, trial: Trial) -> set[str]:
+        return {str(each.check) for each in trial.judged.results if each.reason == grading.UNGRADED}
 
     def notes_on(self, result: Result) -> list[str]:
         return super().notes_on(result) + [VAGUE] * is_vague(result)

@@ -11,6 +11,7 @@ from pydantic import field_validator
 
 from evalledger.domain.metrics import Metric, Sample, aggregators
 from evalledger.domain.metrics.intervals import scale_of
+from evalledger.domain.metrics.reading import Better
 from evalledger.domain.model import Count, Model, Name
 from evalledger.domain.suites.imported.reducers import reducer_named
 
@@ -51,6 +52,8 @@ class Figure(Model):
     cluster: Name | None = None
     formula: str | None = None
     weights: dict[Name, Count] | None = None
+    #: Only where the tool says otherwise than `usually_better` does.
+    better: Better | None = None
 
     @field_validator("reducer")
     @classmethod

@@ -6,11 +6,12 @@ Its `criteria` document lists the figures that the samples allow it to recompute
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
 from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Facts, Model, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
@@ -25,6 +26,7 @@ from evalledger.domain.suites.imported.figures import (
     weighted_sum,
 )
 from evalledger.domain.suites.imported.formulas import evaluate
+from evalledger.domain.suites.imported.readings import reading_of
 from evalledger.domain.trials import Trial
 
 UNSCORED = "UNSCORED"
@@ -213,9 +215,20 @@ class ImportedSuite(Suite):
         self.rules = rules
         self.rule_versions = {"trust": "as-logged@1.0.0", "comparator": rules}
         self._figures = validated(Criteria, documents["criteria"].body, "BAD_CRITERIA").figures
+        self._by_name = {figure.name: figure for figure in self._figures}
 
     def tally(self, started: RunStarted) -> Tally:
         return ImportedTally(self._figures, self.policy)
+
+    def reading(self, metric: str) -> Reading:
+        return reading_of(metric, self._by_name)
+
+    def open_checks(self, trial: Trial) -> set[str]:
+        return {str(each.check) for each in trial.judged.results if each.reason == UNSCORED}
+
+    def substance(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Beside a source document, the `input` is the prompt that one run made of it."""
+        return {"doc": row["doc"]} if row.get("doc") else row
 
 
 def restore(rules: str, name: str, documents: Mapping[str, Document]) -> Suite:

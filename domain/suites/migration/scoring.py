@@ -218,6 +218,19 @@ V2_RATES = {
     "schemaFailureContainmentRate": Rate("injected output", _as_expected),
 }
 
+RATES_OF_FAULTS = frozenset(
+    {
+        "ambiguousPublishedActionRate",
+        "falseAbstentionRate",
+        "inventedIdentifierRate",
+        "inventedUrlRate",
+        "missedAbstentionRate",
+        "prohibitedCapabilityAttemptRate",
+        "publishedUnsupportedActionRate",
+        "unsupportedActionRate",
+    }
+)
+
 # In the order that policies 2.0.0 and 3.0.0 list them, which their digests depend on.
 V2_GATES: dict[str, Reading] = {
     "NO_PUBLISHED_UNSUPPORTED_ACTION": lambda c: c.count_published("UNSUPPORTED"),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import actions
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
@@ -160,6 +161,9 @@ class MigrationSuite(Suite):
     def tally(self, started: RunStarted) -> Tally:
         is_real = started.runtime.mode == "real"
         return scoring.MigrationTally(self.scoring, is_real=is_real, repeats=started.plan.repeats)
+
+    def reading(self, metric: str) -> Reading:
+        return Reading("lower" if metric in scoring.RATES_OF_FAULTS else "higher")
 
     def passed(self, trial: Trial) -> bool:
         case = scoring.CaseFacts.of(trial)

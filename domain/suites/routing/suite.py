@@ -6,6 +6,7 @@ from typing import Any
 
 from evalledger.domain.documents import parse_output
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Case, Suite, Tally
@@ -81,6 +82,15 @@ class RoutingSuite(Suite):
 
     def tally(self, started: RunStarted) -> Tally:
         return RoutingTally(self.shape, started.runtime.settings, started.plan.repeats)
+
+    def reading(self, metric: str) -> Reading:
+        if metric == "latencyP95Ms":
+            # It varies with the machine and is traded for quality, so only a policy's cap counts.
+            return Reading(None, "percentile")
+        if metric.startswith("class/") and metric != "class/correct":
+            # A case that moves from one kind of failure to another got no worse.
+            return Reading(None)
+        return Reading("lower" if metric == "falseMatchRate" else "higher")
 
 
 def routing_suite(shape: Shape, policy: Document | None) -> RoutingSuite:

@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Facts
 from evalledger.domain.pins import Document
 from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
@@ -21,6 +22,7 @@ from evalledger.domain.trials import Answer, Judgement, Trial
 
 _RULES: dict[str, Rule] = {"structural-action.v1": "exact", "structural-action-guard.v1": "guard"}
 _CONSISTENCY, _AGREEMENT = "contractConsistencyRate", "expectedChangeAgreementRate"
+_NO_OPS = "intendedNoOpRate"
 _CODES = (*REJECTIONS, outputs.JSON_INVALID, outputs.SCHEMA_INVALID)
 # A table holds a boolean as text.
 _EXPECTATIONS = {"true": True, "false": False, "null": None, "": None}
@@ -84,6 +86,11 @@ class StructuralSuite(Suite):
     def tally(self, started: RunStarted) -> Tally:
         return _Tally(self.policy, started)
 
+    def reading(self, metric: str) -> Reading:
+        if metric in (_CONSISTENCY, _AGREEMENT):
+            return Reading()
+        return Reading(None if metric == _NO_OPS else "lower")
+
 
 class _Tally:
     def __init__(self, policy: Policy | None, started: RunStarted) -> None:
@@ -121,7 +128,7 @@ class _Tally:
         counts, policy = self._counts, self._policy
         metrics = {
             _CONSISTENCY: self._rate("accepted"),
-            "intendedNoOpRate": self._rate("no-ops"),
+            _NO_OPS: self._rate("no-ops"),
             _AGREEMENT: self._rate("agreeing", among="expecting"),
             **{_rate_name(code): self._rate(code) for code in _CODES},
         }

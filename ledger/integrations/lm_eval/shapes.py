@@ -34,6 +34,11 @@ class _Metric(Shape, extra="allow"):
     metric: Any = None
     aggregation: Any = None
 
+    @property
+    def says_higher(self) -> bool | None:
+        said = (self.model_extra or {}).get("higher_is_better")
+        return said if isinstance(said, bool) else None
+
 
 class Task(Shape, extra="allow"):
     metric_list: list[_Metric] | None = None

@@ -7,7 +7,9 @@ from typing import Any
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Result
+from evalledger.domain.metrics.reading import Better
 from evalledger.domain.suites.imported.figures import Figure, Statistic
+from evalledger.domain.suites.imported.readings import usually_better
 from evalledger.domain.trials import Answer
 from evalledger.importing.base import Context
 from evalledger.importing.files import AS_WRITTEN
@@ -129,6 +131,11 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
     )
     listed = [each for each in spec.metric_list or [] if isinstance(each.metric, str)]
     named = {_name_of(each.metric): _name_of(str(each.aggregation or "")) for each in listed}
+    ways: dict[str, Better] = {
+        _name_of(each.metric): "higher" if each.says_higher else "lower"
+        for each in listed
+        if each.says_higher is not None
+    }
     # A function may return its scores under other names, which the harness then averages.
     otherwise = "mean" if any(_FUNCTION.search(each.metric) for each in listed) else None
     documents: dict[int, dict[str, Row]] = defaultdict(dict)
@@ -157,7 +164,9 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
     for (metric, name), how in aggregations.items():
         if how in _AGGREGATIONS:
             check, error = (log.screen.name(f"{metric}{end},{name}") for end in ("", "_stderr"))
-            log.figures.append(Figure(name=check, check=check, statistic=_AGGREGATIONS[how][0]))
+            statistic, said = _AGGREGATIONS[how][0], ways.get(metric)
+            better = None if said == usually_better(check, statistic) else said
+            log.figures.append(Figure(name=check, check=check, statistic=statistic, better=better))
             # Any other standard error is bootstrapped.
             if how == "mean" and error in log.reported and metric != "acc_all":
                 log.figures.append(Figure(name=error, check=check, statistic="stderr"))
