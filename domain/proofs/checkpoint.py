@@ -28,9 +28,10 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
 def as_issued(text: str) -> bytes:
     """A checkpoint or a proof, less what git and editors do to the ends of lines and of files.
 
-    Neither format allows a CR or an empty last line, so this alters nothing that was well formed.
+    No line that a ledger issues ends in a blank. The signature is checked on what this returns.
     """
-    return re.sub(r"\r+\n?", "\n", text).strip(" \t\n").encode() + b"\n"
+    lines = text.strip().split("\n" if "\n" in text else "\r")
+    return "".join(line.rstrip(" \t\r") + "\n" for line in lines).encode()
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,10 @@ def load_credentials(
     settings: Settings, keys: Iterable[str] = (), checkpoint: FilePath | None = None
 ) -> Credentials:
     kept = None if checkpoint is None else read_text(Path(checkpoint), limit=MAX_NOTE_BYTES)
+    if kept is not None and not kept.strip():
+        raise InputError(
+            "EMPTY_FILE", f"{checkpoint} is empty", "Name the checkpoint that you kept."
+        )
     return Credentials(
         Home(settings.home),
         SigningKey.parse(settings.signing_key) if settings.signing_key else None,

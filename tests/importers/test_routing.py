@@ -70,10 +70,20 @@ def test_no_query_or_skill_reaches_an_event():
 
 def test_diff_names_the_setting():
     before, after = (imported(report(name))["run_id"] for name in ("k5", "k10"))
-    result = ok("diff", before, after)
-    changes, latency = result["identity_changes"], result["metrics"]["latencyP95Ms"]
-    assert (latency["paired"]["p_value"] < 0.001, latency["regression"]) == (True, False)
+    changes = ok("diff", before, after)["identity_changes"]
     assert changes == [{"field": "runtime.settings.k_rerank", "before": 5, "after": 10}]
+
+
+@pytest.mark.parametrize("is_capped", [False, True])
+def test_slower_routing_is_a_regression_only_under_a_cap(is_capped):
+    def slow_down(data):
+        for case in data["cases"]:
+            case["latency_ms"] += 1000
+
+    cap = policy(0, 5000) if is_capped else ()
+    before, after = (imported(each, *cap)["run_id"] for each in (report("k5"), edited(slow_down)))
+    latency = ok("diff", before, after, status=int(is_capped))["metrics"]["latencyP95Ms"]
+    assert (latency["paired"]["p_value"] < 0.05, latency["regression"]) == (True, is_capped)
 
 
 def keep_the_easy_cases(data, outcome):

@@ -13,6 +13,8 @@ KEY = SigningKey("example.com/evals", bytes(32))
 PROOF = InclusionProof(1, [bytes(32)], Checkpoint.sign(2, bytes(32), KEY))
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "trailing blanks": lambda text: text.replace("\n", " \n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "newline lost": lambda text: text.rstrip("\n").encode(),
@@ -33,6 +35,11 @@ def test_a_kept_checkpoint_and_key_hold_however_they_were_saved(ledger, save):
 
     Path("kept").write_bytes(save(note.replace("\n1\n", "\n1\nunsigned\n")))
     fails(3, "BAD_CHECKPOINT", "verify", "--checkpoint", "kept")
+
+
+def test_an_empty_file_is_bad_input_and_not_wrong_evidence(ledger):
+    Path("kept").write_text("\n")
+    fails(2, "EMPTY_FILE", "verify", "--checkpoint", "kept")
 
 
 def test_the_parsers_themselves_take_only_exact_bytes():
