@@ -11,7 +11,7 @@ import pytest
 from evalledger import Ledger
 from support.campaigns import Journal, append, appended, fork, size
 from support.cli import ask, ok
-from support.migration import answer, dataset, responses, run_arguments
+from support.migration import answer, responses, run_arguments
 from support.shared import history, write_json
 
 KILLS = size(quick=1, full=50)
@@ -110,7 +110,7 @@ def test_a_killed_command_is_done_or_not_done(database, tmp_path, kind, tally):
         if is_aimed or is_done:
             effect_at *= 0.9 if is_done else 1.15
         assert process.exitcode == -signal.SIGKILL or (process.exitcode == 0 and is_done)
-        ok("pin", write_json(tmp_path / "next.json", dataset(f"next-{number}")))
+        ok("pin", write_json(tmp_path / "next.json", [{"id": f"next-{number}"}]))
         work.after_next_write()
         if process.exitcode:
             tally["killed after its effect" if is_done else "killed before its effect"] += 1
