@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from evalledger.domain.suites.checks.findings import Finding
     from evalledger.projections.summary import Summary
     from evalledger.recording.recorder import Recorder, Task
+    from evalledger.recording.steps import Steps, current_steps, gather_steps
     from evalledger.reports.writing import report_bundle
     from evalledger.sharing.bundles import check_bundle, verify_bundle
 
@@ -19,10 +20,13 @@ __all__ = [
     "Ledger",
     "LedgerError",
     "Recorder",
+    "Steps",
     "Summary",
     "Task",
     "UnavailableError",
     "check_bundle",
+    "current_steps",
+    "gather_steps",
     "report_bundle",
     "verify_bundle",
 ]
@@ -35,10 +39,13 @@ _MODULES = {
     "Ledger": "api",
     "LedgerError": "domain.errors",
     "Recorder": "recording.recorder",
+    "Steps": "recording.steps",
     "Summary": "projections.summary",
     "Task": "recording.recorder",
     "UnavailableError": "domain.errors",
     "check_bundle": "sharing.bundles",
+    "current_steps": "recording.steps",
+    "gather_steps": "recording.steps",
     "report_bundle": "reports.writing",
     "verify_bundle": "sharing.bundles",
 }

@@ -1,6 +1,7 @@
-"""From a trial's answer to its events. It keeps no state, so a refused trial harms no run."""
+"""From a trial's answer to its events. It keeps nothing of a trial, so a refusal harms no run."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalledger.domain.documents import check_depth, format_content, well_formed
@@ -51,6 +52,16 @@ class Drafter:
         self._redactor = redactor
         self._details_redactor = redactor.with_any_home()
         self._names: dict[str | None, str | None] = {None: None}
+        self._held: set[str] = set()
+        self._holding = threading.Lock()
+
+    def hold(self, secrets: Collection[str]) -> None:
+        """Redact these too from now on: keys that came to light during the run."""
+        with self._holding:
+            if new := set(secrets) - self._held:
+                self._held |= new
+                self._redactor = self._redactor.holding(*new)
+                self._details_redactor = self._details_redactor.holding(*new)
 
     def settled(self, case: Case, answer: Answer, judge: str | None = None) -> Answer:
         """The answer as it is judged and stored. A dataset's own answers stay as they are."""

@@ -21,6 +21,7 @@ from evalledger.recording.pipeline import OpenRun
 from evalledger.recording.resume import take_over
 from evalledger.recording.resume_state import ResumeState
 from evalledger.recording.setup import Setup, require_rules
+from evalledger.recording.steps import Steps
 from evalledger.workspace.opened import Workspace
 
 
@@ -37,6 +38,7 @@ class Response(TypedDict, total=False):
 
     `checks` has a result for each external check. `failed_attempts` are the error codes of the
     attempts before this one, `model` is the name that came back, and `messages` is the transcript.
+    `steps`, from `gather_steps`, can stand in for a transcript.
     """
 
     output: Any
@@ -44,6 +46,7 @@ class Response(TypedDict, total=False):
     checks: Mapping[str, bool | Finding]
     failed_attempts: Sequence[str]
     messages: Sequence[Mapping[str, Any]]
+    steps: Steps
     model: str | None
     latency_ms: float | None
     usage: dict[str, int] | None
@@ -121,6 +124,11 @@ class Recorder:
             if response.get("checks") and not fold.suite.external_checks:
                 raise InputError("BAD_FINDING", "`checks` is for external checks; there are none")
             *failed, answer = parse_attempts(response, fold.started.runtime, fold.suite)
+            if (steps := response.get("steps")) is not None:
+                if answer.steps:
+                    raise InputError("BAD_RESPONSE", "it has both steps and messages", "Give one.")
+                self._run.writer.drafter.hold(steps.secrets)
+                answer = answer._replace(steps=list(steps))
             with self._lock:
                 if key not in self._open:
                     raise InputError("DUPLICATE_CASE", "it is answered twice", "Add it once.")
