@@ -11,8 +11,9 @@ import pytest
 from evalledger import Ledger
 from support.campaigns import Journal, append, appended, fork, size
 from support.cli import ask, ok
+from support.logs import write_quiz
 from support.migration import answer, responses, run_arguments
-from support.shared import history, write_json
+from support.shared import write_json
 
 KILLS = size(quick=1, full=50)
 
@@ -43,7 +44,7 @@ class Import(Run):
     def prepare(self, number):
         super().prepare(number)
         # The same bytes would be recognised, and not recorded again.
-        Path("new.json").write_bytes(history("rr-01.summary.json").read_bytes() + b" " * number)
+        Path("new.json").write_bytes(write_quiz().read_bytes() + b" " * number)
         return "import", "new.json"
 
 

@@ -37,7 +37,7 @@ def lasting(replay):
 
 
 def built_in_suites(ledger):
-    datasets = [Dataset.of(each, "") for each in (migration.dataset(), migration.role_dataset())]
+    datasets = migration.role_datasets()
     failing = migration.responses(node=migration.WRONG)
     ledger.run("migration-v1", datasets=datasets, responses=failing, model="m", label="failed")
     ledger.rescore("failed", "migration-v2", datasets=datasets, record=True)

@@ -8,7 +8,6 @@ from evalledger import verify_bundle
 from evalledger.store.credentials import generate_key
 from support import migration
 from support.cli import ask, fails, ok
-from support.shared import golden, history
 from support.simulator import Forgery, Intruder, key_of, rewriting, stored_bytes
 
 INPUT, OUTPUT, FAILING = b"The private summary of", b"Replace `fetchAll`", b"Drop the whole cache"
@@ -86,10 +85,9 @@ def test_a_bundle_discloses_only_what_was_asked_for(attempts, flags, shown, rede
 
 
 def test_a_disclosed_case_brings_its_base_case(ledger):
-    responses = history("rr-01-rerun.reconstructed-responses.jsonl")
-    datasets = [golden(1), golden(2)]
-    ledger.run("migration-extractive", datasets=datasets, responses=responses, model="m")
-    ledger.export("bundle.zip", ["latest"], cases=["containment/rollback"])
+    datasets, responses = migration.role_datasets(), migration.responses()
+    ledger.run("migration-v2", datasets=datasets, responses=responses, model="m")
+    ledger.export("bundle.zip", ["latest"], cases=["recorded/unsafe"])
     assert verify_bundle("bundle.zip").runs[0].evidence["rederived"] == 1
     fails(2, "UNKNOWN_CASE", "export", "latest", "--out", "typo.zip", "--case", "rollback")
     assert not Path("typo.zip").exists()

@@ -1,8 +1,9 @@
 import pytest
 
+from evalledger import InputError
 from support import migration
 from support.cli import ask, fails, ok
-from support.shared import golden, history, write_json
+from support.shared import write_json
 from support.simulator import Intruder, stored_bytes
 
 INPUT, OUTPUT = b"The private summary of act/node", b"Drop the whole cache"
@@ -54,12 +55,16 @@ def test_copies_in_other_runs_and_dataset_versions_go_too(first, tmp_path):
 
 
 def test_erasing_a_case_erases_its_base_case(ledger):
-    responses = history("rr-01-rerun.reconstructed-responses.jsonl")
-    datasets = [golden(1), golden(2)]
-    ledger.run("migration-extractive", datasets=datasets, responses=responses, model="m")
-    ledger.erase("latest", "Licence ended", cases=["node/multi-action"])
-    assert b"LegacyButton" not in stored_bytes(".evalledger")
-    assert ledger.replay("latest").evidence["rederived"] == 27
+    datasets, responses = migration.role_datasets(), migration.responses()
+    ledger.run("migration-v2", datasets=datasets, responses=responses, model="m")
+    ledger.erase("latest", "Licence ended", cases=["act/node"])
+    assert INPUT not in stored_bytes(".evalledger")
+    assert ledger.replay("latest").evidence["rederived"] == 11
+    with pytest.raises(InputError, match="erased"):
+        ledger.run("migration-v2", datasets=datasets, responses=responses, model="m")
+    ledger.readmit("latest", "Licence renewed", cases=["act/node"])
+    ledger.run("migration-v2", datasets=datasets, responses=responses, model="m")
+    assert ledger.replay("latest").level == "rederived"
 
 
 def test_a_whole_run_can_be_erased_and_its_dataset_given_again(first, tmp_path):

@@ -148,7 +148,7 @@ responses = st.one_of(
     retain=st.sampled_from(["all", "none"]),
 )
 def test_live_equals_shown_equals_replayed(ledger, suite, answers, retain):
-    datasets = [Dataset.of(each, "") for each in (migration.dataset(), migration.role_dataset())]
+    datasets = migration.role_datasets()
     cases = [{"case": record["case"]} for record in migration.responses()]
     records = [case | answer for case, answer in zip(cases, answers, strict=True)]
     live = ledger.run(suite, datasets=datasets, responses=records, model="m", retain=retain)

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from evalledger import InputError
+from support import migration
 from support.certificates import FOR_LOOPBACK, certificate
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
-from support.shared import golden
 from support.simulator import stored_bytes
-from support.suites import fractions, own_suite, yes_suite
+from support.suites import fractions, suite_folder, yes_suite
 
 MARKER = "Zq9marker41xKe7"
 
@@ -69,7 +69,7 @@ def test_a_reply_that_never_comes_times_out(ask_live, provider):
 
 
 def test_a_live_run_qualifies_and_the_gate_finds_it_by_the_same_flags(ledger, provider):
-    folder = own_suite()
+    folder = suite_folder()
     rows = ledger.run(folder, responses=folder / "responses.jsonl", model="other")
     labels = iter(
         line.rpartition(",")[2] for line in (folder / "cases.csv").read_text().split("\n")[1:]
@@ -83,7 +83,7 @@ def test_a_live_run_qualifies_and_the_gate_finds_it_by_the_same_flags(ledger, pr
     assert run["settings"]["concurrency"] == 1
     assert run["settings"]["sources"]["concurrency"] == "flag"
     assert provider.seen[0].path == "/v1/chat/completions"
-    assert provider.seen[0].body["messages"][1]["content"] == "I was charged twice for March."
+    assert provider.seen[0].body["messages"][1]["content"] == "May I keep the atlas another week?"
     assert ok("replay", "latest")["evidence"]["rederived"] == 10
     assert ok("check", *flags)["qualification_id"] == run["qualification_id"]
     for change in (["--temperature", 1], ["--repeat", 2], ["--retries", 1], ["--seed", 1]):
@@ -181,7 +181,7 @@ def test_a_secret_is_in_no_stored_or_printed_byte(ledger, provider, place, monke
     at_home = []
     answer = provider.answer
     provider.answer = lambda seen: at_home.append(stored_bytes("home/live")) or answer(seen)
-    printed = text("run", own_suite(), "--model", "m", "--cases", "--endpoint", *flags)
+    printed = text("run", suite_folder(), "--model", "m", "--cases", "--endpoint", *flags)
     assert printed.exit_code == 1
     assert MARKER in str(provider.seen[0]) or "Basic" in provider.seen[0].headers["authorization"]
     assert MARKER not in printed.output + caplog.text
@@ -210,7 +210,7 @@ def test_nothing_ambient_or_redirected_gets_a_request(ask_live, provider, monkey
 
 def test_a_key_named_for_one_endpoint_does_not_follow_a_flag(ledger, provider, monkeypatch):
     monkeypatch.setenv("TEAM_KEY", MARKER)
-    folder = own_suite()
+    folder = suite_folder()
     with Provider() as usual:
         settings = f'model = "m"\nendpoint = "{usual.url}"\napi_key_env = "TEAM_KEY"\n'
         Path("evalledger.toml").write_text(settings)
@@ -221,7 +221,7 @@ def test_a_key_named_for_one_endpoint_does_not_follow_a_flag(ledger, provider, m
 
 
 def test_bad_settings_write_nothing_and_call_nobody(ledger, provider):
-    run = ["run", own_suite(), "--model", "m", "--endpoint"]
+    run = ["run", suite_folder(), "--model", "m", "--endpoint"]
     assert MARKER not in str(fails(2, "NO_API_KEY", *run, provider.url, "--api-key-env", MARKER))
     assert MARKER not in str(fails(2, "BAD_ENDPOINT", *run, f"{MARKER}:80/v1"))
     fails(2, "BAD_SETTING", *run, provider.url, "--timeout", "nan")
@@ -260,7 +260,7 @@ def test_it_runs_inside_a_running_event_loop(ask_live):
 def test_a_migration_suite_asks_only_its_live_cases(ledger, ask_live, provider):
     abstention = '{"status": "ABSTAIN", "items": [], "abstentionReason": "NO_EXPLICIT_ACTION"}'
     provider.answer = lambda seen: abstention
-    run = ask_live("migration-v2", datasets=[golden(1), golden(2)])
+    run = ask_live("migration-v2", datasets=migration.role_datasets())
     assert 0 < len(provider.seen) == sum(not case.fixture for case in run.cases) < len(run.cases)
     assert run.identity["promptVersion"] == "evalledger-1"
     assert ledger.replay("latest").level == "rederived"
@@ -285,7 +285,7 @@ def test_https_needs_a_certificate_that_is_trusted(ledger):
     context.load_cert_chain(certificate("ca", FOR_LOOPBACK), "ca.key")
     server = Provider()
     server.socket = context.wrap_socket(server.socket, server_side=True)
-    run = ["run", own_suite(), "--model", "m", "--endpoint", server.url.replace("http", "https")]
+    run = ["run", suite_folder(), "--model", "m", "--endpoint", server.url.replace("http", "https")]
     with server:
         assert ok(*run, status=1)["counts"]["errors"] == {"NETWORK_ERROR": 10}
         Path("evalledger.toml").write_text('ca_file = "ca.pem"')

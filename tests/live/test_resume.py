@@ -12,7 +12,7 @@ from evalledger import Ledger, UnavailableError
 from evalledger.store.application import LedgerApplication
 from support.cli import command_line, fails, ok
 from support.provider import Provider, Reply
-from support.suites import edit, fractions, own_suite, yes_suite
+from support.suites import edit, fractions, suite_folder, yes_suite
 
 
 @contextmanager
@@ -75,11 +75,11 @@ def test_a_signal_loses_no_answer(ledger, provider, monkeypatch, how, status):
         if next(turns) == 6:
             stalled.set()
             provider.released.wait()
-        return "billing"
+        return "loans"
 
     provider.answer = answer
     flags = ["--model", "m", "--endpoint", provider.url, "--api-key-env", "TEAM_KEY"]
-    command = command_line("run", own_suite(), *flags, "--concurrency", 1)
+    command = command_line("run", suite_folder(), *flags, "--concurrency", 1)
     with subprocess.Popen(
         command,
         stderr=subprocess.PIPE,
@@ -114,7 +114,7 @@ def stopped(ledger, provider, monkeypatch):
     monkeypatch.setenv("EVALLEDGER_TEMPERATURE", "0.5")
     flags = ["--model", "m", "--endpoint", provider.url]
     with disk_failing_after(2):
-        fails(4, "STORAGE_UNAVAILABLE", "run", own_suite(), *flags)
+        fails(4, "STORAGE_UNAVAILABLE", "run", suite_folder(), *flags)
     provider.seen.clear()
 
 

@@ -8,10 +8,10 @@ import pytest
 from evalledger import wording
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Threshold
-from support import migration
+from support import logs, migration
 from support.cli import fails, ok
 from support.reports import FORMATS, Page, bundled, record, report
-from support.shared import golden, history, shared, write_json
+from support.shared import golden, history, write_json
 from support.simulator import Forgery, Intruder, key_of, rewriting
 from support.suites import yes_suite
 
@@ -66,7 +66,8 @@ def unfinished(ledger):
 
 
 def totals_only(ledger):
-    ledger.import_files(history("rr-01.summary.json"))
+    log = logs.write_quiz(samples=[], results={"total_samples": 2, "scores": [logs.entry(acc=1)]})
+    ledger.import_files(log, policy=logs.policy("s/acc", min=0.9, critical=True)[1])
 
 
 PASS, FAIL, SKIP = "system-out", "failure", "skipped"
@@ -84,7 +85,12 @@ NONE = "Closed: no attempt counts"
         (rescored, "Rescore: qualified", NONE, [SKIP, SKIP]),
         (fake, "Fake run: qualified with limitations", NONE, [SKIP, SKIP]),
         (unfinished, "Unfinished", "Closed: insufficient evidence", [FAIL, FAIL]),
-        (totals_only, "Totals only: not qualified", "Closed: not qualified", [FAIL, FAIL]),
+        (
+            totals_only,
+            "Totals only: insufficient evidence",
+            "Closed: insufficient evidence",
+            [FAIL, FAIL],
+        ),
     ],
 )
 def test_only_a_plain_pass_reads_as_one(ledger, make, verdict, gate, junit):
@@ -177,7 +183,7 @@ def test_a_run_under_unknown_rules_is_exported_and_called_unchecked(ledger):
 
 
 def test_totals_that_contradict_their_samples_are_in_the_headline(ledger):
-    log = shared("eval-logs", "generated", "inspect", "f_silently_edited.eval")
+    log = logs.write_quiz(accuracy=1)
     fails(3, "TOTALS_CONTRADICT_SAMPLES", "import", log)
     assert Page(report("latest")).headlines[0] == "Totals contradicted: no verdict"
 

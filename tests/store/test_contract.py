@@ -9,9 +9,10 @@ from evalledger.domain import streams
 from evalledger.domain.entries import Draft
 from evalledger.domain.events import CallStarted
 from support.cli import fails, ok
+from support.logs import write_quiz
 from support.migration import ABSTENTION, WRONG, answer, dataset, responses, run_arguments
 from support.provider import Provider
-from support.shared import history, write_json, write_lines
+from support.shared import write_json, write_lines
 from support.suites import yes_suite
 
 
@@ -37,7 +38,7 @@ def test_every_command_works(database, tmp_path):
     ok("pin", write_json(tmp_path / "pager.json", dataset()))
     good = ok(*run_arguments(tmp_path), "--label", "good")
     bad = ok(*run_arguments(tmp_path, responses(node=WRONG), "pager-2"), status=1)
-    ok("import", history("rr-01.summary.json"))
+    ok("import", write_quiz())
     assert len(ok("runs")["runs"]) == 3
     assert ok("show", "good") == good
     assert ok("pins")["pins"]

@@ -9,8 +9,8 @@ from evalledger import Ledger
 from evalledger.store.commit import Commit
 from support.cli import fails, ok, text
 from support.databases import Postgres, SQLite
+from support.logs import write_quiz
 from support.migration import WRONG, responses, run_arguments
-from support.shared import history
 
 
 @pytest.fixture
@@ -230,7 +230,7 @@ def test_an_edit_is_neither_copied_nor_cached(first_run, database):
 def test_rebuilding_gives_the_same_bytes(first_run, database, tmp_path):
     ok(*run_arguments(tmp_path, responses(node=WRONG)[:3]), "--diagnostic")
     ok("rescore", first_run["run_id"], "--suite", "migration-v1", "--record")
-    ok("import", history("rr-01.summary.json"))
+    ok("import", write_quiz())
     select = "SELECT stream, outcome FROM outcomes ORDER BY stream"
     cached, checkpoint = database.execute(select), ok("checkpoint")
     assert ok("rebuild") == {"runs": 4, "changed": 0}

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import ask, fails, ok, spawn, text
-from support.suites import own_suite, run_of
+from support.suites import run_of, suite_folder
 
 MARKER = "Zq9marker41xKe7"
 
@@ -22,7 +22,7 @@ def test_flags_beat_variables_which_beat_the_file(ledger, monkeypatch):
         f"file {Path.cwd()}/evalledger.toml",
         "default",
     )
-    recorded = ok(*run_of(own_suite()), status=1)["settings"]
+    recorded = ok(*run_of(suite_folder()), status=1)["settings"]
     assert [recorded[name] for name in ("model", "provider", "adapter")] == ["m", "set", "filed"]
     assert recorded["sources"] == {"model": "flag", "provider": "environment", "adapter": "file"}
 
@@ -47,7 +47,7 @@ def test_no_unprefixed_variable_changes_anything(ledger):
         "x",
     )
     assert (
-        spawn(*run_of(own_suite()), LEDGERAPPLICATION_PERSISTENCE_MODULE="x", **stray).returncode
+        spawn(*run_of(suite_folder()), LEDGERAPPLICATION_PERSISTENCE_MODULE="x", **stray).returncode
         == 1
     )
     assert ledger.replay("latest").level == "rederived"

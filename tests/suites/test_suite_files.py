@@ -4,12 +4,18 @@ from pathlib import Path
 import pytest
 
 from support.cli import fails, ok
-from support.shared import write_lines
-from support.suites import answers, edit, fractions, own_suite, run_of
+from support.shared import shared, write_lines
+from support.suites import answers, edit, fractions, run_of, suite_folder
 
 
-def test_the_example_gives_its_figures_and_needs_no_file_afterwards(verifier_key, move_to):
-    folder = own_suite()
+def test_the_shared_example_gives_its_figures(ledger):
+    run = ok(*run_of(shared("own-suite")), status=1)
+    assert run["verdict"] == "NOT_QUALIFIED"
+    assert fractions(run) == {"correct": (7, 10), "one_word": (8, 10), "unansweredRate": (1, 10)}
+
+
+def test_a_suite_file_gives_its_figures_and_needs_no_file_afterwards(verifier_key, move_to):
+    folder = suite_folder()
     run = ok(*run_of(folder), status=1)
     assert run["verdict"] == "NOT_QUALIFIED"
     assert fractions(run) == {"correct": (7, 10), "one_word": (8, 10), "unansweredRate": (1, 10)}
@@ -27,7 +33,7 @@ def test_the_example_gives_its_figures_and_needs_no_file_afterwards(verifier_key
 
 
 def test_rescore_shows_the_flips_of_a_changed_check(ledger):
-    folder = own_suite()
+    folder = suite_folder()
     ok(*run_of(folder), status=1)
     edit(folder / "suite.toml", 'kind = "equals"', 'kind = "contains"')
     rescored = ok("rescore", "latest", "--suite", folder / "suite.toml")
@@ -38,7 +44,7 @@ def test_rescore_shows_the_flips_of_a_changed_check(ledger):
 
 
 def test_rescore_tells_a_trust_rule_from_a_comparator(ledger):
-    folder = own_suite()
+    folder = suite_folder()
     ok(*run_of(folder), status=1)
     before = ledger.identity("latest").rule_versions
     edit(folder / "suite.toml", 'kind = "regex"', 'kind = "regex"\ntrust = true')
@@ -65,7 +71,7 @@ def test_rescore_tells_a_trust_rule_from_a_comparator(ledger):
     ],
 )
 def test_the_identity_changes_with_what_matters(ledger, old, new, changed):
-    folder = own_suite()
+    folder = suite_folder()
     shutil.copy(folder / "cases.csv", folder / "renamed.csv")
     before = ok(*run_of(folder), status=1)["identity"]
     edit(folder / "suite.toml", old, new)
@@ -91,19 +97,19 @@ def test_the_identity_changes_with_what_matters(ledger, old, new, changed):
         ("cases.csv", "absent.csv", "UNREADABLE_FILE", "absent.csv"),
         ("[prompt]", "[sampling]\nmodel = 'x'\n[prompt]", "BAD_SUITE", "not a sampling setting"),
         ("[prompt]", "encoding = 'x'\n[prompt]", "BAD_SUITE", "windows-1252"),
-        ("[prompt]", "[prompt", "BAD_TOML", "line 8"),
+        ("[prompt]", "[prompt", "BAD_TOML", "line 6"),
     ],
 )
 def test_a_faulty_file_is_explained_and_writes_nothing(ledger, old, new, code, said):
-    folder = own_suite()
+    folder = suite_folder()
     edit(folder / "suite.toml", old, new)
     assert said in " ".join(fails(2, code, *run_of(folder)).values())
     assert ledger.pins() == []
 
 
 def test_a_secret_is_refused_unless_the_file_calls_it_test_data(ledger):
-    folder = own_suite()
-    edit(folder / "cases.csv", "Delete my account.", "My key is sk-" + "a1" * 12)
+    folder = suite_folder()
+    edit(folder / "cases.csv", "My dog chewed my card.", "My key is sk-" + "a1" * 12)
     fails(2, "SECRET_IN_DOCUMENT", *run_of(folder))
     edit(folder / "suite.toml", "[dataset]", "test_data = true\n[dataset]")
     assert ok(*run_of(folder), status=1)["settings"]["test_data"] is True
@@ -120,7 +126,7 @@ def test_a_suite_with_no_dataset_or_prompt_takes_the_runs_own(ledger):
 
 
 def test_another_policy_keeps_the_metrics_and_must_name_them(ledger):
-    ok(*run_of(own_suite()), status=1)
+    ok(*run_of(suite_folder()), status=1)
     policy = Path("policy.toml")
     policy.write_text('[[threshold]]\nmetric = "one_word"\nmin = 0.9\n')
     rescored = ok("rescore", "latest", "--policy", policy)
@@ -142,7 +148,7 @@ def test_a_new_suite_runs(ledger):
 
 
 def test_another_dataset_stands_in_for_the_suites_own(ledger):
-    folder = own_suite()
+    folder = suite_folder()
     first = ok(*run_of(folder), status=1)
     (folder / "cases.csv").rename("moved.csv")
     second = ok(*run_of(folder), "--dataset", "moved.csv", status=1)

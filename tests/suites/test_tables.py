@@ -10,7 +10,7 @@ from evalledger.files.layout import Layout
 from evalledger.inputs.datasets import read_dataset_file
 from support.cli import fails, ok
 from support.shared import read_lines
-from support.suites import edit, fractions, own_suite, run_of
+from support.suites import edit, fractions, run_of, suite_folder
 
 ROWS = [
     ["id", "text", "code"],
@@ -95,8 +95,8 @@ def test_a_faulty_table_is_explained(data, said):
 
 
 def test_windows_1252_is_read_once_the_suite_names_it(ledger):
-    folder = own_suite()
-    edit(folder / "cases.csv", "パスワードをリセットできません", "€")
+    folder = suite_folder()
+    edit(folder / "cases.csv", "利用カードをなくしました", "€")
     clean = ok(*run_of(folder), status=1)
     (folder / "cases.csv").write_bytes((folder / "cases.csv").read_text("utf-8").encode("cp1252"))
     assert 'encoding = "windows-1252"' in fails(2, "BAD_ENCODING", *run_of(folder))["hint"]
@@ -105,7 +105,7 @@ def test_windows_1252_is_read_once_the_suite_names_it(ledger):
 
 
 def test_responses_may_be_a_table_or_an_array(ledger):
-    folder = own_suite()
+    folder = suite_folder()
     records = read_lines(folder / "responses.jsonl")
     rows = [[each["case"], each.get("output"), each.get("error"), 12.5] for each in records]
     Path("r.csv").write_text(
@@ -135,5 +135,5 @@ def test_rows_are_not_numbered_past_a_column_that_names_them(column):
     ],
 )
 def test_a_slip_in_a_suite_file_is_named_in_plain_words(ledger, old, new, said):
-    edit((folder := own_suite()) / "suite.toml", old, new)
+    edit((folder := suite_folder()) / "suite.toml", old, new)
     assert said in fails(2, "BAD_SUITE", *run_of(folder))["message"]

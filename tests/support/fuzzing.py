@@ -30,10 +30,11 @@ from evalledger.domain.proofs.dsse import Statement, sign_statement
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.files.archives import open_zip, read_member
 from evalledger.sharing import layout
+from support import logs
 from support.forgery import Forged, forge_members, repin
 from support.migration import WRONG, dataset, responses
 from support.mutations import Choices, edit_bytes, edit_file, edit_json
-from support.shared import ROOT, shared, write_json
+from support.shared import ROOT, SHARED, read_json, shared, write_json
 
 MOST_EDITS = 3
 KEY = SigningKey("fuzzing", bytes(32))
@@ -95,7 +96,8 @@ def _seed_logs():
         {"suite": "migration-v1", "datasets": [pager], "responses": responses(node=WRONG)},
         {"suite": demo / "suite.toml", "responses": demo / "responses.jsonl"},
     ]
-    for number, source in enumerate([*runs, shared(IMPORTS[0]), shared(IMPORTS[-2])]):
+    others = [shared(IMPORTS[-2])] if SHARED.exists() else []
+    for number, source in enumerate([*runs, logs.write_quiz(), *others]):
         with Ledger(f"seed-{number}", home=f"home-{number}") as ledger:
             ledger._app.create(KEY)
             if isinstance(source, dict):
@@ -184,9 +186,17 @@ def _read_members(path):
     return {file.name: file.read_bytes() for file in sorted(path.glob("*")) or [path]}
 
 
+def _logs_to_edit():
+    quiz = logs.write_quiz()
+    rows = [logs.promptfoo_row(0, True), logs.promptfoo_row(1, False), logs.promptfoo_error(2)]
+    yield from (quiz, logs.write_eval("quiz.eval", read_json(quiz)))
+    yield write_json(Path("promptfoo.json"), logs.promptfoo_file(rows))
+    yield from map(shared, IMPORTS) if SHARED.exists() else ()
+
+
 def imports():
     """Whatever an importer accepts must also replay."""
-    seeds = [(path, _read_members(path)) for path in map(shared, IMPORTS)]
+    seeds = [(path, _read_members(path)) for path in _logs_to_edit()]
     Ledger.create("empty").close()
 
     def target(choices):

@@ -6,7 +6,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from support.cli import ok
-from support.shared import shared
+from support.shared import shared, write_json
 
 try:
     from compression import zstd
@@ -78,6 +78,12 @@ def inspect_log(samples, *entries, **spec):
         "results": {"total_samples": len(samples), "scores": list(entries)},
         "samples": samples,
     }
+
+
+def write_quiz(path="quiz.json", accuracy=0.5, **members):
+    """An Inspect log of one right answer and one wrong."""
+    log = inspect_log([sample(1, "C"), sample(2, "I")], entry(accuracy=accuracy))
+    return write_json(Path(path), log | members)
 
 
 def write_eval(path, log):

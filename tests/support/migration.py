@@ -1,6 +1,7 @@
 """A small migration dataset of the tests' own, so that most of them need no shared files."""
 
 from evalledger.domain.documents import digest
+from evalledger.domain.pins import Dataset
 from support.shared import write_json, write_lines
 
 REFERENCE = "sha256:" + "7" * 64
@@ -124,6 +125,11 @@ def role_dataset(base=None, unsafe_output=None, injected_code="TIMEOUT"):
         "baseDataset": {"datasetId": base["datasetId"], "version": "1.0.0", "digest": digest(base)},
         "cases": sorted(cases, key=lambda each: each["id"]),
     }
+
+
+def role_datasets():
+    """`role_dataset` and its base, ready to run."""
+    return [Dataset.of(each, "") for each in (dataset(), role_dataset())]
 
 
 def responses(**replaced):

@@ -1,4 +1,7 @@
-"""Outside vectors and tools. A test that needs an absent one skips, or in CI fails."""
+"""Outside vectors and tools. A test that needs an absent one skips, or in CI fails.
+
+A clone has no ../shared at all, so there the conformance tests skip even in CI.
+"""
 
 import json
 import os
@@ -17,6 +20,8 @@ def missing(what):
 
 
 def shared(*parts):
+    if not SHARED.is_dir():
+        pytest.skip("a conformance test, and the folder ../shared is absent")
     path = SHARED.joinpath(*parts)
     if not path.exists():
         missing(f"../shared/{'/'.join(parts)}")

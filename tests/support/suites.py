@@ -1,17 +1,66 @@
-"""Suites for tests: the shared example, and small ones written in place."""
+"""Small suites for tests, as files and as mappings."""
 
-import shutil
 from pathlib import Path
 
-from support.shared import shared
+from support.shared import write_lines
+
+_LIBRARY_SUITE = """\
+name = "library-desk"
+
+[dataset]
+path = "cases.csv"
+
+[prompt]
+system = "Answer with the desk that should help: loans, fines, rooms or cards."
+user = "{{ ticket }}"
+
+[[check]]
+name = "correct"
+kind = "equals"
+ignore_case = true
+expected = "{{ label }}"
+
+[[check]]
+name = "one_word"
+kind = "regex"
+pattern = '^\\W*[A-Za-z]+\\W*$'
+
+[[threshold]]
+metric = "correct"
+critical = true
+min = 0.9
+
+[[threshold]]
+metric = "one_word"
+critical = false
+min = 0.99
+"""
+# A ticket as its CSV cell, its label, and the model's answer. Seven are right; eight are one word.
+_LIBRARY_CASES = [
+    ("May I keep the atlas another week?", "loans", "loans"),
+    ("Why do I owe two pounds?", "fines", "FINES"),
+    ('"Grüß Gott, ist der Lesesaal frei?"', "rooms", "\trooms "),
+    ('"Is ""Middlemarch"" back, or still out?"', "loans", "loans"),
+    ("My dog chewed my card.", "cards", "cards"),
+    ("I returned it late through no fault of mine.", "fines", "loans"),
+    ("利用カードをなくしました", "cards", "cards"),
+    ("We need a table for six.", "rooms", "Try the desk for rooms, upstairs."),
+    ("Does the quiet floor have sockets?", "rooms", ("TIMEOUT",)),
+    ("How many films can I borrow?", "loans", "loans"),
+]
 
 
-def own_suite(folder="own"):
-    """A copy of the shared example that a test may change. Returns its folder."""
-    Path(folder).mkdir()
-    for path in shared("own-suite").iterdir():
-        shutil.copyfile(path, Path(folder, path.name))
-    return Path(folder)
+def suite_folder(folder="own"):
+    """A suite file with its cases and responses, which a test may change. Returns the folder."""
+    (folder := Path(folder)).mkdir()
+    (folder / "suite.toml").write_text(_LIBRARY_SUITE, encoding="utf-8")
+    names = [f"t{number:02}" for number in range(1, len(_LIBRARY_CASES) + 1)]
+    tickets, labels, outputs = zip(*_LIBRARY_CASES, strict=True)
+    rows = [("id", "ticket", "label"), *zip(names, tickets, labels, strict=True)]
+    (folder / "cases.csv").write_text("".join(",".join(row) + "\n" for row in rows), "utf-8")
+    responses = [each | {"case": names[each["case"] - 1]} for each in answers(*outputs)]
+    write_lines(folder / "responses.jsonl", responses)
+    return folder
 
 
 def run_of(folder):
