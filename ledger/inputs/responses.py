@@ -18,10 +18,10 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated, whole_number
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import Suite
+from evalledger.domain.transcripts import last_reply, steps_of
 from evalledger.domain.trials import ERROR_CODES, Answer
 from evalledger.files.records import Records, read_records
 from evalledger.inputs.published import as_responses
-from evalledger.inputs.transcripts import last_reply, steps_of
 from evalledger.wording import case_name
 
 _SHAPE = (

@@ -15,8 +15,8 @@ from evalledger.domain.documents import check_depth, format_content, parse_conte
 from evalledger.domain.errors import InputError
 from evalledger.domain.reasoning import answer_in
 from evalledger.domain.redaction import Redactor
+from evalledger.domain.transcripts import tool_step
 from evalledger.domain.trials import Step
-from evalledger.inputs.transcripts import tool_step
 
 Message = Mapping[str, Any]
 

@@ -75,6 +75,8 @@ def test_a_transcript_becomes_steps_with_content_of_their_own(ledger, verifier_k
         ([{"content": "a"}], "message 1 .* has no role"),
         ([{"role": "tool", "tool_call_id": "a"}], "result of no tool call"),
         ([{"role": "assistant", "tool_calls": [{"id": "a"}]}], "tool call with no name"),
+        ([{"role": "assistant", "content": [{"type": "tool_use"}]}], "in another form"),
+        ([{"role": "assistant", "toolCalls": [{"name": "a"}]}], "in another form"),
     ],
 )
 def test_a_broken_transcript_is_refused(ledger, messages, said):

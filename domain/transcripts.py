@@ -1,5 +1,6 @@
 """A trial's transcript, in the form of chat completions, as steps."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ _SHAPE = (
     'A message looks like {"role": "assistant", "content": "...", "tool_calls": '
     '[{"id": "1", "function": {"name": "lookup", "arguments": "{}"}}]}.'
 )
+_ANOTHER_FORM = re.compile(r".*(?:tool|function)[_-]?(?:use|call|invocation)s?", re.I)
 
 
 def _bad(number: int, problem: str) -> InputError:
@@ -25,7 +27,19 @@ def tool_step(name: str, arguments: Any) -> Step:
     return Step("tool", {"name": name, "arguments": arguments})
 
 
+def _refuse_other_forms(message: Mapping[str, Any], number: int) -> None:
+    """A call that went unread would pass a check on forbidden tools."""
+    members = [n for n in message if message[n] and n not in ("tool_calls", "function_call")]
+    for parts in (message.get("content"), message.get("parts")):
+        for part in parts if isinstance(parts, list) else ():
+            if isinstance(part, dict):
+                members += [str(part["type"])] if "type" in part else part
+    if any(_ANOTHER_FORM.fullmatch(name[-40:]) for name in members):
+        raise _bad(number, "calls a tool in another form than that of chat completions")
+
+
 def _tool_calls(message: Mapping[str, Any], number: int) -> list[tuple[Any, Step]]:
+    _refuse_other_forms(message, number)
     listed = message.get("tool_calls") or list(filter(None, [message.get("function_call")]))
     calls = []
     for call in listed if isinstance(listed, list) else [None]:
