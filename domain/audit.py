@@ -14,7 +14,6 @@ from evalledger.domain.entries import Entry, Head, commitment, has_header
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import ContentErased, Readmitted
 from evalledger.domain.model import Model
-from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.merkle import Frontier, leaf_hash
 
 MAX_PROBLEMS = 100
@@ -49,17 +48,22 @@ def erased_positions(erasures: Iterable[Entry]) -> dict[str, set[int]]:
 
 class Audit:
     def __init__(
-        self, checkpoint: Checkpoint, erased: dict[str, set[int]], read_nodes: ReadNodes
+        self,
+        size: int,
+        root: bytes,
+        erased: dict[str, set[int]],
+        read_nodes: ReadNodes,
+        frontier: Frontier,
     ) -> None:
+        """From a `frontier` that is not empty, a stream's head goes in `heads` before its rows."""
         self.problems: list[Problem] = []
         self.heads: dict[str, tuple[int, bytes]] = {}
         self.firsts: dict[str, Entry] = {}
-        self.events = 0
-        self._checkpoint = checkpoint
+        self.events = self._next_index = frontier.size
+        self._size, self._root = size, root
         self._erased = erased
         self._read_nodes = read_nodes
-        self._frontier = Frontier()
-        self._next_index = 0
+        self._frontier = frontier
 
     def add(self, rows: Sequence[StoredRow]) -> None:
         """Check the next rows, which come in the order of their indexes."""
@@ -79,7 +83,7 @@ class Audit:
                 self._explain(row, Head(last, previous))
             heads[stream] = (position if type(position) is int else last + 1, stored_hash)
         self._check_indexes([row[0] for row in rows])
-        self._check_nodes([row[5] for row in rows[: max(0, self._checkpoint.size - self.events)]])
+        self._check_nodes([row[5] for row in rows[: max(0, self._size - self.events)]])
         self.events += len(rows)
 
     def _explain(self, row: StoredRow, previous: Head) -> None:
@@ -113,13 +117,13 @@ class Audit:
                 self._report("TREE_CHANGED", f"{span}: the stored tree disagrees", start)
 
     def finish(self) -> list[Problem]:
-        size = self._checkpoint.size
+        size = self._size
         if self._next_index > size:
             span = _events(size, self._next_index)
             self._report("UNSIGNED_EVENTS", f"{span}: added after the signed checkpoint", size)
         elif self._next_index < size:
             self._report_missing(self._next_index, size)
-        if not self.problems and self._frontier.root() != self._checkpoint.root:
+        if not self.problems and self._frontier.root() != self._root:
             self._report("WRONG_ROOT", f"the {size} events do not hash to the signed root", None)
         return self.problems
 

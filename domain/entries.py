@@ -10,7 +10,7 @@ JSON. The members up to `content` have one spelling, so checking the chain parse
 the format that the event was written under, and a stream may go on in a later one.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 
@@ -210,14 +210,21 @@ class Entry(NamedTuple):
         return True
 
 
-def read_chain(entries: Iterable[Entry], stream: str, head: Head) -> Iterator[Entry]:
+def read_chain(
+    entries: Iterable[Entry],
+    stream: str,
+    head: Head,
+    excuse: Callable[[Entry], object] | None = None,
+) -> Iterator[Entry]:
     """Yield a stream's events, checking each link and that they end at the proven `head`.
 
-    The events are verified only once the iterator is exhausted.
+    The events are verified only once the iterator is exhausted. `excuse` sees each one whose
+    content is absent.
     """
     previous = Head()
     for entry in entries:
-        entry.check_link(previous)
+        if entry.check_link(previous) and excuse:
+            excuse(entry)
         previous = Head(entry.position, leaf_hash(entry.state))
         yield entry
     if previous != head:

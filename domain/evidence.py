@@ -7,6 +7,9 @@ from evalledger.domain.authority import Authority
 from evalledger.domain.entries import Entry
 from evalledger.domain.proofs.checkpoint import Checkpoint
 
+# Something that a run can be found by, such as `("label", "nightly")`.
+RunKey = tuple[str, ...]
+
 
 class Evidence(Protocol):
     """Events that are proven to be under `checkpoint`. Reading a damaged one raises."""
@@ -18,6 +21,9 @@ class Evidence(Protocol):
 
     def streams(self, prefix: str) -> list[str]:
         """The names of the streams that start with `prefix`, oldest first."""
+
+    def find_runs(self, *keys: RunKey) -> list[str]:
+        """The IDs of the runs that have any of these keys, oldest first."""
 
     def first(self, stream: str) -> Entry | None: ...
 

@@ -31,6 +31,10 @@ PUBLIC_KINDS = frozenset({"policy", "schema", "criteria"})
 MAX_CASES = 5_000_000
 
 
+def pin_stream(kind: Kind, name: str, version: str) -> str:
+    return streams.PINS + hashlib.sha256(orjson.dumps([kind, name, version])).hexdigest()[:32]
+
+
 class Pin(Model):
     kind: Kind
     name: Name
@@ -39,8 +43,7 @@ class Pin(Model):
 
     @property
     def stream(self) -> str:
-        key = orjson.dumps([self.kind, self.name, self.version])
-        return streams.PINS + hashlib.sha256(key).hexdigest()[:32]
+        return pin_stream(self.kind, self.name, self.version)
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}"

@@ -18,6 +18,10 @@ def run_stream(run_id: str) -> str:
     return RUNS + run_id
 
 
+def run_of(stream: str) -> str:
+    return stream.removeprefix(RUNS)
+
+
 def notes_stream(run_id: str) -> str:
     """Reviews, voids and sign-offs. Kept apart, so that a concluded run's stream never grows."""
     return NOTES + run_id

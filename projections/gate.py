@@ -1,13 +1,13 @@
 """The release gate: may this exact identity ship?
 
 It weighs every attempt at the identity, so that retrying until green, interrupting a failing run
-and importing typed totals get nothing through. The evidence must have been read whole.
+and importing typed totals get nothing through. The evidence must be able to prove absence.
 """
 
 from typing import Literal
 
 from evalledger.domain.documents import digest
-from evalledger.domain.events import RunConcluded, RunStarted, Source
+from evalledger.domain.events import RunStarted, Source
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.identity import FieldChange, Identity, changed_fields
 from evalledger.domain.model import Model
@@ -16,7 +16,7 @@ from evalledger.domain.trials import ANSWERED_ERRORS
 from evalledger.projections.fold import Status
 from evalledger.projections.notes import Revocation, Void
 from evalledger.projections.replay import Level, Replay, replay, require_match
-from evalledger.projections.run import RecordedRun, all_runs
+from evalledger.projections.run import RecordedRun, runs_with
 
 CheckStatus = Verdict | Literal["MISSING", "IDENTITY_MISMATCH", "REVOKED", "CORRUPTED"]
 _FROM_DECIDER = ("run_id", "source", "evidence", "level", "revocations")
@@ -63,32 +63,34 @@ class Check(Model):
         return self.status in QUALIFYING
 
 
-def _conclusion(run: RecordedRun) -> RunConcluded | None:
-    last = run.evidence.last(run.stream)
-    return last.event_of(RunConcluded) if last and last.name == RunConcluded.topic else None
-
-
 def ids_of(run: RecordedRun) -> set[str]:
     """The IDs that a run is an attempt at: the one it declared, and the one it concluded with."""
-    conclusion = _conclusion(run)
+    conclusion = run.conclusion
     return {run.started.declared_id, *([conclusion.qualification_id] if conclusion else [])}
 
 
 def check_id(evidence: Evidence, wanted: str, require_source: Source | None = None) -> Check:
-    return _check(evidence, _counting_runs(evidence), wanted, require_source)
+    attempts = runs_with(evidence, ("attempt", wanted))
+    result = weigh([replay(run) for run in attempts], evidence, wanted, require_source)
+    if not attempts:
+        return result
+    first = attempts[0].started
+    others = _failures(evidence, first.suite, first.runtime.model) - {run.id for run in attempts}
+    return result.model_copy(update={"failures_elsewhere": len(others)})
 
 
 def check_identity(
     evidence: Evidence, suite: str, identity: Identity, require_source: Source | None = None
 ) -> Check:
-    runs = _counting_runs(evidence)
-    result = _check(evidence, runs, digest(identity), require_source)
-    siblings = [run for run in runs if run.started.suite == suite]
-    if result.attempts or not siblings:
+    result = check_id(evidence, digest(identity), require_source)
+    if result.attempts:
+        return result
+    model = identity["runtime"]["model"]
+    siblings = runs_with(evidence, ("attempt of suite and model", suite, model))
+    if not (siblings := siblings or runs_with(evidence, ("attempt of suite", suite))):
         return result
     drifts = [(changed_fields(run.started.identity, identity), run) for run in reversed(siblings)]
-    model = identity["runtime"]["model"]
-    changes, nearest = min(drifts, key=lambda d: (d[1].started.runtime.model != model, len(d[0])))
+    changes, nearest = min(drifts, key=lambda drift: len(drift[0]))
     drifted = ", ".join(change.field for change in changes)
     reasons = [f"No run has this identity. The nearest, {nearest.id}, differs in {drifted}."]
     if any(each.field == "runtime.settings.host" and each.after is None for each in changes):
@@ -98,7 +100,7 @@ def check_identity(
         reasons=reasons,
         qualification_id=result.qualification_id,
         identity_changes=changes,
-        failures_elsewhere=_failures(siblings, model),
+        failures_elsewhere=len(_failures(evidence, suite, model)),
     )
 
 
@@ -106,26 +108,8 @@ def counts_at_gate(started: RunStarted) -> bool:
     return started.purpose == "qualification" and started.runtime.mode == "real"
 
 
-def _counting_runs(evidence: Evidence) -> list[RecordedRun]:
-    runs = all_runs(evidence)
-    return [run for run in runs if counts_at_gate(run.started)]
-
-
-def _failures(runs: list[RecordedRun], model: str) -> int:
-    conclusions = (_conclusion(run) for run in runs if run.started.runtime.model == model)
-    return sum(each is not None and each.verdict == "NOT_QUALIFIED" for each in conclusions)
-
-
-def _check(
-    evidence: Evidence, runs: list[RecordedRun], wanted: str, require_source: Source | None
-) -> Check:
-    attempts = [run for run in runs if wanted in ids_of(run)]
-    result = weigh([replay(run) for run in attempts], evidence, wanted, require_source)
-    if not attempts:
-        return result
-    first = attempts[0].started
-    others = [run for run in runs if run.started.suite == first.suite and run not in attempts]
-    return result.model_copy(update={"failures_elsewhere": _failures(others, first.runtime.model)})
+def _failures(evidence: Evidence, suite: str, model: str) -> set[str]:
+    return set(evidence.find_runs(("failure of suite and model", suite, model)))
 
 
 def weigh(
@@ -206,12 +190,8 @@ def _doubts(results: list[Replay], evidence: Evidence) -> list[str]:
 
 def related_runs(evidence: Evidence, chosen: list[RecordedRun]) -> list[RecordedRun]:
     """`chosen`, the runs that they rescore, and every other attempt at those identities."""
-    runs = {run.id: run for run in all_runs(evidence)}
-    sources = [runs[name] for run in chosen if (name := run.started.source_run) in runs]
-    named = {run.id for run in chosen + sources}
-    identities = {run.started.declared_id for run in chosen + sources}
-    return [
-        run
-        for run in runs.values()
-        if run.id in named or (run.started.purpose == "qualification" and ids_of(run) & identities)
-    ]
+    sources = [run.started.source_run for run in chosen if run.started.source_run]
+    named = chosen + runs_with(evidence, *(("run", each) for each in sources))
+    keys = [("run", run.id) for run in named]
+    keys += [("qualification", run.started.declared_id) for run in named]
+    return runs_with(evidence, *keys)

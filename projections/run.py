@@ -12,12 +12,13 @@ from evalledger.domain.events import (
     OutputRecorded,
     ProviderCalled,
     Reply,
+    RunConcluded,
     RunResumed,
     RunStarted,
     Stored,
     ToolCalled,
 )
-from evalledger.domain.evidence import Evidence
+from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import restore_suite
@@ -59,6 +60,12 @@ class RecordedRun:
         #: The calls of trials that were never judged, by case and repeat, then by judge.
         self.open_calls: dict[tuple[str, int], dict[str | None, Call]] = {}
         self._fold: RunFold | None = None
+
+    @cached_property
+    def conclusion(self) -> RunConcluded | None:
+        """What the run claims, without folding it."""
+        last = self.evidence.last(self.stream)
+        return last.event_of(RunConcluded) if last and last.name == RunConcluded.topic else None
 
     @cached_property
     def suite(self) -> Suite:
@@ -164,11 +171,16 @@ def resume_claim(run_id: str, after_position: int) -> tuple[str, ...]:
 
 
 def run_ids(evidence: Evidence) -> list[str]:
-    return [name.removeprefix(streams.RUNS) for name in evidence.streams(streams.RUNS)]
+    return list(map(streams.run_of, evidence.streams(streams.RUNS)))
 
 
 def all_runs(evidence: Evidence) -> Iterator[RecordedRun]:
     return (RecordedRun(evidence, run_id) for run_id in run_ids(evidence))
+
+
+def runs_with(evidence: Evidence, *keys: RunKey) -> list[RecordedRun]:
+    """The runs that have any of these keys, oldest first. `keys_of` says which a run has."""
+    return [RecordedRun(evidence, run_id) for run_id in evidence.find_runs(*keys)]
 
 
 def find_run(evidence: Evidence, reference: str) -> RecordedRun:
@@ -176,10 +188,8 @@ def find_run(evidence: Evidence, reference: str) -> RecordedRun:
     if streams.NAME.fullmatch(stream := streams.run_stream(reference)) and evidence.first(stream):
         return RecordedRun(evidence, reference)
     ids = run_ids(evidence)
-    for run_id in reversed(ids):
-        run = RecordedRun(evidence, run_id)
-        if reference in ("latest", run.started.label):
-            return run
+    if named := ids if reference == "latest" else evidence.find_runs(("label", reference)):
+        return RecordedRun(evidence, named[-1])
     matches = [run_id for run_id in ids if reference and run_id.startswith(reference)]
     if len(matches) == 1:
         return RecordedRun(evidence, matches[0])

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from evalledger.domain.events import Purpose, Retain, RunStarted, Source
 from evalledger.domain.model import Facts
-from evalledger.projections.cache import open_cached
 from evalledger.projections.cases import CaseResult, case_result, in_case_order
 from evalledger.projections.fold import Status
 from evalledger.projections.identity import open_datasets
@@ -72,33 +71,27 @@ def _with_inputs(run: RecordedRun, results: list[CaseResult]) -> list[CaseResult
     ]
 
 
-def summarize_cached(run: RecordedRun, cached: bytes | None, revoked: list[Revocation]) -> Summary:
-    if outcome := open_cached(run, cached):
-        return summary_of(run, outcome, "concluded", revoked=revoked)
-    return summary_of(run, run.outcome, run.fold.status, revoked=revoked)
-
-
 def summary_of(
-    run: RecordedRun,
-    outcome: Outcome,
-    status: Status,
-    *,
-    cases: list[CaseResult] | None = None,
-    revoked: list[Revocation] | None = None,
+    run: RecordedRun, outcome: Outcome, status: Status, *, cases: list[CaseResult] | None = None
 ) -> Summary:
-    started, notes = run.started, read_notes(run.evidence, run.id)
-    revoked = read_revocations(run.evidence) if revoked is None else revoked
+    notes = read_notes(run.evidence, run.id)
+    remarks = {
+        "voided": notes.void,
+        "revocations": revoking(read_revocations(run.evidence), dependencies(run.started)),
+        "sign_offs": notes.sign_offs,
+    }
+    return bare_summary(run, outcome, status).model_copy(update={**remarks, "cases": cases})
+
+
+def bare_summary(run: RecordedRun, outcome: Outcome, status: Status) -> Summary:
+    """Without what was said of the run in other streams."""
     return Summary(
         **vars(outcome),
-        **declared_fields(started),
+        **declared_fields(run.started),
         run_id=run.id,
         status=status,
         started_at=run.started_at,
-        key_holder=run.evidence.authority.holder(started.by.key),
-        voided=notes.void,
-        revocations=revoking(revoked, dependencies(started)),
-        sign_offs=notes.sign_offs,
-        cases=cases,
+        key_holder=run.evidence.authority.holder(run.started.by.key),
     )
 
 

@@ -10,11 +10,14 @@ A writer builds only on hashes that passed these, so an edit never enters a new 
 """
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import Any
 
 from eventsourcing.application import Application
+from eventsourcing.persistence import Recording
 from eventsourcing.utils import Environment, EnvType
 
 from evalledger.domain import streams
@@ -26,12 +29,18 @@ from evalledger.domain.events import LedgerCreated
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.domain.proofs.merkle import EMPTY_ROOT
+from evalledger.store.catalog import APPLICATION, Indexing
+from evalledger.store.catalog_file import NewRows
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import Credentials
+from evalledger.store.errors import CommitInDoubt
 from evalledger.store.home import Memory
-from evalledger.store.recorder import CommitInDoubt, LedgerRecorder
-from evalledger.store.snapshot import Snapshot, read_head
+from evalledger.store.mapper import LedgerMapper
+from evalledger.store.recorder import LedgerRecorder
+from evalledger.store.snapshot import Snapshot, Store
 from evalledger.store.tables import PAGE_SIZE, Mark, Tables
+from evalledger.store.tip import Growth
+from evalledger.store.tree import read_head
 
 # How long a stream of routine commits goes without consulting and updating the home folder.
 _ROUTINE_SECONDS = 1.0
@@ -44,14 +53,19 @@ logger = logging.getLogger("evalledger")
 
 
 class LedgerApplication(Application[str]):
-    """Events are read through snapshots, never the stock mapper, which imports what a row names."""
+    """`Commit.add` appends through `save`. Evidence is read through snapshots, which prove it."""
 
+    name = APPLICATION
     log_section_size = PAGE_SIZE
     recorder: LedgerRecorder
 
-    def __init__(self, recorder: LedgerRecorder, credentials: Credentials) -> None:
-        self.recorder = recorder
+    def __init__(
+        self, recorder: LedgerRecorder, credentials: Credentials, indexing: Indexing
+    ) -> None:
+        self.store = Store(recorder, credentials.home, indexing)
         self.credentials = credentials
+        self._uncatalogued: Growth | None = None
+        self._noting = threading.Lock()
         self._previous: Commit | None = None
         self._checked_at = 0.0
         self._unremembered: Checkpoint | None = None
@@ -62,14 +76,28 @@ class LedgerApplication(Application[str]):
         return Environment("", {})
 
     def construct_recorder(self) -> LedgerRecorder:
-        return self.recorder
+        return self.store.recorder
+
+    def construct_mapper(self) -> LedgerMapper:
+        return LedgerMapper(self.construct_transcoder())
+
+    def save(self, *objs: Any, **kwargs: Any) -> list[Recording[str]]:
+        """Outside a commit, this makes one of the `Placed` events that it is given."""
+        if "tip" in kwargs:
+            return super().save(*objs, **kwargs)
+        with self.commit() as commit:
+            commit.save(list(objs))
+        return []
+
+    def _new_commit(self, tables: Tables, checkpoint: Checkpoint) -> Commit:
+        return Commit(tables, self.store, checkpoint, self)
 
     def create(self, key: SigningKey) -> Checkpoint:
         empty = checkpoint = Checkpoint.sign(0, EMPTY_ROOT, key)
         try:
             with self.recorder.creating() as tables:
                 tables.insert("ledger_head", [(FORMAT, empty.note)])
-                commit = Commit(tables, self.recorder, empty)
+                commit = self._new_commit(tables, empty)
                 commit.key = key
                 created = LedgerCreated(origin=key.verifier.name, key=str(key.verifier))
                 commit.add([Draft(streams.LEDGER, created)])
@@ -79,12 +107,17 @@ class LedgerApplication(Application[str]):
         except CommitInDoubt as doubt:
             self._settle(doubt, checkpoint)
         self.remember(checkpoint)
+        with suppress(LedgerError), self.snapshot() as snapshot:
+            snapshot.survey()
         return checkpoint
 
-    def create_copy(self, source: Snapshot) -> None:
+    def create_copy(
+        self, source: Snapshot, creating: AbstractContextManager[Tables] | None = None
+    ) -> None:
+        """In this ledger's own place, unless `creating` gives the tables of a backup."""
         try:
-            with self.recorder.creating() as tables:
-                Commit(tables, self.recorder, source.checkpoint).copy(source)
+            with creating or self.recorder.creating() as tables:
+                self._new_commit(tables, source.checkpoint).copy(source)
         except CommitInDoubt as doubt:
             self._settle(doubt, source.checkpoint)
 
@@ -96,7 +129,7 @@ class LedgerApplication(Application[str]):
             # As a writer, so as to wait for the outcome of a transaction that is still ending.
             with self.recorder.writing() as tables:
                 note, highest_id = read_head(tables)
-                now = Snapshot(tables, self.recorder, Checkpoint.parse(note))
+                now = Snapshot(tables, self.store, Checkpoint.parse(note))
                 now.check_edge(highest_id)
                 with suppress(EvidenceError):
                     now.check_extends(signed)
@@ -131,14 +164,38 @@ class LedgerApplication(Application[str]):
         memory = self.recall() if recall else None
         with self.recorder.reading() as tables:
             note, highest_id = read_head(tables)
-            snapshot = Snapshot(tables, self.recorder, Checkpoint.parse(note))
+            snapshot = Snapshot(tables, self.store, Checkpoint.parse(note))
             snapshot.check_edge(highest_id)
             self._check_lineage(snapshot, memory)
             if need_trust and not snapshot.trusted:
                 raise signer_unknown(snapshot.checkpoint.origin)
             if need_trust and memory:
                 self._remember_seen(snapshot, memory)
-            yield snapshot
+            with self._cataloguing(snapshot, memory):
+                yield snapshot
+
+    @contextmanager
+    def _cataloguing(self, snapshot: Snapshot, memory: Memory | None) -> Iterator[None]:
+        """Only a home folder that knows this ledger keeps a catalog of it."""
+        snapshot.may_keep_catalog = bool(
+            memory
+            and not self.recorder.is_backup
+            and (
+                snapshot.checkpoint.origin in memory.notes
+                or (snapshot.trusted and self.credentials.home.trusts_any(snapshot.authority.keys))
+            )
+        )
+        with closing(snapshot):
+            try:
+                yield
+            except EvidenceError:
+                if snapshot.rests_on_catalog and snapshot.is_surveyed:
+                    snapshot.audit()  # The same damage has the same name, with a catalog or none.
+                raise
+            except InputError:
+                snapshot.save_catalog()
+                raise
+            snapshot.save_catalog()
 
     @contextmanager
     def inspection(self) -> Iterator[tuple[Snapshot, int, list[Problem]]]:
@@ -147,7 +204,7 @@ class LedgerApplication(Application[str]):
         memory = self.recall()
         with self.recorder.reading() as tables:
             checkpoint = Checkpoint.parse(read_head(tables)[0])
-            snapshot = Snapshot(tables, self.recorder, checkpoint)
+            snapshot = Snapshot(tables, self.store, checkpoint)
             events, problems = snapshot.inspect()
             try:
                 self._check_lineage(snapshot, memory)
@@ -156,7 +213,8 @@ class LedgerApplication(Application[str]):
                     problems.append(Problem.of(error))
             if snapshot.trusted and not problems:
                 self._remember_seen(snapshot, memory)
-            yield snapshot, events, problems
+            with self._cataloguing(snapshot, None if problems else memory):
+                yield snapshot, events, problems
 
     def _remember_seen(self, snapshot: Snapshot, memory: Memory) -> None:
         """Only in a home folder that knows this ledger: reading never starts a home of its own."""
@@ -199,7 +257,8 @@ class LedgerApplication(Application[str]):
                 is_due = not routine or time.monotonic() - self._checked_at > _ROUTINE_SECONDS
                 commit, marks = self._begin(tables, None if is_due else previous, recall)
                 size_before = commit.size
-                yield commit
+                with closing(commit):
+                    yield commit
                 checkpoint = commit.seal()
         except CommitInDoubt as doubt:
             if checkpoint is None or checkpoint.size == size_before:
@@ -209,8 +268,11 @@ class LedgerApplication(Application[str]):
         self._previous = commit if routine else None
         if checkpoint.size > size_before:
             self._unremembered = checkpoint
+            self._note(commit.tip.growth)
         if is_due and self._unremembered:
             self.remember(checkpoint)
+        if not routine:
+            self._catalogue(commit.new_rows)
         for mark in marks:
             if mark.kind == "copied" and size_before == mark.size < checkpoint.size:
                 logger.warning(_COPY_LEFT_BEHIND, mark.place)
@@ -219,19 +281,37 @@ class LedgerApplication(Application[str]):
             with suppress(LedgerError):
                 self.recorder.purge(wait=False)
 
+    def _note(self, growth: Growth) -> None:
+        with self._noting:
+            if self._uncatalogued and self._uncatalogued.end == growth.start:
+                self._uncatalogued.join(growth)
+            else:
+                self._uncatalogued = growth
+
+    def _catalogue(self, rows: NewRows) -> None:
+        """Spare later readers what was just written. The commit stands, whatever happens here."""
+        with self._noting:
+            growth, self._uncatalogued = self._uncatalogued, None
+        if growth:
+            with suppress(LedgerError), self.recorder.reading() as tables:
+                checkpoint = Checkpoint.parse(read_head(tables)[0])
+                with closing(Snapshot(tables, self.store, checkpoint)) as snapshot:
+                    snapshot.follow(growth, rows)
+                    snapshot.save_catalog()
+
     def _begin(
         self, tables: Tables, previous: Commit | None, recall: bool
     ) -> tuple[Commit, list[Mark]]:
         note, highest_id = read_head(tables)
         if previous and (note, highest_id) == (previous.checkpoint.note, previous.size):
-            commit = Commit(tables, self.recorder, previous.checkpoint)
-            commit.frontier, commit.heads = previous.frontier, previous.heads
+            commit = self._new_commit(tables, previous.checkpoint)
+            commit.tip.frontier, commit.tip.heads = previous.tip.frontier, previous.tip.heads
             commit.key = previous.key
             return commit, []
-        commit = Commit(tables, self.recorder, Checkpoint.parse(note))
+        commit = self._new_commit(tables, Checkpoint.parse(note))
         if previous:
             commit.reuse_nodes(previous)
-        commit.frontier = commit.check_edge(highest_id)
+        commit.tip.frontier = commit.check_edge(highest_id)
         marks = tables.marks()
         for mark in marks:
             if mark.kind == "moved":
@@ -249,6 +329,7 @@ class LedgerApplication(Application[str]):
     def close(self) -> None:
         if self._unremembered:
             self.remember(self._unremembered)
+        self._catalogue({})
         self.recorder.close()
         super().close()
 

@@ -1,41 +1,31 @@
 """One transaction that appends: events, content, tree nodes and the checkpoint that signs them."""
 
-import os
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any, NamedTuple
 
-from evalledger.domain import streams
-from evalledger.domain.entries import (
-    FORMAT,
-    SALT_SIZE,
-    Draft,
-    Head,
-    check_content_size,
-    commitment,
-    format_data,
-    format_entry,
-    header,
-)
+from eventsourcing.application import Application
+
+from evalledger.domain.entries import FORMAT, Draft, Head
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
-from evalledger.domain.proofs.merkle import Frontier, leaf_hash
-from evalledger.store.recorder import LedgerRecorder
-from evalledger.store.snapshot import Snapshot
-from evalledger.store.tables import LOWEST_STORED_LEVEL, PAGE_SIZE, EventRow, Mark, Tables
+from evalledger.store.mapper import Placed
+from evalledger.store.snapshot import Snapshot, Store
+from evalledger.store.tables import Tables
+from evalledger.store.tip import Growth, Tip
+
+# More live models than this would keep the garbage collector busy.
+_EVENTS_PER_SAVE = 256
 
 
-def format_time(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+class _Page(NamedTuple):
+    """To `save`, an aggregate with pending events. Given one by one, each would cost 5 µs more."""
 
+    events: list[Placed]
+    id: str = "page"
 
-def now() -> str:
-    return format_time(datetime.now(UTC))
-
-
-def with_salt(content: bytes) -> bytes:
-    check_content_size(content)
-    return os.urandom(SALT_SIZE) + content
+    def collect_events(self) -> list[Placed]:
+        return self.events
 
 
 class Commit(Snapshot):
@@ -43,75 +33,56 @@ class Commit(Snapshot):
 
     key: SigningKey
 
-    def __init__(self, tables: Tables, recorder: LedgerRecorder, checkpoint: Checkpoint) -> None:
-        super().__init__(tables, recorder, checkpoint)
-        self.frontier = Frontier()
-        self.heads: dict[str, Head] = {}
+    def __init__(
+        self, tables: Tables, store: Store, checkpoint: Checkpoint, app: Application[str]
+    ) -> None:
+        super().__init__(tables, store, checkpoint)
+        self.tip = Tip(tables, Growth(self.extent, self.extent))
+        self._app = app
 
     def head(self, stream: str) -> Head:
-        if stream not in self.heads:
-            self.heads[stream] = super().head(stream)
-        return self.heads[stream]
+        if stream not in self.tip.heads:
+            self.tip.heads[stream] = super().head(stream)
+        return self.tip.heads[stream]
 
     def add(self, drafts: Iterable[Draft]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        # As bytes at once: a page of live models would keep the garbage collector busy.
-        formatted = (
-            (stream, event.topic, format_data(event), content) for stream, event, content in drafts
-        )
-        while page := list(islice(formatted, PAGE_SIZE)):
-            self._add_page(page)
+        remaining = iter(drafts)
+        while page := list(islice(remaining, _EVENTS_PER_SAVE)):
+            self.save(list(self._placed(page)))
 
-    def _add_page(self, drafts: list[tuple[str, str, bytes, bytes | None]]) -> None:
-        time = now().encode()
-        heads: dict[str, tuple[int, bytes]] = {
-            stream: self.head(stream) for stream in {draft[0] for draft in drafts}
-        }
-        events, contents = [], []
-        for number, (stream, topic, data, content) in enumerate(drafts, self.size + 1):
-            last, previous = heads[stream]
-            committed = None
-            if content is not None:
-                salted = with_salt(content)
-                committed = commitment(salted)
-                contents.append((number, salted))
-            state = format_entry(header(stream, last + 1, topic, previous, committed), time, data)
-            leaf = leaf_hash(state)
-            heads[stream] = (last + 1, leaf)
-            events.append((number, stream, last + 1, topic, state, leaf))
+    def save(self, events: list[Placed]) -> None:
+        for stream in {event[0] for event in events}:
+            self.head(stream)
+        pending: Any = _Page(events)
+        self._app.save(pending, tip=self.tip)
+        self._grown()
 
-        self._store(events, contents)
-        if streams.ERASURES in heads:
-            self.tables.add_mark(Mark("erased", self.size))
-        self.heads.update((stream, Head(*head)) for stream, head in heads.items())
+    def _placed(self, drafts: list[Draft]) -> Iterator[Placed]:
+        last = {stream: self.head(stream).position for stream in {draft[0] for draft in drafts}}
+        for stream, event, content in drafts:
+            position = last[stream] = last[stream] + 1
+            yield Placed(stream, position, event, content)
 
-    def _store(self, events: list[EventRow], contents: list[tuple[int, bytes]]) -> None:
-        self._recorder.insert_events(events, tables=self.tables)
-        self.tables.insert("contents", contents)
-        nodes = [
-            (level, number, node)
-            for level, first, hashes in self.frontier.extend([event[-1] for event in events])
-            if level >= LOWEST_STORED_LEVEL
-            for number, node in enumerate(hashes, first)
-        ]
-        self.tables.insert("tree_nodes", nodes)
-        self.size, self.root = self.frontier.size, self.frontier.root()
-        self._audit = None
+    def _grown(self) -> None:
+        self._own = self.tip.growth
+        self.size, self.root = self._own.end
+        self.is_surveyed = False
+        self._forget_catalog()
 
     def copy(self, source: Snapshot) -> None:
         """Fill empty tables with the events of `source`, under its checkpoint, and audit them."""
         for page in source.tables.pages():
             events = [(row[0] + 1, *row[1:6]) for row in page]
-            self._store(events, [(row[0] + 1, row[6]) for row in page if row[6] is not None])
+            contents = [(row[0] + 1, row[6]) for row in page if row[6] is not None]
+            self._recorder.insert_chained(self.tip, events, contents)
+        self._grown()
         self.tables.insert("ledger_head", [(FORMAT, source.checkpoint.note)])
         self.checkpoint = source.checkpoint
+        self.size, self.root = source.extent
         self.audit()
-        for stream in self.streams(streams.RUNS):
-            if outcome := source.tables.cached_outcome(stream):
-                self.tables.cache_outcome(stream, outcome)
 
     def seal(self) -> Checkpoint:
         if self.size > self.checkpoint.size:
-            self.checkpoint = Checkpoint.sign(self.size, self.root, self.key)
-            self.tables.set_checkpoint(self.checkpoint.note)
+            self.checkpoint = self._recorder.sign(self.tip, self.key)
         return self.checkpoint

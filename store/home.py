@@ -1,15 +1,18 @@
 """What a user keeps outside every ledger: signing keys, trusted keys and the newest checkpoints.
 
-    keys/<hash>.key       one signing key
-    trusted/<hash>.vkey   one verifier key
-    checkpoints.sqlite    the newest checkpoint of each origin, and the origin at each location
+    keys/<hash>.key         one signing key
+    trusted/<hash>.vkey     one verifier key
+    checkpoints.sqlite      the newest checkpoint of each origin, and the origin at each location
+    catalogs/<hash>.sqlite  the catalog of the ledger at one location
+    catalog.secret          what the catalogs are authenticated with
 
 Checkpoints are in SQLite so that racing processes can never move one backward.
 """
 
+import os
 import sqlite3
 from collections.abc import Container, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -20,6 +23,7 @@ from evalledger.domain.proofs.keys import SigningKey, VerifierKey
 from evalledger.store.files import CHECKPOINTS_FILE, cannot_write, write_file
 
 _LOCK_TIMEOUT_SECONDS = 30
+_SECRET_SIZE = 32
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS checkpoints (origin TEXT PRIMARY KEY, size INTEGER, note BLOB)",
     "CREATE TABLE IF NOT EXISTS locations (location TEXT PRIMARY KEY, origin TEXT)",
@@ -81,6 +85,21 @@ class Home:
             raise UnavailableError(
                 "HOME_UNUSABLE", f"cannot read the key in {path}", "Restore or remove that file."
             ) from error
+
+    def catalog_path(self, location: str) -> Path:
+        name = sha256(_key(location).encode()).hexdigest()[:24]
+        return self.folder.absolute() / "catalogs" / f"{name}.sqlite"
+
+    def catalog_secret(self, *, create: bool) -> bytes:
+        """Raises `OSError` where there is none."""
+        path = self.folder / "catalog.secret"
+        with suppress(FileNotFoundError):
+            if len(secret := path.read_bytes()) == _SECRET_SIZE:
+                return secret
+        if not create:
+            raise FileNotFoundError(path)
+        write_file(path, secret := os.urandom(_SECRET_SIZE), private=True)
+        return secret
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:

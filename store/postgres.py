@@ -14,21 +14,19 @@ from itertools import chain, count
 from typing import Any
 
 import psycopg
-from eventsourcing.postgres import PostgresApplicationRecorder
 from psycopg import errors
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
-from evalledger.store.postgres_server import Connection, Server
-from evalledger.store.recorder import (
-    LOCK_TIMEOUT_SECONDS,
+from evalledger.store.errors import (
     CommitInDoubt,
-    LedgerRecorder,
     damaged_database,
     ledger_exists,
     no_ledger,
     not_permitted,
     purge_pending,
 )
+from evalledger.store.postgres_server import Connection, Server
+from evalledger.store.recorder import LOCK_TIMEOUT_SECONDS, LedgerRecorder
 from evalledger.store.tables import (
     APPEND_ONLY,
     EVIDENCE,
@@ -132,13 +130,11 @@ class _PostgresTables(Tables):
         return f"{column}::bytea"
 
 
-class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
-    datastore: Server
-
+class PostgresLedgerRecorder(LedgerRecorder):
     def __init__(self, url: str) -> None:
-        super().__init__(Server(url))
-        self.location = self.datastore.location
-        self._schema = self.datastore.schema
+        self._server = Server(url)
+        self.location = self._server.location
+        self._schema = self._server.schema
         settings = {"search_path": f'"{self._schema}", pg_temp', **_SETTINGS}
         self._set = "; ".join(f"SET LOCAL {name} = {value}" for name, value in settings.items())
 
@@ -146,7 +142,7 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
     def _transaction(self, opening: str, *, writes: bool) -> Iterator[Tables]:
         try:
             for is_last_try in (False, True):
-                with self.datastore.get_connection() as connection:
+                with self._server.get_connection() as connection:
                     try:
                         tables = _PostgresTables(connection, opening)
                     except psycopg.Error:
@@ -269,7 +265,7 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
     def _rewrite_contents(self, patience: float) -> int:
         """Returns the number of deleted rows that were kept for older snapshots."""
         details: list[str] = []
-        with self.datastore.get_connection() as connection, closing(connection):
+        with self._server.get_connection() as connection, closing(connection):
             connection.add_notice_handler(lambda said: details.append(said.message_detail or ""))
             # Unlike VACUUM FULL, this runs in a transaction, and the settings end with that.
             connection.execute(
@@ -284,7 +280,7 @@ class PostgresLedgerRecorder(LedgerRecorder, PostgresApplicationRecorder):
         return int(kept[0])
 
     def close(self) -> None:
-        self.datastore.close()
+        self._server.close()
 
 
 def _cause(error: psycopg.Error) -> str:

@@ -8,12 +8,11 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import psycopg
-from eventsourcing.postgres import PostgresDatastore
 from psycopg.adapt import PyFormat
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Conninfo, TransactionStatus
 
-from evalledger.store.recorder import bad_location
+from evalledger.store.errors import bad_location
 
 Connection = psycopg.Connection[Any]
 
@@ -51,8 +50,8 @@ def _parse(url: str) -> tuple[dict[str, Any], str | None]:
     raise bad_location("the ledger's URL is malformed, or has a parameter that libpq does not know")
 
 
-class Server(PostgresDatastore):
-    """Connects in the caller's thread, since the stock pool reports any failure as a timeout."""
+class Server:
+    """Connects in the caller's thread, since a pool would report any failure as a timeout."""
 
     def __init__(self, url: str) -> None:
         given, schema = _parse(url)
@@ -67,15 +66,12 @@ class Server(PostgresDatastore):
             schema = path[1] if path else DEFAULT_SCHEMA
         if not _SCHEMA_NAME.fullmatch(schema):
             raise bad_location("a schema's name is up to 63 of a-z, 0-9 and _, with no digit first")
-        super().__init__("", "", "", "", "", schema=schema, originator_id_type="text")
+        self.schema = schema
         self.location = _location(effective, schema)
         ours = {name: value for name, value in _UNLESS_SET.items() if name not in defaults}
         self._settings: dict[str, Any] = {**ours, **given, "client_encoding": "UTF8"}
         self._idle: list[Connection] = []
         self._has_answered = False
-
-    def register_type_adapters(self) -> None:
-        """The stock recorder's constructor would connect here, for a type that we do not use."""
 
     def _connect(self) -> Connection:
         deadline = time.monotonic() + (RECONNECT_SECONDS if self._has_answered else 0)
@@ -116,8 +112,7 @@ class Server(PostgresDatastore):
                 connection.close()
 
     def close(self) -> None:
-        # Also called by the stock finaliser, perhaps after a constructor that raised.
-        with suppress(AttributeError, IndexError):
+        with suppress(IndexError):
             while True:
                 self._idle.pop().close()
 

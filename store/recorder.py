@@ -1,48 +1,59 @@
-"""What a ledger adds to an eventsourcing recorder, whichever database is behind it.
+"""The eventsourcing recorder of a ledger, whichever database is behind it.
 
-A commit reads the tree before it writes, so it cannot be one stock `insert_events` call. The
-application opens the transaction and hands it to the recorder.
+It chains each event to its stream, adds it to the tree and signs the root, all in one transaction.
+That transaction also reads the log before it writes, so the application opens it, and passes it to
+`save` as `tip`.
 """
 
 import logging
-import re
+import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+from uuid import UUID
 
-from eventsourcing.persistence import ApplicationRecorder, Notification
+from eventsourcing.persistence import (
+    ApplicationRecorder,
+    IntegrityError,
+    Notification,
+    StoredEvent,
+)
 
-from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
-from evalledger.domain.events import EVENT_TYPES
-from evalledger.store.tables import Tables
+from evalledger.domain import streams
+from evalledger.domain.entries import (
+    SALT_SIZE,
+    Head,
+    check_content_size,
+    commitment,
+    format_entry,
+    header,
+)
+from evalledger.domain.proofs.checkpoint import Checkpoint
+from evalledger.domain.proofs.keys import SigningKey
+from evalledger.domain.proofs.merkle import leaf_hash
+from evalledger.store.tables import LOWEST_STORED_LEVEL, EventRow, Mark, Tables
+from evalledger.store.tip import Extent, Tip, turns_in
 
 # A large import is one commit, and other writers wait for it.
 LOCK_TIMEOUT_SECONDS = 600
 PURGE_PATIENCE_SECONDS = 10.0
-NOT_PERMITTED = "NOT_PERMITTED"
-_POSTGRES = ("postgresql://", "postgres://")
-# Taken for a folder's name, a mistyped URL would be printed, and `init` would create it.
-_MEANT_FOR_A_DATABASE = re.compile(r"://|postgres(?:ql)?:|:[^/\\]*@|password\s*=", re.IGNORECASE)
 
 logger = logging.getLogger("evalledger")
 
 
-class CommitInDoubt(UnavailableError):
-    """The database was asked to commit, and whether it did is not known.
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    It `can_be_settled` where the next transaction is sure to see the outcome.
-    """
 
-    def __init__(self, location: str, cause: str, *, can_be_settled: bool = False) -> None:
-        super().__init__(
-            "COMMIT_IN_DOUBT",
-            f"the write to {location} was not confirmed, and may have been recorded: {cause}",
-            "The ledger is whole either way. See `evalledger runs` or `log` before repeating it.",
-        )
-        self.can_be_settled = can_be_settled
+def now() -> str:
+    return format_time(datetime.now(UTC))
+
+
+def with_salt(content: bytes) -> bytes:
+    check_content_size(content)
+    return os.urandom(SALT_SIZE) + content
 
 
 class LedgerRecorder(ApplicationRecorder):
@@ -86,10 +97,72 @@ class LedgerRecorder(ApplicationRecorder):
                 "tables' owner writes to the ledger or runs `evalledger rebuild`."
             )
 
-    def insert_events(self, stored_events: Sequence[Any], **kwargs: Any) -> Sequence[int]:
-        """Insert `EventRow`s in the open transaction, which is passed as `tables`."""
-        kwargs["tables"].insert("stored_events", stored_events)
-        return range(stored_events[0][0], stored_events[-1][0] + 1)
+    def insert_events(self, stored_events: Sequence[Any], **kwargs: Any) -> None:
+        """Chain `Unchained` events onto `tip`.
+
+        No IDs are returned, since the event store would then make two more objects of each event.
+        """
+        if not stored_events:
+            return
+        tip: Tip = kwargs["tip"]
+        time = now().encode()
+        moved: dict[str, tuple[int, bytes]] = {}
+        events, contents = [], []
+        for number, stored in enumerate(stored_events, tip.frontier.size + 1):
+            stream, position, topic = stored.originator_id, stored.originator_version, stored.topic
+            last, previous = moved.get(stream) or tip.heads[stream]
+            if position != last + 1:
+                raise IntegrityError(f"{stream} ends at {last}, and cannot take {position}")
+            committed = None
+            if stored.content is not None:
+                salted = with_salt(stored.content)
+                committed = commitment(salted)
+                contents.append((number, salted))
+            start = header(stream, position, topic, previous, committed)
+            state = format_entry(start, time, stored.state)
+            leaf = leaf_hash(state)
+            moved[stream] = (position, leaf)
+            events.append((number, stream, position, topic, state, leaf))
+
+        self.insert_chained(tip, events, contents)
+        if streams.ERASURES in moved:
+            tip.tables.add_mark(Mark("erased", tip.frontier.size))
+        for stream, head in moved.items():
+            tip.growth.bases.setdefault(stream, tip.heads[stream])
+            tip.heads[stream] = Head(*head)
+
+    def insert_chained(
+        self, tip: Tip, events: list[EventRow], contents: list[tuple[int, bytes]]
+    ) -> None:
+        tip.tables.insert("stored_events", events)
+        tip.tables.insert("contents", contents)
+        nodes = [
+            (level, number, node)
+            for level, first, hashes in tip.frontier.extend([event[-1] for event in events])
+            if level >= LOWEST_STORED_LEVEL
+            for number, node in enumerate(hashes, first)
+        ]
+        tip.tables.insert("tree_nodes", nodes)
+        tip.growth.add(turns_in(events, events[0][0]))
+        tip.growth.end = Extent(tip.frontier.size, tip.frontier.root())
+
+    def sign(self, tip: Tip, key: SigningKey) -> Checkpoint:
+        checkpoint = Checkpoint.sign(*tip.growth.end, key)
+        tip.tables.set_checkpoint(checkpoint.note)
+        return checkpoint
+
+    def select_events(
+        self,
+        originator_id: UUID | str,
+        *,
+        gt: int | None = None,
+        lte: int | None = None,
+        desc: bool = False,
+        limit: int | None = None,
+    ) -> Sequence[StoredEvent]:
+        with self.reading() as tables:
+            rows = tables.stream_events(str(originator_id), gt, lte, desc, limit)
+        return [StoredEvent(*row[1:5]) for row in rows]
 
     def select_notifications(
         self,
@@ -102,83 +175,13 @@ class LedgerRecorder(ApplicationRecorder):
         tables: Tables | None = None,
     ) -> Sequence[Notification]:
         """The notification log, as the open transaction `tables` sees it if one is given."""
-        conditions = [f"notification_id {'>=' if inclusive_of_start else '>'} {int(start or 0)}"]
-        if stop is not None:
-            conditions.append(f"notification_id <= {int(stop)}")
-        if topics:
-            # Written out from the fixed table, because a partial index needs to see the values.
-            names = " OR ".join(f"topic = '{EVENT_TYPES[topic].topic}'" for topic in topics)
-            conditions.append(f"({names})")
+        after = (start or 0) - inclusive_of_start
         with nullcontext(tables) if tables else self.reading() as source:
-            rows = source.query(
-                "SELECT originator_id, originator_version, topic, state, notification_id"
-                f" FROM stored_events WHERE {' AND '.join(conditions)}"
-                f" ORDER BY notification_id LIMIT {int(limit)}"
-            )
-        return [Notification(*row) for row in rows]
+            return [Notification(*row) for row in source.notifications(after, stop, topics, limit)]
 
+    def max_notification_id(self) -> int | None:
+        with self.reading() as tables:
+            return next((row[2] for row in tables.head()), None)
 
-def open_recorder(location: str) -> LedgerRecorder:
-    """Touches nothing until a transaction begins. `location` on the result is safe to show."""
-    if location.startswith(_POSTGRES):
-        if not (find_spec("psycopg") and find_spec("psycopg_pool")):
-            raise UnavailableError(
-                "MISSING_EXTRA",
-                "a ledger on PostgreSQL needs psycopg, which is not installed",
-                "Install evalledger with its `postgres` extra.",
-            )
-        from evalledger.store.postgres import PostgresLedgerRecorder
-
-        return PostgresLedgerRecorder(location)
-    if not location or _MEANT_FOR_A_DATABASE.search(location):
-        raise bad_location("the ledger is neither a folder nor a postgresql:// URL")
-    from evalledger.store.sqlite import SQLiteLedgerRecorder
-
-    return SQLiteLedgerRecorder(Path(location))
-
-
-def bad_location(problem: str) -> InputError:
-    return InputError(
-        "BAD_LOCATION",
-        problem,
-        "A URL reads postgresql://USER@HOST:PORT/DATABASE?schema=NAME, with any @ / ? & % or space "
-        "inside a part percent-encoded. A password is best left to ~/.pgpass or PGPASSWORD.",
-    )
-
-
-def no_ledger(location: str) -> InputError:
-    return InputError(
-        "NO_LEDGER",
-        f"there is no ledger at {location}",
-        "Create one with `evalledger init`, or name another with --ledger.",
-    )
-
-
-def ledger_exists(location: str) -> InputError:
-    return InputError(
-        "LEDGER_EXISTS",
-        f"there is already a ledger at {location}",
-        "Use it as it is, or name another place.",
-    )
-
-
-def damaged_database(cause: object) -> EvidenceError:
-    return EvidenceError(
-        "DATABASE_DAMAGED", f"the ledger's database is damaged: {cause}", "Restore a backup."
-    )
-
-
-def not_permitted(location: str, cause: object) -> UnavailableError:
-    return UnavailableError(
-        NOT_PERMITTED,
-        f"cannot do that to the ledger at {location}: {cause}",
-        "Check its permissions, or the role's grants. Reading needs no right to write.",
-    )
-
-
-def purge_pending(cause: str = "a reader still holds the old pages") -> UnavailableError:
-    return UnavailableError(
-        "PURGE_PENDING",
-        f"the erasure is recorded, but the text is still in the database's files: {cause}",
-        "The next write finishes it, as does `evalledger rebuild`.",
-    )
+    def subscribe(self, gt: int | None = None, topics: Sequence[str] = ()) -> NoReturn:
+        raise NotImplementedError("as on any SQLite recorder, poll the notification log instead")

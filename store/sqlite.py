@@ -13,14 +13,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from eventsourcing.persistence import ConnectionUnavailableError
-from eventsourcing.sqlite import (
-    SQLiteApplicationRecorder,
-    SQLiteConnection,
-    SQLiteDatastore,
-)
-
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
+from evalledger.store.errors import (
+    CommitInDoubt,
+    damaged_database,
+    ledger_exists,
+    no_ledger,
+    not_permitted,
+    purge_pending,
+)
 from evalledger.store.files import (
     DRAFT_PREFIX,
     LEDGER_FILE,
@@ -29,15 +30,7 @@ from evalledger.store.files import (
     sweep,
     write_file,
 )
-from evalledger.store.recorder import (
-    CommitInDoubt,
-    LedgerRecorder,
-    damaged_database,
-    ledger_exists,
-    no_ledger,
-    not_permitted,
-    purge_pending,
-)
+from evalledger.store.recorder import LedgerRecorder
 from evalledger.store.sqlite_connections import (
     SHORT_WAIT_SECONDS,
     Pool,
@@ -60,7 +53,6 @@ from evalledger.store.tables import (
 )
 
 _MAGIC = b"SQLite format 3\0"
-_MAX_CONNECTIONS = 64
 _ROWS_PER_INSERT = 125
 _CORRUPTION = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _TABLE = f"(?:{'|'.join(EVIDENCE)})"
@@ -117,7 +109,7 @@ def _take_snapshot(cursor: sqlite3.Cursor) -> Tables:
     return _SQLiteTables(cursor)
 
 
-class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
+class SQLiteLedgerRecorder(LedgerRecorder):
     def __init__(self, place: Path) -> None:
         place = place.resolve()
         is_file = os.path.isfile(place)  # noqa: PTH113 - this form never raises
@@ -125,16 +117,10 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         self._path = place if is_file else place / LEDGER_FILE
         self._folder = self._path.parent
         self.location = str(self._path if self.is_backup else self._folder)
-        datastore = SQLiteDatastore(str(self._path), originator_id_type="text")
-        datastore.pool = Pool(db_name=str(self._path), max_overflow=_MAX_CONNECTIONS)
-        super().__init__(datastore)
+        self._pool = Pool(self._path)
         self._is_writable = False
-        self._for_writing: SQLiteConnection | None = None
         # Threads queue here, where they wake at once; SQLite's own wait polls.
         self._writer = threading.Lock()
-
-    def construct_create_table_statements(self) -> list[str]:
-        return [*create_statements("BLOB", "INTEGER", "WITHOUT ROWID"), *_GUARDS]
 
     def _can_write(self) -> bool:
         """Raises where there is no ledger."""
@@ -157,16 +143,15 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
         try:
             with ExitStack() as stack:
                 yield self._begin_reading(stack)
-        except (sqlite3.Error, ConnectionUnavailableError) as error:
+        except sqlite3.Error as error:
             raise self._explain(error) from error
 
     def _begin_reading(self, stack: ExitStack) -> Tables:
         try:
             if self._can_write():
-                pooled = self.datastore.pool.get_connection()
-                stack.callback(self.datastore.pool.put_connection, pooled)
-                stack.callback(pooled.rollback)
-                return _take_snapshot(stack.enter_context(pooled.cursor()))
+                pooled = self._pool.take()
+                stack.callback(self._pool.give_back, pooled)
+                return _take_snapshot(stack.enter_context(closing(pooled.cursor())))
             if all(beside(self._path, suffix).exists() for suffix in ("-wal", "-shm")):
                 shared = stack.enter_context(closing(connect(self._path, "mode=ro")))
                 return _take_snapshot(shared.cursor())
@@ -175,7 +160,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
                 raise
         return _take_snapshot(stack.enter_context(without_side_files(self._path)).cursor())
 
-    def _end(self, connection: SQLiteConnection) -> None:
+    def _end(self, connection: sqlite3.Connection) -> None:
         try:
             connection.commit()
         except sqlite3.Error as error:
@@ -203,27 +188,23 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             raise not_permitted(self.location, cause)
         try:
             with self._writer:
-                # Kept out of the pool, whose bookkeeping would be a twentieth of a small commit.
-                connection = self._for_writing = (
-                    self._for_writing or self.datastore.pool.get_connection()
-                )
-                cursor = connection.cursor().sqlite_cursor
+                connection = self._pool.take()
                 try:
+                    cursor = connection.cursor()
                     when_free(cursor.execute, "BEGIN IMMEDIATE")
                     yield _SQLiteTables(cursor)
                     self._end(connection)
-                except BaseException:
-                    connection.rollback()
-                    raise
-                checkpoint_if_due(self._path, cursor)
-        except (sqlite3.Error, ConnectionUnavailableError) as error:
+                    checkpoint_if_due(self._path, cursor)
+                finally:
+                    self._pool.give_back(connection)
+        except sqlite3.Error as error:
             raise self._explain(error) from error
 
     @contextmanager
     def _filling(self, draft: Path) -> Iterator[Tables]:
         try:
             with building(draft, self._folder) as connection:
-                for statement in self.create_table_statements:
+                for statement in (*create_statements("BLOB", "INTEGER", "WITHOUT ROWID"), *_GUARDS):
                     connection.execute(statement)
                 yield _SQLiteTables(connection.cursor())
         except sqlite3.Error as error:
@@ -288,7 +269,7 @@ class SQLiteLedgerRecorder(LedgerRecorder, SQLiteApplicationRecorder):
             raise purge_pending(str(error)) from error
 
     def close(self) -> None:
-        self.datastore.close()
+        self._pool.close()
 
 
 @contextmanager

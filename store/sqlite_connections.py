@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
-
 from evalledger.store.files import draft_folder
 from evalledger.store.recorder import LOCK_TIMEOUT_SECONDS
 
@@ -140,12 +138,32 @@ def _revision(path: Path) -> dict[Path, tuple[int, ...]]:
     return revision
 
 
-class Pool(SQLiteConnectionPool):
-    """The stock pool creates a missing file."""
+class Pool:
+    """As many connections to an existing file as there are transactions at once."""
 
-    def _create_connection(self) -> SQLiteConnection:
-        # Unlike `mode=ro`, this removes its side files when the last connection closes.
-        return SQLiteConnection(connect(Path(self.db_name), "mode=rw"), max_age=None)
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: list[sqlite3.Connection] = []
+        self._is_closed = False
+
+    def take(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            # Unlike `mode=ro`, this removes its side files when the last connection closes.
+            return connect(self._path, "mode=rw")
+
+    def give_back(self, connection: sqlite3.Connection) -> None:
+        connection.rollback()
+        self._idle.append(connection)
+        if self._is_closed:
+            self.close()
+
+    def close(self) -> None:
+        self._is_closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
 
 @contextmanager

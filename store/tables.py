@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from evalledger.domain.entries import FORMAT
-from evalledger.domain.events import Pinned, RunStarted
+from evalledger.domain.events import EVENT_TYPES, Pinned, RunStarted
 
 PAGE_SIZE = 512
 # Lower nodes are hashed from their leaves when needed, which saves seven rows in eight.
@@ -53,7 +53,6 @@ def create_statements(blob: str, number: str, keyed: str = "") -> list[str]:
         f"""CREATE TABLE tree_nodes (
             level {number}, number {number}, hash {blob} NOT NULL,
             PRIMARY KEY (level, number)) {keyed}""",
-        f"CREATE TABLE outcomes (stream TEXT PRIMARY KEY, outcome {blob} NOT NULL)",
         f"CREATE TABLE marks (kind TEXT NOT NULL, size {number} NOT NULL, place {blob} NOT NULL)",
     ]
 
@@ -93,6 +92,15 @@ def insertion(table: str, rows: Sequence[tuple[Any, ...]]) -> tuple[str, list[An
     return f"INTO {table} VALUES {values}", list(chain(*rows))
 
 
+def _between(column: str, after: int | None, last: int | None) -> str:
+    bounds = [(f"{column} > ?", after), (f"{column} <= ?", last)]
+    return " AND ".join(sql for sql, bound in bounds if bound is not None) or "TRUE"
+
+
+def _given(*bounds: int | None) -> list[int]:
+    return [bound for bound in bounds if bound is not None]
+
+
 class Tables(ABC):
     """One open transaction."""
 
@@ -126,29 +134,45 @@ class Tables(ABC):
             *parameters,
         )
 
-    def pages(self) -> Iterator[Rows]:
-        """Every row, in commit order."""
-        order = f"ORDER BY e.notification_id LIMIT {PAGE_SIZE}"
-        page = self._events(order)
-        while page:
+    def pages(self, after: int | None = None, last: int | None = None) -> Iterator[Rows]:
+        """The rows in commit order: all, or those after one notification ID and up to another."""
+        while page := self._events(
+            f"WHERE {_between('e.notification_id', after, last)}"
+            f" ORDER BY e.notification_id LIMIT {PAGE_SIZE}",
+            *_given(after, last),
+        ):
             yield page
-            page = self._events(f"WHERE e.notification_id > ? {order}", page[-1][0] + 1)
+            after = page[-1][0] + 1
+
+    def notifications(
+        self, after: int, last: int | None, topics: Sequence[str], limit: int
+    ) -> Rows:
+        # Written out from the fixed table, because a partial index needs to see the values.
+        names = " OR ".join(f"topic = '{EVENT_TYPES[topic].topic}'" for topic in topics)
+        return self.query(
+            "SELECT originator_id, originator_version, topic, state, notification_id"
+            f" FROM stored_events WHERE {_between('notification_id', after, last)}"
+            f" AND ({names or 'TRUE'}) ORDER BY notification_id LIMIT {int(limit)}",
+            *_given(after, last),
+        )
+
+    def stream_events(
+        self, stream: str, after: int | None, last: int | None, newest: bool, limit: int | None
+    ) -> Rows:
+        return self._events(
+            f"WHERE originator_id = ? AND {_between('originator_version', after, last)}"
+            f" ORDER BY originator_version {'DESC' if newest else 'ASC'}"
+            + ("" if limit is None else f" LIMIT {int(limit)}"),
+            stream,
+            *_given(after, last),
+        )
 
     def stream_rows(self, stream: str, last: int) -> Iterator[tuple[Any, ...]]:
         for after in range(0, last, PAGE_SIZE):
-            yield from self._events(
-                "WHERE originator_id = ? AND originator_version > ? AND originator_version <= ?"
-                " ORDER BY originator_version",
-                stream,
-                after,
-                min(after + PAGE_SIZE, last),
-            )
+            yield from self.stream_events(stream, after, min(after + PAGE_SIZE, last), False, None)
 
     def stream_end(self, stream: str, *, last: bool) -> Rows:
-        order = "DESC" if last else "ASC"
-        return self._events(
-            f"WHERE originator_id = ? ORDER BY originator_version {order} LIMIT 1", stream
-        )
+        return self.stream_events(stream, None, None, last, 1)
 
     def event_at(self, index: int) -> Rows:
         return self._events("WHERE e.notification_id = ?", index + 1)
@@ -175,17 +199,6 @@ class Tables(ABC):
             stream,
             position,
         )
-
-    def cached_outcome(self, stream: str) -> bytes | None:
-        sql = f"SELECT {self.as_bytes('outcome')} FROM outcomes WHERE stream = ?"
-        rows = self.query(sql, stream)
-        return rows[0][0] if rows else None
-
-    def cache_outcome(self, stream: str, outcome: bytes) -> None:
-        self.query("INSERT INTO outcomes VALUES (?, ?) ON CONFLICT DO NOTHING", stream, outcome)
-
-    def drop_outcomes(self) -> None:
-        self.query("DELETE FROM outcomes")
 
     def marks(self) -> list[Mark]:
         rows = self.query(f"SELECT kind, size, {self.as_bytes('place')} FROM marks")

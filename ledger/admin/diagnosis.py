@@ -9,7 +9,7 @@ from typing import Any, Literal
 from evalledger.domain.errors import LedgerError, UnavailableError
 from evalledger.domain.model import Model
 from evalledger.providers.endpoints import Endpoint, host_of, read_key
-from evalledger.store.recorder import open_recorder
+from evalledger.store.locations import open_recorder
 from evalledger.workspace import plugins
 from evalledger.workspace.config import PREFIX, Config, Settings
 from evalledger.workspace.opened import FilePath, Workspace, load_credentials

@@ -1,21 +1,20 @@
-"""Copying a ledger, backing it up, and refolding its cache. Each starts with the full audit."""
+"""Copying a ledger, backing it up, and rebuilding its catalog. Each starts with the full audit."""
 
 import logging
 from contextlib import closing
 from pathlib import Path
 
+from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, UnavailableError
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.encoding import format_base64
-from evalledger.projections.cache import open_cached, seal_cached
-from evalledger.projections.run import all_runs
 from evalledger.store.application import LedgerApplication
-from evalledger.store.commit import Commit
-from evalledger.store.recorder import open_recorder
+from evalledger.store.locations import open_recorder
 from evalledger.store.snapshot import Snapshot
 from evalledger.store.sqlite import creating_backup
 from evalledger.store.tables import Mark
+from evalledger.workspace.catalog import SUMMARY, fold_rows
 
 logger = logging.getLogger("evalledger")
 
@@ -41,7 +40,7 @@ class Copy(Model):
 
 
 class Rebuild(Model):
-    """`changed` counts the cached outcomes that were missing or differed."""
+    """`changed` counts the runs whose rows in the catalog were missing or differed."""
 
     runs: int
     changed: int
@@ -50,13 +49,13 @@ class Rebuild(Model):
 def back_up(app: LedgerApplication, out: Path) -> Copy:
     with app.snapshot() as source:
         source.audit()
-        with creating_backup(out) as tables:
-            Commit(tables, app.recorder, source.checkpoint).copy(source)
+        app.create_copy(source, creating_backup(out))
     return Copy.of(source.checkpoint, str(out))
 
 
 def copy_ledger(app: LedgerApplication, location: str, *, move: bool) -> Copy:
-    with closing(LedgerApplication(open_recorder(location), app.credentials)) as target:
+    recorder = open_recorder(location)
+    with closing(LedgerApplication(recorder, app.credentials, app.store.indexing)) as target:
         place = target.recorder.location
         name = place if "://" in place else Path(place).name  # A ledger holds no private path.
         source: Snapshot
@@ -93,15 +92,12 @@ def _is_behind(target: LedgerApplication) -> bool:
 
 
 def rebuild(app: LedgerApplication) -> Rebuild:
-    with app.commit() as commit:
-        commit.audit()
-        tables, outcomes, changed = commit.tables, {}, 0
-        for run in all_runs(commit):
-            if run.fold.status == "concluded":
-                outcomes[run.stream] = seal_cached(run.id, run.outcome, commit.key)
-                changed += open_cached(run, tables.cached_outcome(run.stream)) != run.outcome
-        tables.drop_outcomes()
-        for stream, outcome in outcomes.items():
-            tables.cache_outcome(stream, outcome)
+    with app.snapshot() as snapshot:
+        snapshot.survey()
+        kept = snapshot.rows(SUMMARY, snapshot.streams(streams.RUNS))
+        snapshot.audit()
+        runs = snapshot.streams(streams.RUNS)
+        changed = sum(fold_rows(snapshot, run)[SUMMARY] != kept.get(run) for run in runs)
+        snapshot.drop_catalog()
     app.recorder.purge()
-    return Rebuild(runs=len(outcomes), changed=changed)
+    return Rebuild(runs=len(runs), changed=changed)

@@ -14,8 +14,8 @@ from evalledger.domain.events import RollbackAccepted
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.encoding import format_base64
+from evalledger.store.errors import NOT_PERMITTED
 from evalledger.store.home import Memory
-from evalledger.store.recorder import NOT_PERMITTED
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 

@@ -8,6 +8,7 @@ from evalledger.api.base import OpenLedger
 from evalledger.deciding import annotations
 from evalledger.deciding.release import ask_gate, corruption_as_status
 from evalledger.domain.events import Source
+from evalledger.domain.streams import run_stream
 from evalledger.inputs.suites import SuiteReference
 from evalledger.projections.gate import Check
 from evalledger.projections.identity import IdentityChain, identity_chain
@@ -35,7 +36,8 @@ class Deciding(OpenLedger):
         with self._app.snapshot() as snapshot:
             result = replay(find_run(snapshot, run))
             if result.status != "concluded":
-                snapshot.audit()  # Only the whole log shows that the run's end was not cut off.
+                snapshot.survey()
+                snapshot.last(run_stream(result.run_id))  # Its end must not have been cut off.
             return require_match(result)
 
     def replay_all(self) -> Replays:
@@ -60,7 +62,7 @@ class Deciding(OpenLedger):
         """The release gate, for an ID or for the identity that `run` would give these arguments."""
         config = self._workspace.config.with_flags(options)
         with corruption_as_status(), self._app.snapshot() as snapshot:
-            snapshot.audit()
+            snapshot.survey()
             result = ask_gate(snapshot, config, suite, qualification_id, datasets, require_source)
         return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
 

@@ -8,14 +8,15 @@ from evalledger.deciding import annotations
 from evalledger.files.records import Records
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.diff import Diff, diff
+from evalledger.projections.listing import RunLine, parse_line, parse_summary
 from evalledger.projections.log import LoggedEvent
-from evalledger.projections.notes import read_revocations
 from evalledger.projections.pins import PinRecord, list_pins
 from evalledger.projections.reviews import Reviews
-from evalledger.projections.run import RecordedRun, find_run, run_ids
-from evalledger.projections.summary import Summary, summarize, summarize_cached
+from evalledger.projections.run import find_run
+from evalledger.projections.summary import Summary, summarize
 from evalledger.recording.datasets import DatasetReference
 from evalledger.recording.rescore import Rescore, rescore
+from evalledger.workspace.catalog import LINE, SUMMARY, list_runs
 from evalledger.workspace.opened import FilePath
 
 
@@ -29,10 +30,12 @@ class Investigating(OpenLedger):
     def runs(self, limit: int | None = None) -> list[Summary]:
         """The runs, oldest first; with `limit`, only that many of the newest."""
         with self._app.snapshot(need_trust=False) as snapshot:
-            revoked = read_revocations(snapshot)
-            runs = (RecordedRun(snapshot, each) for each in run_ids(snapshot)[-(limit or 0) :])
-            cached = snapshot.tables.cached_outcome
-            return [summarize_cached(run, cached(run.stream), revoked) for run in runs]
+            return list_runs(snapshot, limit, SUMMARY, parse_summary)
+
+    def run_lines(self, limit: int | None = None) -> list[RunLine]:
+        """As `runs`, with only what a table shows of each. It is much quicker for many runs."""
+        with self._app.snapshot(need_trust=False) as snapshot:
+            return list_runs(snapshot, limit, LINE, parse_line)
 
     def show(self, run: str, *, cases: bool = False, details: bool = False) -> Summary:
         with self._app.snapshot(need_trust=False) as snapshot:

@@ -21,7 +21,7 @@ class Maintaining(OpenLedger):
         return maintenance.back_up(self._app, Path(out))
 
     def rebuild(self) -> maintenance.Rebuild:
-        """Fold every cached outcome again from its events, and finish any erasure's purge."""
+        """Build this machine's catalog again from the events, and finish any erasure's purge."""
         return maintenance.rebuild(self._app)
 
     def recover(self, reason: str) -> recovery.Recovery:

@@ -57,7 +57,7 @@ def backup(session: Session, out: str) -> Reply:
 
 @command(MAINTAIN, "rebuild", "rebuild", deciding=True)
 def rebuild(session: Session) -> Reply:
-    """Drop the cached outcomes, and fold them again from the verified events."""
+    """Drop this machine's catalog of the ledger, and build it again from the verified events."""
     done = session.ledger.rebuild()
     return Reply(
         done, lambda: say(f"Refolded {counted(done.runs, 'run')}; {done.changed:,} changed.")

@@ -11,13 +11,15 @@ from evalledger.cli.terminal import Styled, aside, say, table
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N newest.")
 def runs(session: Session, limit: int | None) -> Reply:
     """List the runs, oldest first."""
-    found = session.ledger.runs(limit)
+    if session.as_json:
+        return Reply({"runs": session.ledger.runs(limit)}, lambda: None)
+    found = session.ledger.run_lines(limit)
 
     def show() -> None:
         rows = [
             [
                 *(run.run_id, run.label, run.started_at[:16].replace("T", " "), run.suite),
-                *(run.identity["runtime"]["model"], run.purpose, run.source, views.standing(run)),
+                *(run.model, run.purpose, run.source, views.standing(run)),
             ]
             for run in found
         ]
@@ -25,7 +27,7 @@ def runs(session: Session, limit: int | None) -> Reply:
         if not found:
             aside("There are no runs yet. Record one with `evalledger run` or `evalledger import`.")
 
-    return Reply({"runs": found}, show)
+    return Reply(None, show)
 
 
 @command(READ, "show", "show latest", "show nightly --details")

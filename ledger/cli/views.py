@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evalledger.domain.policy import Threshold
     from evalledger.projections.cases import CaseResult
     from evalledger.projections.changes import Change
+    from evalledger.projections.listing import RunLine
     from evalledger.projections.replay import Replay
     from evalledger.projections.summary import Summary
     from evalledger.sharing.verification import Verification
@@ -25,7 +26,7 @@ def title(run: Summary) -> str:
     return f"{run.run_id} ({run.label})" if run.label else run.run_id
 
 
-def standing(run: Summary) -> Styled:
+def standing(run: Summary | RunLine) -> Styled:
     """The verdict, or why there is none."""
     if run.status != "concluded":
         return Styled(run.status, "yellow", bold=True)

@@ -1,18 +1,22 @@
 """Which dataset and base a user means, among files and pins."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
+
+import orjson
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Pinned
 from evalledger.domain.evidence import Evidence
-from evalledger.domain.pins import Dataset, Pin, base_of, pin_of
+from evalledger.domain.pins import Dataset, Pin, base_of, pin_of, pin_stream
 from evalledger.domain.suites.base import Suite
 from evalledger.inputs.datasets import read_dataset_file
 from evalledger.inputs.source import SuiteSource
 from evalledger.projections.pins import DatasetReader, list_pins, read_dataset
-from evalledger.projections.run import all_runs
+from evalledger.projections.run import runs_with
 
 DatasetReference = str | PathLike[str] | Dataset
 
@@ -49,9 +53,11 @@ def _resolve(evidence: Evidence, reference: DatasetReference, source: SuiteSourc
     text = fspath(reference)
     if "@" not in text or Path(text).exists():
         return read_dataset_file(Path(text), source.suite.name, layout=source.layout)
-    for record in list_pins(evidence):
-        if record.kind == "dataset" and str(record.pin) == text:
-            return record.pin
+    # A name and a version may each hold an @ too.
+    for at in re.finditer("@", text):
+        with suppress(orjson.JSONEncodeError):  # No pin's name is invalid Unicode.
+            if entry := evidence.first(pin_stream("dataset", text[: at.start()], text[at.end() :])):
+                return entry.event_of(Pinned).pin
     raise InputError(
         "UNKNOWN_PIN", f"{text} is neither a file nor a pinned dataset", "See `evalledger pins`."
     )
@@ -62,8 +68,8 @@ def _only_candidate(evidence: Evidence, suite: Suite) -> Pin:
     pins = [record.pin for record in list_pins(evidence) if record.kind == "dataset"]
     candidates = [pin for pin in pins if suite.accepts(_header(evidence, pin))]
     if not candidates:
-        starts = (run.started for run in all_runs(evidence))
-        candidates = list({each.pins["dataset"] for each in starts if each.suite == suite.name})
+        runs = runs_with(evidence, ("suite", suite.name))
+        candidates = list({run.started.pins["dataset"] for run in runs})
     if len(candidates) != 1:
         pinned = (
             f" These would fit: {', '.join(sorted(map(str, candidates)))}." if candidates else ""

@@ -20,7 +20,7 @@ from evalledger.domain.reasoning import without_reasoning
 from evalledger.domain.redaction import Redactor, without_folders
 from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.trials import Answer, Judgement, Step
-from evalledger.store.commit import with_salt
+from evalledger.store.recorder import with_salt
 
 # The last attempts of one trial: the model's under None, and the judge's under each check.
 Calls = Mapping[str | None, Answer]

@@ -14,7 +14,6 @@ from evalledger.domain.events import (
 from evalledger.domain.pins import Dataset, Pin
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Trial
-from evalledger.projections.cache import seal_cached
 from evalledger.projections.fold import RunFold
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
@@ -24,6 +23,7 @@ from evalledger.recording.drafting import Drafter, Job
 from evalledger.recording.erased_text import ErasureWatch
 from evalledger.recording.pinning import add_pin, is_pinned
 from evalledger.store.commit import Commit
+from evalledger.workspace.catalog import keep_run
 from evalledger.workspace.opened import Workspace
 
 
@@ -98,6 +98,6 @@ class RunWriter:
     def conclude(self, commit: Commit, *, cases: bool = False) -> Summary:
         outcome = self.fold.outcome(final=True)
         self.add(commit, outcome.claims())
-        commit.tables.cache_outcome(self.stream, seal_cached(self.run_id, outcome, commit.key))
         run = RecordedRun(commit, self.run_id)
+        keep_run(commit, run, outcome, "concluded")
         return summarize(run, cases=True) if cases else summary_of(run, outcome, "concluded")

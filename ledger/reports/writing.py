@@ -11,13 +11,14 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate import related_runs
-from evalledger.projections.run import RecordedRun, all_runs, find_run
+from evalledger.projections.run import RecordedRun, all_runs, find_run, runs_with
 from evalledger.reports.dossier import Author, Dossier, gather
 from evalledger.sharing.bundles import examine_bundle
 from evalledger.sharing.disclosure import ALWAYS_DISCLOSED, Disclosed, Disclosure
 from evalledger.sharing.reader import open_bundle
 from evalledger.sharing.verification import conclude
 from evalledger.store.files import staged
+from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.config import load_config
 from evalledger.workspace.opened import FilePath, Workspace
 
@@ -52,12 +53,16 @@ def _dossier(
     complete: bool = True,
 ) -> Iterator[Dossier]:
     """Of the `chosen` runs with their attempts and rescores, or of every run if none is."""
-    every = list(all_runs(evidence))
     names = [run.id for run in chosen]
-    rescores = [run for run in every if run.started.source_run in names]
-    runs = related_runs(evidence, chosen + rescores) if chosen else every
+    if chosen:
+        rescores = runs_with(evidence, *(("rescore of", name) for name in names))
+        runs = related_runs(evidence, chosen + rescores)
+    else:
+        runs = list(all_runs(evidence))
     view = Disclosed(evidence, disclosure, (run.started.pins["dataset"] for run in chosen or runs))
     with gather(view, [run.id for run in runs], names, origin, complete=complete) as dossier:
+        if isinstance(evidence, Snapshot) and any(run.is_wrong for run in dossier.runs):
+            evidence.audit()  # A run that is validly signed and wrong is reported; damage is not.
         yield dossier
 
 
@@ -94,7 +99,9 @@ def report_ledger(
 ) -> Report:
     kind = _format_of(out, kind)
     with workspace.app.snapshot() as snapshot:
-        snapshot.audit()
+        if run is None:
+            snapshot.audit()
+        snapshot.survey()
         chosen = [] if run is None else [find_run(snapshot, run)]
         with _dossier(snapshot, chosen, disclosure) as dossier:
             return _write(dossier, out, kind)
@@ -106,7 +113,7 @@ def report_diff(
     from evalledger.reports.page import render_diff
 
     with workspace.app.snapshot() as snapshot:
-        snapshot.audit()
+        snapshot.survey()
         runs = [find_run(snapshot, before), find_run(snapshot, after)]
         # Outputs are compared here to find each change's cause, and shown only from the dossier.
         result = diff(*runs)

@@ -11,7 +11,7 @@ from evalledger.domain.authority import Authority
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import CasePinned, Pinned
-from evalledger.domain.evidence import Evidence
+from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.pins import PUBLIC_KINDS, Pin
 
 # By the event's name, less its version.
@@ -126,6 +126,9 @@ class Disclosed(Withholding):
 
     def streams(self, prefix: str) -> list[str]:
         return self._evidence.streams(prefix)
+
+    def find_runs(self, *keys: RunKey) -> list[str]:
+        return self._evidence.find_runs(*keys)
 
     def first(self, stream: str) -> Entry | None:
         return (entry := self._evidence.first(stream)) and self._screen(entry)

@@ -1,4 +1,4 @@
-"""Writing a bundle, from a ledger that has been read whole against its root."""
+"""Writing a bundle, from a ledger that can prove that it leaves nothing out."""
 
 import hashlib
 from collections import Counter
@@ -98,7 +98,7 @@ def _streams_of(snapshot: Snapshot, runs: list[RecordedRun]) -> list[str]:
     for run in runs:
         pins = [pin for role, pin in run.started.pins.items() if role not in run.started.unpinned]
         wanted.update([run.stream, streams.notes_stream(run.id)], (pin.stream for pin in pins))
-    return [stream for stream in snapshot.streams("") if stream in wanted]
+    return snapshot.existing(wanted)
 
 
 def export_bundle(
@@ -111,7 +111,9 @@ def export_bundle(
 ) -> Export:
     """With `references` None the bundle is complete. `since` adds a consistency proof from it."""
     with workspace.app.snapshot() as snapshot:
-        snapshot.audit()
+        if references is None:
+            snapshot.audit()
+        snapshot.survey()
         key = workspace.app.credentials.writer_key(snapshot.authority)
         chosen = [find_run(snapshot, each) for each in references or ()]
         if references is None:
@@ -133,10 +135,11 @@ def export_bundle(
             if references is None:
                 writer.add_order()
             stamped = [checkpoint for checkpoint, _ in stamped_checkpoints(snapshot)]
-            for size in sorted({earlier.size for earlier in filter(None, [since, *stamped])}):
-                archive.add(
-                    layout.consistency(size), [format_hashes(snapshot.prove_extension(size))]
-                )
+            earlier = {each.size: each for each in filter(None, [since, *stamped])}
+            for size in sorted(earlier):
+                snapshot.check_extends(earlier[size])  # The proof is made of unaudited nodes.
+                proof = format_hashes(snapshot.prove_extension(size))
+                archive.add(layout.consistency(size), [proof])
             predicate = {"format": FORMAT, "origin": snapshot.checkpoint.origin, "streams": names}
             statement = sign_statement(archive.digests, layout.PREDICATE_TYPE, predicate, key)
             zipped.writestr(layout.STATEMENT, statement)

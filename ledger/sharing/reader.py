@@ -33,6 +33,7 @@ from evalledger.domain.entries import (
     read_chain,
 )
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
+from evalledger.domain.evidence import RunKey
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import (
     MAX_NOTE_BYTES,
@@ -43,6 +44,7 @@ from evalledger.domain.proofs.checkpoint import (
 from evalledger.domain.proofs.dsse import Statement
 from evalledger.files.archives import ZIP_FAULTS, open_zip
 from evalledger.files.unpacking import unreadable
+from evalledger.projections.keys import Scan
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import Withholding
 from evalledger.store.credentials import Credentials
@@ -233,6 +235,13 @@ class Bundle(Withholding):
 
     def streams(self, prefix: str) -> list[str]:
         return [stream for stream in self._streams if stream.startswith(prefix)]
+
+    @cached_property
+    def _scan(self) -> Scan:
+        return Scan(self)
+
+    def find_runs(self, *keys: RunKey) -> list[str]:
+        return self._scan.find(keys)
 
     def first(self, stream: str) -> Entry | None:
         return self._ends[stream][0] if stream in self._ends else None

@@ -19,7 +19,7 @@ from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.domain.proofs.encoding import format_base64, parse_base64
 from evalledger.files.text import read_text
-from evalledger.store.commit import format_time
+from evalledger.store.recorder import format_time
 from evalledger.workspace.opened import Workspace
 
 if TYPE_CHECKING:

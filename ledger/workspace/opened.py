@@ -17,7 +17,8 @@ from evalledger.files.text import read_text
 from evalledger.store.application import LedgerApplication
 from evalledger.store.credentials import Credentials
 from evalledger.store.home import Home
-from evalledger.store.recorder import open_recorder
+from evalledger.store.locations import open_recorder
+from evalledger.workspace.catalog import INDEXING
 from evalledger.workspace.config import Config, Settings
 from evalledger.workspace.plugins import load_checks
 
@@ -62,7 +63,7 @@ class Workspace:
     @classmethod
     def open(cls, config: Config, credentials: Credentials) -> "Workspace":
         load_checks(config.settings.plugins)
-        return cls(LedgerApplication(open_recorder(config.location), credentials), config)
+        return cls(LedgerApplication(open_recorder(config.location), credentials, INDEXING), config)
 
     @property
     def settings(self) -> Settings:

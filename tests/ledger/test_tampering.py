@@ -255,16 +255,6 @@ def test_a_second_machine_trusts_a_key_and_then_notices_rollback(
     fails(3, "ROLLED_BACK", "verify")
 
 
-@pytest.mark.parametrize(
-    "change",
-    [("NOT_QUALIFIED", "QUALIFIED"), ("pager-1", "pager-2"), ('"passed":false', '"passed":true')],
-)
-def test_a_forged_cache_changes_no_answer(run, change):
-    before = ok("runs")
-    Intruder().sql("UPDATE outcomes SET outcome = replace(outcome, ?, ?)", *change)
-    assert ok("runs") == before
-
-
 class TestADishonestWriter:
     """Everything is validly chained and signed, so only recomputing can tell."""
 

@@ -3,11 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from eventsourcing.persistence import IntegrityError
 
-from evalledger import EvidenceError, Ledger
+from evalledger import EvidenceError, Ledger, UnavailableError
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft
 from evalledger.domain.events import CallStarted
+from evalledger.store.mapper import Placed
 from support.cli import fails, ok
 from support.logs import write_quiz
 from support.migration import ABSTENTION, WRONG, answer, dataset, responses, run_arguments
@@ -24,6 +26,28 @@ def calls(count, stream="run/a"):
 def app(database):
     with Ledger.create() as ledger:
         yield ledger._app
+
+
+def test_appends_go_through_the_eventsourcing_application(app, monkeypatch):
+    saved, first = [], Placed("run/a", 1, CallStarted(case="first"))
+    monkeypatch.setattr(app, "notify", saved.extend)
+    app.save(first)
+    with app.commit() as commit:
+        commit.add(calls(2))
+    for position in (3, 5):
+        with pytest.raises(IntegrityError):
+            app.save(first._replace(originator_version=position))
+    assert [each.event.case for each in saved] == ["first", "case-0", "case-1"]
+    assert list(app.events.get("run/a")) == [each._replace(content=None) for each in saved]
+    newest = app.events.get("run/a", gt=1, lte=3, desc=True, limit=1)
+    assert [each.originator_version for each in newest] == [3]
+    assert app.recorder.max_notification_id() == ok("verify")["events"] == 4
+
+
+def test_a_row_cannot_name_a_class_to_import(app, database):
+    database.tamper("UPDATE stored_events SET topic = 'os:system'")
+    with pytest.raises(UnavailableError, match="unknown to this evalledger"):
+        list(app.events.get(streams.LEDGER))
 
 
 def test_reading_creates_no_ledger(database):

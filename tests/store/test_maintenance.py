@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from evalledger import Ledger
 from evalledger.store.commit import Commit
+from evalledger.store.recorder import LedgerRecorder
 from support.cli import fails, ok, text
 from support.databases import Postgres, SQLite
-from support.logs import write_quiz
 from support.migration import WRONG, responses, run_arguments
 
 
@@ -56,11 +55,11 @@ def test_a_copy_has_the_same_root_proofs_and_content(first_run, target, tmp_path
 
 
 def test_a_copy_that_fails_leaves_nothing(first_run, target, monkeypatch, tmp_path):
-    def lose_content(self, events, contents, store=Commit._store):
-        store(self, events, contents[1:])
+    def lose_content(self, tip, events, contents, insert=LedgerRecorder.insert_chained):
+        insert(self, tip, events, contents[1:])
 
     before = set(tmp_path.iterdir())
-    monkeypatch.setattr(Commit, "_store", lose_content)
+    monkeypatch.setattr(LedgerRecorder, "insert_chained", lose_content)
     fails(3, "CONTENT_MISSING", "copy", "--to", target.location)
     fails(3, "CONTENT_MISSING", "backup", "--out", "old.backup")
     fails(2, "NO_LEDGER", "verify", "--ledger", target.location)
@@ -225,17 +224,3 @@ def test_an_edit_is_neither_copied_nor_cached(first_run, database):
     for command in (["backup", "--out", "made"], ["copy", "--to", "made"], ["rebuild"]):
         fails(3, "EVENT_CHANGED", *command)
     assert not Path("made").exists()
-
-
-def test_rebuilding_gives_the_same_bytes(first_run, database, tmp_path):
-    ok(*run_arguments(tmp_path, responses(node=WRONG)[:3]), "--diagnostic")
-    ok("rescore", first_run["run_id"], "--suite", "migration-v1", "--record")
-    ok("import", write_quiz())
-    select = "SELECT stream, outcome FROM outcomes ORDER BY stream"
-    cached, checkpoint = database.execute(select), ok("checkpoint")
-    assert ok("rebuild") == {"runs": 4, "changed": 0}
-    database.execute("UPDATE outcomes SET outcome = ?", b"{}")
-    database.execute("UPDATE outcomes SET stream = 'stray' WHERE stream = ?", cached[0][0])
-    with Ledger() as ledger:
-        assert ledger.rebuild().changed == 4
-    assert (database.execute(select), ok("checkpoint")) == (cached, checkpoint)

@@ -9,7 +9,7 @@ import pytest
 
 from evalledger import Ledger
 from evalledger.store import recorder
-from evalledger.store.recorder import open_recorder
+from evalledger.store.locations import open_recorder
 from support.certificates import FOR_LOOPBACK, certificate
 from support.cli import fails, ok, text
 from support.migration import run_arguments

@@ -13,8 +13,8 @@ from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, buil
 from evalledger.projections.gate import check_id
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.run import find_run
-from evalledger.store.commit import format_time
 from evalledger.store.files import write_file
+from evalledger.store.recorder import format_time
 from evalledger.workspace.opened import Workspace
 
 _ROLE_OF_SCOPE = {
@@ -26,7 +26,7 @@ _ROLE_OF_SCOPE = {
 
 def export_record(workspace: Workspace, reference: str, out: Path, generated_at: str | None) -> str:
     with workspace.app.snapshot() as snapshot:
-        snapshot.audit()
+        snapshot.survey()
         run = find_run(snapshot, reference)
         result, last = require_match(replay(run)), snapshot.last(run.stream)
         if run.started.rules not in NAMES:

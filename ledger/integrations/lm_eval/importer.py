@@ -14,7 +14,7 @@ from evalledger.importing.logs import insufficient, run_of
 from evalledger.integrations.lm_eval.groups import group_log, headlines
 from evalledger.integrations.lm_eval.shapes import Results, Row
 from evalledger.integrations.lm_eval.tasks import task_log
-from evalledger.projections.run import all_runs
+from evalledger.projections.run import runs_with
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
 _SAMPLES_NAME = re.compile(rf"samples_(.+)_({_TIME})\.jsonl")
@@ -121,7 +121,7 @@ def _earlier_run(run: ImportedRun, context: Context, *, task: bool) -> str | Non
     """An earlier import of the same file, under another name or with its samples beside it."""
     declared = run.declaration
     wanted = (declared.source_file, declared.pins.get("policy"))
-    for earlier in all_runs(context.evidence):
+    for earlier in runs_with(context.evidence, ("import of", str(declared.source_file))):
         started = earlier.started
         is_same_task = not task or started.suite == declared.suite.name
         if is_same_task and (started.source_file, started.pins.get("policy")) == wanted:

@@ -1,0 +1,68 @@
+"""What the projections keep in the store's catalog, and lists of runs that are read from it."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evalledger.domain import evidence, streams
+from evalledger.projections import keys, listing
+from evalledger.projections.fold import Status
+from evalledger.projections.outcome import Outcome
+from evalledger.projections.run import RecordedRun
+from evalledger.projections.summary import bare_summary
+from evalledger.store import catalog
+from evalledger.store.snapshot import Snapshot
+
+LINE, SUMMARY = "line", "summary"
+_FORMATS = {LINE: listing.format_line, SUMMARY: listing.format_summary}
+
+T = TypeVar("T")
+
+
+@cache
+def _version() -> str:
+    """A digest of all the code that decides what a catalog holds, so that none can be forgotten."""
+    digest = sha256()
+    for module in (evidence, keys, catalog):
+        for path in sorted(map(str, Path(str(module.__file__)).parent.rglob("*.py"))):
+            digest.update(Path(path).read_bytes())
+    return digest.hexdigest()
+
+
+INDEXING = catalog.Indexing(keys.keys_by_id, _version)
+
+
+def keep_run(
+    snapshot: Snapshot, run: RecordedRun, outcome: Outcome, status: Status
+) -> dict[str, bytes]:
+    """Have the catalog keep the run's rows. Returns them by kind."""
+    summary = bare_summary(run, outcome, status)
+    rows = {kind: format_row(summary) for kind, format_row in _FORMATS.items()}
+    for kind, row in rows.items():
+        snapshot.keep_row(kind, run.stream, row)
+    return rows
+
+
+def fold_rows(snapshot: Snapshot, stream: str) -> dict[str, bytes]:
+    run = RecordedRun(snapshot, streams.run_of(stream))
+    return keep_run(snapshot, run, run.outcome, run.fold.status)
+
+
+def list_runs(
+    snapshot: Snapshot,
+    limit: int | None,
+    kind: str,
+    parse: Callable[[bytes, dict[str, Any] | None], T],
+) -> list[T]:
+    """Only a run that has no row is folded."""
+    names = snapshot.streams(streams.RUNS)[-(limit or 0) :]
+    rows = snapshot.rows(kind, names)
+    ids = list(map(streams.run_of, names))
+    notes = snapshot.existing(list(map(streams.notes_stream, ids)))
+    remarks = listing.read_remarks(snapshot, (each.removeprefix(streams.NOTES) for each in notes))
+    return [
+        parse(rows.get(stream) or fold_rows(snapshot, stream)[kind], remarks.get(run_id))
+        for stream, run_id in zip(names, ids, strict=True)
+    ]
