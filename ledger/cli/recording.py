@@ -71,15 +71,22 @@ def suites(session: Session) -> Reply:
     return Reply({"suites": data}, lambda: table(["suite", "description"], named.items()))
 
 
-@command(RECORD, "new", "new triage")
-@click.argument("name")
-def new(session: Session, name: str) -> Reply:
+@command(RECORD, "new", "new triage --example classifier")
+@click.argument("name", required=False)
+@click.option(
+    "--example",
+    metavar="NAME",
+    help="The kind of suite: maths, classifier, rag or agent. It also names the folder by default.",
+)
+def new(session: Session, name: str | None, example: str | None) -> Reply:
     """Write a suite that runs, with its cases and sample responses, in a new folder."""
     from shlex import quote
 
     from evalledger.scaffold import new_suite
 
-    files = {role: str(path) for role, path in new_suite(name).items()}
+    if (folder := name or example) is None:
+        raise click.UsageError("Name the new folder, or give --example.")
+    files = {role: str(path) for role, path in new_suite(folder, example or "starter").items()}
 
     def show() -> None:
         table([], files.items())

@@ -1,4 +1,4 @@
-"""The sample suite that `new` writes."""
+"""The sample suites that `new` writes. Each is a folder here, with its cases and responses."""
 
 import re
 import shutil
@@ -10,22 +10,31 @@ from evalledger.files.text import read_text
 from evalledger.inputs.suites import FILE_NAME
 from evalledger.store.files import cannot_write
 
-_SCAFFOLD = {"suite": FILE_NAME, "dataset": "cases.csv", "responses": "responses.jsonl"}
+_ROLES = {"suite": FILE_NAME, "dataset": "cases.*", "responses": "responses.*"}
 
 
-def new_suite(name: str | PathLike[str]) -> dict[str, Path]:
-    """Write the sample suite into a new folder, and name the suite after it."""
-    folder = Path(name)
+def examples() -> dict[str, Path]:
+    suites = sorted(Path(__file__).parent.glob(f"*/{FILE_NAME}"))
+    return {suite.parent.name: suite.parent for suite in suites}
+
+
+def new_suite(name: str | PathLike[str], example: str = "starter") -> dict[str, Path]:
+    """Write a sample suite into a new folder, and name the suite after it."""
+    folder, known = Path(name), examples()
+    if example not in known:
+        hint = f"Give --example one of: {', '.join(known)}."
+        raise InputError("BAD_USAGE", f"there is no example {example!r}", hint)
     if not re.fullmatch(r"\w[\w. -]{0,63}", folder.name):
         raise InputError("BAD_USAGE", f"{folder.name!r} cannot name a suite", "Use words and -.")
     if folder.exists():
         raise InputError("FOLDER_IN_USE", f"{folder} exists already", "Choose another name.")
+    files = {role: next(known[example].glob(pattern)) for role, pattern in _ROLES.items()}
     try:
         folder.mkdir(parents=True)
-        for file in _SCAFFOLD.values():
-            text = read_text(Path(__file__).with_name(file))
-            (folder / file).write_bytes(text.replace("<name>", folder.name).encode())
+        for file in files.values():
+            text = read_text(file).replace("<name>", folder.name)
+            (folder / file.name).write_bytes(text.encode())
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
         raise cannot_write(folder, error) from error
-    return {role: folder / file for role, file in _SCAFFOLD.items()}
+    return {role: folder / file.name for role, file in files.items()}
