@@ -105,6 +105,7 @@ class RunStarted(Event):
     `policy` to pins; an import lists in `unpinned` the roles whose documents it never saw.
     `settings` is the effective configuration, which is not part of the identity. `edition` is the
     format that the run began under, which fixes the details of how its verdict is reached.
+    `scorers` are those of another tool that replay runs again, by the keys that results name.
     """
 
     topic = "RunStarted.v1"
@@ -125,6 +126,7 @@ class RunStarted(Event):
     policy_chosen_after: bool = False
     source_run: Name | None = None
     source_file: Digest | None = None
+    scorers: dict[Name, dict[Name, JsonValue]] = {}
     settings: Facts = {}
     edition: Literal[1, 2] = 1
     by: Attestation

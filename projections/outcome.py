@@ -8,7 +8,7 @@ from evalledger.domain.events import Event, GateEvaluated, RunConcluded
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Model
 from evalledger.domain.pins import digest_of_ids
-from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult, Verdict
+from evalledger.domain.policy import QUALIFYING, WRONG_SCORES, Limitation, ThresholdResult, Verdict
 
 CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 
@@ -42,7 +42,7 @@ class Outcome(Model):
 
     @property
     def is_contradicted(self) -> bool:
-        return any(each.code == CONTRADICTION for each in self.limitations)
+        return any(each.code in (CONTRADICTION, WRONG_SCORES) for each in self.limitations)
 
     def _is_telling(self, metric: str | None) -> bool:
         """A run with no verdict may cover a few cases only, and is not short of the others."""

@@ -20,6 +20,7 @@ from evalledger.projections.summary import Summary, summarize
 Level = Literal["rederived", "recomputed", "reported"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 MAX_DIFFERENCES = 100
+_CANNOT_RUN = "the rules cannot run here"
 # Sees each trial, its case as pinned, and why it was not rederived, if it was not.
 Watch = Callable[[RecordedTrial, Row | None, str | None], None]
 
@@ -124,18 +125,25 @@ def replay(
     check_declaration(run)
     source, differences = CaseReader(run, datasets), list[Difference]()
     rederived, unchecked = 0, Counter[str]()
+    rescorer = run.suite.rescorer(run.started)
+    can_run = bool(rescorer) or (run.suite.can_judge and not run.suite.external_checks)
     for recorded in run.trials():
-        gap = _gap(run, recorded)
+        gap = _gap(run, recorded) or (None if can_run else _CANNOT_RUN)
         case = source.take(recorded.trial.reply.case, prepare=gap is None)
         gap = None if case else gap or "case withheld or erased"
+        if case and rescorer:
+            judged = recorded.trial.judged
+            again, is_whole = rescorer(case, answer_of(recorded.call), judged)
+            differences += _compare(case.id, judged, again)[: MAX_DIFFERENCES - len(differences)]
+            gap = None if is_whole else _CANNOT_RUN
+        elif case and len(differences) < MAX_DIFFERENCES:
+            differences += _rederive(run, case, recorded)
         if watch:
             watch(recorded, source.row, gap)
-        if case is None:
-            unchecked[str(gap)] += 1
-            continue
-        rederived += 1
-        if len(differences) < MAX_DIFFERENCES:
-            differences += _rederive(run, case, recorded)
+        if gap:
+            unchecked[gap] += 1
+        else:
+            rederived += 1
     source.finish()
     if run.fold.status == "concluded":
         for claim, found in zip_longest(run.fold.claims, run.outcome.claims()):
@@ -167,10 +175,7 @@ def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:
     gap = run.gap(recorded.call)
     for grading in recorded.gradings.values():
         gap = gap or run.gap(grading)
-    if gap:
-        return f"output {gap}"
-    can_run = run.suite.can_judge and not run.suite.external_checks
-    return None if can_run else "the rules cannot run here"
+    return gap and f"output {gap}"
 
 
 def _rederive(run: RecordedRun, case: Case, recorded: RecordedTrial) -> list[Difference]:

@@ -6,13 +6,14 @@ must be deterministic, since replay runs them again and compares.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
+    ComparatorJudged,
     Result,
     RunStarted,
 )
@@ -42,6 +43,10 @@ class Request:
 
     messages: list[dict[str, str]]
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+# Gives a trial's results with each that can be worked out again, and whether that was all of them.
+Rescorer = Callable[[Case, Answer, ComparatorJudged], tuple[ComparatorJudged, bool]]
 
 
 class Tally(Protocol):
@@ -134,6 +139,10 @@ class Suite(ABC):
     ) -> Judgement:
         """Apply the contract, the trust policy and the comparator. Only called if `can_judge`."""
         raise NotImplementedError
+
+    def rescorer(self, started: RunStarted) -> Rescorer | None:
+        """For a suite that cannot judge, if it can check some results that another tool gave."""
+        return None
 
     @abstractmethod
     def tally(self, started: RunStarted) -> Tally: ...

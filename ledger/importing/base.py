@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ class ImportedRun:
     `confirm` sees the recomputed summary before the commit, and may raise to refuse the file.
     `part` and `findings` tell the run from others of the same file and identity. `redactor`
     replaces the context's, and `run_id` names an earlier run that holds all that this one would.
+    `started_at` is when the file says that the run began.
     """
 
     declaration: Declaration
@@ -49,6 +51,7 @@ class ImportedRun:
     findings: Sequence[str] = ()
     redactor: Redactor | None = None
     run_id: str | None = None
+    started_at: datetime | None = None
 
 
 # Gives None for a file of another tool.
@@ -61,6 +64,17 @@ class Shape(Model, extra="ignore"):
 
 def parse(shape: type[ModelT], value: Any) -> ModelT:
     return validated(shape, value, "BAD_IMPORT", AS_WRITTEN)
+
+
+def moment(value: Any) -> datetime | None:
+    """Of seconds since 1970, or of ISO 8601 text. A time with no zone is no known moment."""
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value, UTC)
+        found = datetime.fromisoformat(value)
+        return found.astimezone(UTC) if found.tzinfo else None
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None
 
 
 @contextmanager

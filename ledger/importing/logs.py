@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -20,15 +21,17 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric, spelt
 from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
 from evalledger.domain.pins import MAX_CASES, Dataset, Document, Pin, digest_of_ids
-from evalledger.domain.policy import Limitation
+from evalledger.domain.policy import WRONG_SCORES, Limitation
 from evalledger.domain.reasoning import answer_in
 from evalledger.domain.suites.base import Case
 from evalledger.domain.suites.imported.figures import Figure
+from evalledger.domain.suites.imported.scorers import GIVES, Scorer
 from evalledger.domain.suites.imported.suite import BEFORE, UNSCORED, ImportedSuite
 from evalledger.domain.trials import Answer, Judgement
 from evalledger.importing.base import Context, ImportedRun
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.privacy import Screen, number, storable
+from evalledger.importing.rescoring import public_scorers, unrepeatable
 from evalledger.inputs.policies import require_metrics
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.recording.declaration import Declaration
@@ -42,6 +45,7 @@ class Sample(NamedTuple):
     """One trial. `row` is its case as the dataset holds it, less the ID, and not yet redacted.
 
     `code` says why an answer was cut short, and `facts` are those that figures group by.
+    `is_altered` says that the output is less than the whole answer.
     """
 
     case: str
@@ -51,6 +55,7 @@ class Sample(NamedTuple):
     items: list[Result]
     code: str | None = None
     facts: Facts = {}
+    is_altered: bool = False
 
 
 @dataclass(kw_only=True)
@@ -60,6 +65,7 @@ class Log:
     `secondary` figures, such as a bootstrapped error bar, need not recompute for the run to.
     `cases_run` is the number of cases that the tool's figures cover, of the `cases_in_all` that its
     dataset has. `is_submitted` says that some answer is not the model's last message.
+    `scorers` are those that the samples' results name, by key.
     """
 
     rules: str
@@ -80,6 +86,8 @@ class Log:
     prompt: Any = None
     part: str | None = None
     source_file: str | None = None
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    started_at: datetime | None = None
 
 
 def scored(check: str, score: float | None, weight: float = 1, *, graded: bool = True) -> Result:
@@ -150,9 +158,10 @@ def run_of(log: Log, context: Context) -> ImportedRun:
     figures = [] if log.lacks_samples else log.figures
     gaps = list(_gaps(log, len(cases), {figure.name for figure in figures}, context.policy))
     runtime, remarks = _runtime(log), list(_remarks(log))
+    pinned = {case: log.screen.content(rows[case]) for case in cases}
     declared = Declaration(
         suite=ImportedSuite(log.rules, name, _documents(log, name, figures, context.policy)),
-        dataset=_dataset(log, name, [{**rows[case], "id": case} for case in cases]),
+        dataset=_dataset(log, name, [{**pinned[case], "id": case} for case in cases]),
         runtime=runtime,
         plan=Plan(
             cases=max(len(cases), log.cases_run if log.lacks_samples else 0),
@@ -163,6 +172,7 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         totals_only=bool(gaps),
         policy_chosen_after=context.policy is not None,
         source_file=log.source_file,
+        scorers=public_scorers(log.scorers, log.screen),
     )
 
     def work() -> Iterator[Job | TotalsReported]:
@@ -170,14 +180,21 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         for case in cases:
             for repeat in range(repeats):
                 if sample := trials.get((case, repeat)):
-                    yield _job(sample, runtime, log.screen)
+                    yield job_of(sample, pinned[case], runtime, log.screen)
                 elif not log.lacks_samples:
                     absent = Sample(case, repeat, {}, _NOT_RUN, [])
-                    yield _job(absent, runtime, log.screen)
+                    yield job_of(absent, {}, runtime, log.screen)
 
     findings = [each.code for each in remarks] + ["SUBMITTED"] * log.is_submitted
+    if any(GIVES in item.facts for sample in log.samples for item in sample.items):
+        findings.append(WRONG_SCORES)
     return ImportedRun(
-        declared, work(), part=log.part, findings=findings, redactor=log.screen.redactor
+        declared,
+        work(),
+        part=log.part,
+        findings=findings,
+        redactor=log.screen.redactor,
+        started_at=log.started_at,
     )
 
 
@@ -234,7 +251,7 @@ def _documents(
 
 def _dataset(log: Log, name: str, rows: list[dict[str, Any]]) -> Dataset | Pin:
     if rows:
-        return Dataset.of([log.screen.content(row) for row in rows], name)
+        return Dataset.of(rows, name)
     unseen = digest({"task": name, "cases": log.cases_run})
     return Pin(kind="dataset", name=name, version=unseen, digest=unseen)
 
@@ -250,8 +267,11 @@ def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterat
         yield TotalsReported(metrics={name: Metric(value=value) for name, value in some})
 
 
-def _job(sample: Sample, runtime: Runtime, screen: Screen) -> Job:
-    case, repeat, row, answer, items, code, facts = sample
+def job_of(sample: Sample, pinned: Mapping[str, Any], runtime: Runtime, screen: Screen) -> Job:
+    """`pinned` is the sample's case as the dataset holds it, less the ID."""
+    case, repeat, row, answer, items, code, facts, is_altered = sample
+    if row != pinned:
+        items = list(map(unrepeatable, items))
     # Text goes as it is, since content can hold what a canonical form cannot.
     output = answer.output if isinstance(answer.output, str) else storable(answer.output)
     model = screen.model(answer.model) if answer.model else runtime.expected_model or runtime.model
@@ -264,4 +284,5 @@ def _job(sample: Sample, runtime: Runtime, screen: Screen) -> Job:
         case=case, repeat=repeat, results=items, cut_short=cut_short, facts=facts
     )
     answer = answer._replace(output=output, provider=runtime.provider, model=model)
-    return Job(Case(case, None), repeat, answer, judgement=Judgement(None, judged, details))
+    judgement = Judgement(None, judged, details)
+    return Job(Case(case, None), repeat, answer, judgement=judgement, is_altered=is_altered)

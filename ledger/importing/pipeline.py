@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, count, islice
+from itertools import chain, count, islice, product
 from pathlib import Path
 
 from evalledger.domain import streams
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.model import Model
+from evalledger.domain.policy import WRONG_SCORES
 from evalledger.importing.base import Context, ImportedRun, Importer, SourceFile, reading
+from evalledger.importing.foresight import is_policy_earlier
 from evalledger.inputs.policies import read_policy
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun
@@ -48,7 +50,7 @@ def import_files(
     policy: Path | None,
     progress: Progress | None = None,
 ) -> Imported:
-    """A run whose totals contradict its samples is recorded as such, and then raises."""
+    """A run whose totals or scores contradict its samples is recorded as such, and then raises."""
     result = Imported(runs=[], added=[], files={}, passed_over=[])
     with workspace.app.commit() as commit:
         redactor = workspace.redactor.with_any_home()
@@ -67,11 +69,11 @@ def import_files(
             with reading(path):
                 result.runs.append(_record(workspace, commit, run, own_label))
             result.added.append(run.run_id)
-    for summary in result.runs:
+    for summary, code in product(result.runs, (CONTRADICTION, WRONG_SCORES)):
         for limitation in summary.limitations:
-            if limitation.code == CONTRADICTION:
+            if limitation.code == code:
                 raise EvidenceError(
-                    CONTRADICTION,
+                    code,
                     f"{result.files[summary.run_id]}: {limitation.message}",
                     "It is recorded with that limitation, and can never qualify.",
                     result=result,
@@ -163,6 +165,8 @@ def _distinct(found: Iterable[tuple[Path, ImportedRun]]) -> Iterator[tuple[Path,
 
 def _record(workspace: Workspace, commit: Commit, run: ImportedRun, label: str | None) -> Summary:
     declared = replace(run.declaration, label=label or run.declaration.label)
+    if declared.policy_chosen_after and is_policy_earlier(commit, declared, run.started_at):
+        declared = replace(declared, policy_chosen_after=False)
     workspace = workspace.with_flags({"retain": run.retain})
     writer = RunWriter.start(workspace, commit, declared, run.run_id, run.redactor)
     writer.add(commit, run.work)

@@ -1,7 +1,7 @@
 """What a run says of itself before any answer is known."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalledger.domain.documents import digest
@@ -45,6 +45,7 @@ class Declaration:
     policy_chosen_after: bool = False
     source_run: str | None = None
     source_file: str | None = None
+    scorers: dict[str, Any] = field(default_factory=dict)
 
     @property
     def pins(self) -> dict[str, Pin]:

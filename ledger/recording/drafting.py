@@ -42,6 +42,8 @@ class Job(NamedTuple):
     copied: Sequence[tuple[Event, bytes | None]] = ()
     #: What the ledger has already, from before the run stopped.
     recorded: Calls = {}
+    #: With a `judgement`: part of the output had to be left out.
+    is_altered: bool = False
 
 
 class Drafter:
@@ -83,7 +85,8 @@ class Drafter:
             if answer:
                 # Its scores are of the whole text, so they stand whatever is left of that.
                 stored = self.settled(case, answer)._replace(error=answer.error)
-                drafts += self.reply(case, repeat, stored, altered=stored.output != answer.output)
+                altered = job.is_altered or stored.output != answer.output
+                drafts += self.reply(case, repeat, stored, altered=altered)
             return drafts + self._ending(job.judgement)
         assert answer is not None
         answer = self.settled(case, answer)

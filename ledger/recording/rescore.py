@@ -109,6 +109,7 @@ class _Rescoring:
             purpose="rescore",
             label=label,
             source_run=started.source_run or self.run.id,
+            scorers={} if setup else started.scorers,
         )
 
     def work(self) -> Iterator[Job | Event]:

@@ -47,8 +47,8 @@ def _caveats(run: Replay) -> list[tuple[str, str]]:
     every = [
         (
             run.is_contradicted,
-            "Totals contradicted",
-            "The imported file's totals differ from what its own cases give.",
+            "Contradicted",
+            "The imported file's totals or scores differ from what its own cases give.",
         ),
         (run.revocations, "Revoked", "Something that it depends on was withdrawn."),
         (run.voided, "Voided", "It was voided, and no longer counts."),

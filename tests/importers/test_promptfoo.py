@@ -69,7 +69,7 @@ def test_an_old_file_is_read_by_its_table(successes, status):
 
 def test_a_column_that_lost_a_row_is_only_reported():
     runs = runs_after(lambda file: file["results"]["results"].pop(0))
-    assert list(map(level, runs)) == ["reported", "recomputed"]
+    assert list(map(level, runs)) == ["reported", "rederived"]
     assert runs[0]["metrics"]["right"]["reported"] == 2 / 3
 
 
@@ -83,7 +83,7 @@ def test_a_derived_metric_that_is_not_arithmetic_has_no_value():
         lambda file: file["config"]["derivedMetrics"][0].update(value="sqrt(right)")
     )
     twice = run["metrics"]["twice"]
-    assert (twice["value"], twice["reported"], level(run)) == (None, 4, "recomputed")
+    assert (twice["value"], twice["reported"], level(run)) == (None, 4, "rederived")
 
 
 def test_a_score_that_javascript_could_not_write_meets_no_max():
@@ -105,7 +105,7 @@ def test_formulas(formula, value):
 
 
 def test_settings_enter_the_identity_by_allow_list_and_an_echoed_secret_is_hidden():
-    leaking = row(0, True, response={"output": "It is FAKE-PLACEHOLDER-custom."})
+    leaking = row(0, False, response={"output": "It is FAKE-PLACEHOLDER-custom."})
     grader = {"id": "lab:judge", "config": {"apiKey": "FAKE-grader"}}
     leaking["testCase"]["assert"][0]["provider"] = grader
     config = {"temperature": 0, "myGatewayPass": "FAKE-PLACEHOLDER-custom"}

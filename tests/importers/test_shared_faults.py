@@ -37,7 +37,8 @@ def log(name):
 def test_figures_are_recomputed(name, metric, value, limitations):
     run = imported(log(name))
     assert (values(run)[metric], codes(run)) == (value, limitations.split())
-    assert level(run) == "recomputed"
+    is_plain = name.endswith(("limit.json", "aborted.json", "interrupted.json"))
+    assert level(run) == ("rederived" if is_plain else "recomputed")
 
 
 def test_a_groups_figure_is_the_headline():

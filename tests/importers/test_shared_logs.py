@@ -49,7 +49,9 @@ def test_inspect(folder):
         )
         assert run["counts"]["judged"] == facts["sample_records"]
         assert sum(run["counts"]["errors"].values()) == len(facts["sample_errors"])
-        assert level(run) == ("recomputed" if facts["sample_records"] else "reported")
+        has_doubt = path.name.startswith(("b_epochs", "f_edit"))
+        best = "recomputed" if has_doubt else "rederived"
+        assert level(run) == (best if facts["sample_records"] else "reported")
         if facts["sample_records"]:
             (usage,) = facts["usage"].values()
             assert run["counts"]["usage"]["total_tokens"] == usage["total_tokens"], path
@@ -63,7 +65,9 @@ def test_promptfoo(folder):
         assert sum(rate["numerator"] for rate in rates) == facts["successes"], path
         assert sum(rate["denominator"] for rate in rates) == facts["rows"]
         assert sum(sum(run["counts"]["errors"].values()) for run in runs) == (facts["errors"] or 0)
-        assert {level(run) for run in runs} == {"recomputed"}
+        assert {level(run) for run in runs} == {
+            "rederived" if "simple_cli" in path.name else "recomputed"
+        }
         assert len({run["identity"]["dataset"]["digest"] for run in runs}) == 1
         assert len({run["qualification_id"] for run in runs}) == len(runs) > 0
         for run, column in zip(runs, facts.get("columns", []), strict=bool(facts.get("columns"))):
@@ -89,7 +93,7 @@ def test_lm_eval(folder):
                 if "," in name:
                     metric = run["metrics"][start + name]
                     assert (metric["value"], metric["reported"]) == (pytest.approx(wanted), wanted)
-            assert level(run) == ("recomputed" if facts["samples_complete"] else "reported")
+            assert level(run) == ("rederived" if facts["samples_complete"] else "reported")
             assert start or run["counts"]["planned"] == count["effective"]
 
 

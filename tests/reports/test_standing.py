@@ -185,7 +185,7 @@ def test_a_run_under_unknown_rules_is_exported_and_called_unchecked(ledger):
 def test_totals_that_contradict_their_samples_are_in_the_headline(ledger):
     log = logs.write_quiz(accuracy=1)
     fails(3, "TOTALS_CONTRADICT_SAMPLES", "import", log)
-    assert Page(report("latest")).headlines[0] == "Totals contradicted: no verdict"
+    assert Page(report("latest")).headlines[0] == "Contradicted: no verdict"
 
 
 def test_a_tampered_ledger_gets_no_report(ledger):

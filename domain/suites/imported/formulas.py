@@ -1,4 +1,4 @@
-"""promptfoo's derived metrics, as far as they are plain arithmetic. Nothing is ever executed."""
+"""Derived metrics, as far as they are plain arithmetic. Nothing is ever executed."""
 
 import ast
 import math

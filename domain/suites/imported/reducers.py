@@ -1,4 +1,4 @@
-"""Inspect's ways to make one score of a case's epochs, by the names that its logs give them."""
+"""Ways to make one score of a case's epochs, by name."""
 
 import math
 import re

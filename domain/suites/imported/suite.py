@@ -1,21 +1,26 @@
-"""The suite of an imported run. It cannot judge, since the scorers are the other tool's.
+"""The suite of an imported run. Its scores are the other tool's.
 
-Its `criteria` document lists the figures that the samples allow it to recompute.
+Its `criteria` document lists the figures that the samples allow it to recompute, and the run's
+start lists the scorers that can run again.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.events import RunStarted
+from evalledger.domain.errors import some_of
+from evalledger.domain.events import ComparatorJudged, RunStarted
 from evalledger.domain.metrics import Metric
 from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Facts, Model, validated
 from evalledger.domain.pins import Document
-from evalledger.domain.policy import Limitation, Measures, Policy, Threshold
-from evalledger.domain.suites.base import Suite, Tally
+from evalledger.domain.policy import WRONG_SCORES, Limitation, Measures, Policy, Threshold
+from evalledger.domain.suites.base import Case, Rescorer, Suite, Tally
 from evalledger.domain.suites.imported.figures import (
     SPREADS,
     Figure,
@@ -27,7 +32,8 @@ from evalledger.domain.suites.imported.figures import (
 )
 from evalledger.domain.suites.imported.formulas import evaluate
 from evalledger.domain.suites.imported.readings import reading_of
-from evalledger.domain.trials import Trial
+from evalledger.domain.suites.imported.scorers import GIVES, SCORER, Scorer, is_same
+from evalledger.domain.trials import Answer, Trial
 
 UNSCORED = "UNSCORED"
 # Facts of a score: its value before an edit (null if it had none), and that it was set aside.
@@ -77,6 +83,8 @@ class ImportedTally:
         self._unscored = 0
         # By check, case and repeat.
         self._before_edits: dict[tuple[str | None, str, int], float | None] = {}
+        # What is said of each trial with a score that its output does not give.
+        self._wrong: dict[tuple[str, int], str] = {}
 
     def add(self, trial: Trial) -> None:
         call, judged = trial.reply, trial.judged
@@ -85,6 +93,11 @@ class ImportedTally:
                 weight = float(item.facts.get("weight", 1))  # type: ignore[arg-type]
                 score = Score(call.case, call.repeat, item.score, weight, judged.facts)
                 self._keep(item.check, score, item.facts)
+            if GIVES in item.facts:
+                found = (
+                    f"{item.score:g} for {item.check}, and its output gives {item.facts[GIVES]:g}"
+                )
+                self._wrong.setdefault((call.case, call.repeat), found)
         self._unscored += any(item.reason == UNSCORED for item in judged.results)
         if call.error is None:
             self._codes[judged.cut_short] += 1
@@ -195,6 +208,15 @@ class ImportedTally:
         return (each.case for each in self._with_dropped(check) if each.value is None)
 
     def _limitations(self) -> Iterator[Limitation]:
+        if wrong := sorted(self._wrong, key=lambda key: (len(key[0]), utf16_order(key[0]), key[1])):
+            (case, repeat), others = wrong[0], [case for case, _ in wrong[1:]]
+            name = f"{case} (repeat {repeat + 1})" if repeat else case
+            message = f"The file gives sample {name} the score {self._wrong[case, repeat]}."
+            if others:
+                message += f" Also wrong: {some_of(list(dict.fromkeys(others)))}."
+            yield Limitation(
+                code=WRONG_SCORES, message=message, count=len(wrong), insufficient=True
+            )
         counted = [
             ("SAMPLES_FAILED", len(self._failed), "failed, which counts against any threshold"),
             ("SAMPLES_UNSCORED", self._unscored, "lack a score, which counts against a threshold"),
@@ -210,8 +232,16 @@ class ImportedTally:
 class ImportedSuite(Suite):
     can_judge = False
 
-    def __init__(self, rules: str, name: str, documents: Mapping[str, Document]) -> None:
+    def __init__(
+        self,
+        rules: str,
+        name: str,
+        documents: Mapping[str, Document],
+        kinds: Callable[[], Iterable[type[Scorer]]] = tuple,
+    ) -> None:
+        """`kinds` loads the tool's scorers, which only a replay needs."""
         super().__init__(name, documents)
+        self._kinds = kinds
         self.rules = rules
         self.rule_versions = {"trust": "as-logged@1.0.0", "comparator": rules}
         self._figures = validated(Criteria, documents["criteria"].body, "BAD_CRITERIA").figures
@@ -219,6 +249,14 @@ class ImportedSuite(Suite):
 
     def tally(self, started: RunStarted) -> Tally:
         return ImportedTally(self._figures, self.policy)
+
+    def rescorer(self, started: RunStarted) -> Rescorer | None:
+        scorers: dict[str, Scorer] = {}
+        for key, options in started.scorers.items():
+            for kind in self._kinds():
+                with suppress(ValidationError):
+                    scorers[key] = kind.model_validate(options)
+        return partial(_rescored, scorers) if scorers else None
 
     def reading(self, metric: str) -> Reading:
         return reading_of(metric, self._by_name)
@@ -231,5 +269,18 @@ class ImportedSuite(Suite):
         return {"doc": row["doc"]} if row.get("doc") else row
 
 
-def restore(rules: str, name: str, documents: Mapping[str, Document]) -> Suite:
-    return ImportedSuite(rules, name, documents)
+def _rescored(
+    scorers: Mapping[str, Scorer], case: Case, answer: Answer, judged: ComparatorJudged
+) -> tuple[ComparatorJudged, bool]:
+    results, is_whole = [], bool(judged.results or answer.error)
+    for item in judged.results:
+        scorer = scorers.get(str(item.facts.get(SCORER)))
+        found = scorer.score(case.data, answer.output, item.facts) if scorer else None
+        if found is None:
+            is_whole = False
+        elif GIVES in item.facts:
+            item = item.model_copy(update={"facts": item.facts | {GIVES: found}})
+        elif not is_same(found, item.score):
+            item = item.model_copy(update={"score": found})
+        results.append(item)
+    return judged.model_copy(update={"results": results}), is_whole

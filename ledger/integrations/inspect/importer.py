@@ -13,7 +13,7 @@ from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.imported.suite import EXCLUDED
 from evalledger.domain.trials import Answer
 from evalledger.files.archives import ZIP_FAULTS, open_zip, read_member
-from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
+from evalledger.importing.base import Context, ImportedRun, SourceFile, moment, parse, reading
 from evalledger.importing.files import parse_values
 from evalledger.importing.logs import (
     Log,
@@ -36,6 +36,7 @@ from evalledger.integrations.inspect.figures import (
     to_score,
     value_for,
 )
+from evalledger.integrations.inspect.scorers import Scorers
 from evalledger.integrations.inspect.settings import settings_of
 from evalledger.integrations.inspect.shapes import (
     Entry,
@@ -132,6 +133,9 @@ class _Reader:
         self._scored: list[Scored] = []
         self._graders: set[str] = set()
         self._is_submitted = False
+        self._scorers = Scorers(header)
+        # A task that is tried again keeps the samples of its first try.
+        self._starts = [moment(spec.created), moment((header.stats or {}).get("started_at"))]
 
     def add(self, place: str, value: Any) -> None:
         with reading(place):
@@ -163,7 +167,13 @@ class _Reader:
         answer, submitted = _answer(record), _resolved(record.output.completion, record)
         if submitted and answer.error is None and submitted != answer.output:
             answer, self._is_submitted = answer._replace(output=submitted), True
-        self._samples.append(Sample(case, repeat, row, answer, [], code))
+        sample = Sample(case, repeat, row, answer, [], code)
+        plain = (
+            scored(name, to_score(values[name])) for name in self._scorers.known if name in values
+        )
+        items = [self._scorers.rescored(item, record, sample) for item in plain]
+        self._samples.append(sample._replace(items=items))
+        self._starts.append(moment(record.started_at))
 
     def _input(self, record: Record) -> Any:
         """Messages lose their random IDs, and an image or other medium is named by its digest."""
@@ -192,8 +202,9 @@ class _Reader:
                 for each in failed:
                     del each.values[scorer]
 
-    def _items(self, sample: Scored) -> Iterator[Result]:
+    def _items(self, sample: Scored, rescored: list[Result]) -> Iterator[Result]:
         """Of a structured value, only the keys that the log has figures for."""
+        found = {item.check: item.facts for item in rescored}
         for scorer, value in sample.values.items():
             entries = {
                 check_of(entry): entry
@@ -207,6 +218,7 @@ class _Reader:
                 continue
             for name, entry in (entries or {scorer: Entry(name=scorer)}).items():
                 item = scored(self._screen.name(name), to_score(value_for(entry, value)))
+                item = noted(item, **found[name]) if name in found else item
                 if scorer in sample.before:
                     item = edited(item, to_score(value_for(entry, sample.before[scorer])))
                 yield noted(item, **{EXCLUDED: True}) if scorer in sample.excluded else item
@@ -244,7 +256,7 @@ class _Reader:
         figures = Figures(self._header, self._scored, reductions, screen)
         samples = [
             sample._replace(
-                items=list(self._items(of)),
+                items=list(self._items(of, sample.items)),
                 facts={screen.name(k): figures.group_ids[text] for k, text in of.metadata.items()},
             )
             for sample, of in zip(self._samples, self._scored, strict=True)
@@ -270,6 +282,8 @@ class _Reader:
             cases_in_all=spec.dataset.samples or 0,
             is_submitted=self._is_submitted,
             limitations=list(self._limitations()),
+            scorers={each.key: each for each in self._scorers.known.values()},
+            started_at=self._starts[0] and min(filter(None, self._starts)),
         )
         return run_of(log, self._context)
 

@@ -27,6 +27,7 @@ class Entry(Shape):
     reducer: str | None = None
     scored_samples: int | None = None
     unscored_samples: int | None = None
+    params: Any = {}
     metrics: dict[str, Reported] = {}
 
     @property
@@ -63,6 +64,8 @@ class _Dataset(Shape):
 
 
 class Spec(Shape):
+    created: Any = None
+    packages: dict[str, Any] = {}
     task: str
     task_file: str | None = None
     task_version: int | str = 0
@@ -95,6 +98,7 @@ class Header(Shape):
     eval: Spec
     plan: _Plan = _Plan()
     results: Results | None = None
+    stats: dict[str, Any] | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -117,6 +121,8 @@ class _Edit(Shape):
 
 class Score(Shape):
     value: Any = None
+    answer: Any = None
+    explanation: Any = None
     reason: Any = None
     history: list[_Edit] | None = None
 
@@ -168,6 +174,7 @@ class Record(Shape):
     score: Score | None = None
     metadata: dict[str, Any] | None = None
     model_usage: dict[str, dict[str, Any]] = {}
+    started_at: Any = None
     working_time: float | None = None
     error: dict[str, Any] | None = None
     limit: Any = None

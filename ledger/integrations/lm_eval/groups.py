@@ -63,6 +63,7 @@ def group_log(results: Results, group: str, logs: dict[str, Log]) -> Log:
         cases_run=sum(log.cases_run for log in logs.values()),
         cases_in_all=sum(log.cases_in_all for log in logs.values()),
         limitations=[],
+        scorers={key: each for log in logs.values() for key, each in log.scorers.items()},
     )
     for name in members(results, group):
         start = "" if name == group else f"{name}/"

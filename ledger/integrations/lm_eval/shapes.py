@@ -19,6 +19,7 @@ class Row(Shape, extra="allow"):
     target: Any = None
     arguments: Any = None
     resps: list[Any]
+    filtered_resps: Any = None
     filter: str | None = None
     metrics: list[str] | None = None
     doc_hash: str = ""
@@ -68,6 +69,9 @@ class Results(Shape):
     config: _Config = _Config()
     #: Each task's rows, where a script saved all that the harness returned.
     samples: dict[str, list[Any]] | None = None
+    lm_eval_version: Any = None
+    #: When the run began.
+    date: Any = None
     model_name: str | None = None
     chat_template_sha: str | None = None
     system_instruction_sha: str | None = None

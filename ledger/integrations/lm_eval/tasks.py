@@ -11,10 +11,11 @@ from evalledger.domain.metrics.reading import Better
 from evalledger.domain.suites.imported.figures import Figure, Statistic
 from evalledger.domain.suites.imported.readings import usually_better
 from evalledger.domain.trials import Answer
-from evalledger.importing.base import Context
+from evalledger.importing.base import Context, moment
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.logs import Log, Sample, contradiction, scored
 from evalledger.importing.privacy import Screen, extended, number
+from evalledger.integrations.lm_eval.scorers import Scorers
 from evalledger.integrations.lm_eval.shapes import Results, Row, Task
 
 # The statistic of each aggregation, and whether its rows hold a sum with its weight.
@@ -112,6 +113,7 @@ def task_log(
         cases_in_all=count.original if count else 0,
         lacks_samples=True,
         source_file=source_file,
+        started_at=moment(results.date),
     )
     if rows is not None:
         _add_samples(log, rows, results, spec)
@@ -147,8 +149,12 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
             raise InputError("DUPLICATE_CASE", f"it has document {row.doc_id} twice", AS_WRITTEN)
 
     aggregations: dict[tuple[str, str], str | None] = {}
+    scorers = Scorers(results, spec)
+    log.scorers = {each.key: each for each in scorers.known.values()}
     for doc_id, own in documents.items():
-        items = []
+        first, items = next(iter(own.values())), []
+        stored = {"input": _prompt(first.arguments), "target": first.target, "doc": first.doc}
+        output = _output(first.resps)
         for name, row in own.items():
             values = row.model_extra or {}
             for metric in dict.fromkeys(m for m in row.metrics or names if m in values):
@@ -156,10 +162,9 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
                 item = _item(log.screen.name(f"{metric},{name}"), values[metric], aggregation)
                 if aggregations.setdefault((metric, name), aggregation) and item is None:
                     aggregations[metric, name] = None
-                items += [item] if item else []
-        row = next(iter(own.values()))
-        stored = {"input": _prompt(row.arguments), "target": row.target, "doc": row.doc}
-        log.samples.append(Sample(str(doc_id), 0, stored, Answer(_output(row.resps)), items))
+                if item:
+                    items.append(scorers.rescored(item, metric, name, row, stored, output))
+        log.samples.append(Sample(str(doc_id), 0, stored, Answer(output), items))
 
     for (metric, name), how in aggregations.items():
         if how in _AGGREGATIONS:

@@ -6,12 +6,13 @@ from typing import Any
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.suites.imported.suite import BEFORE
-from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
+from evalledger.importing.base import Context, ImportedRun, SourceFile, moment, parse, reading
 from evalledger.importing.logs import Log, contradiction, insufficient, run_of, scores_edited
 from evalledger.importing.privacy import Screen
 from evalledger.integrations.promptfoo.figures import add_figures, uncounted_rows
 from evalledger.integrations.promptfoo.plan import Plan
 from evalledger.integrations.promptfoo.rows import TEST, sample_of
+from evalledger.integrations.promptfoo.scorers import Scorers
 from evalledger.integrations.promptfoo.settings import provider_configs, settings_of
 from evalledger.integrations.promptfoo.shapes import (
     Column,
@@ -40,7 +41,9 @@ def read_promptfoo(source: SourceFile, context: Context) -> list[ImportedRun] | 
 def _config(document: dict[str, Any]) -> Config:
     config, given = parse(Config, document.get("config") or {}), document.get("runtimeOptions")
     options = (config.evaluate_options or {}) | (given if isinstance(given, dict) else {})
-    return config.model_copy(update={"evaluate_options": options})
+    about = document.get("metadata")
+    version = about.get("promptfooVersion") if isinstance(about, dict) else None
+    return config.model_copy(update={"evaluate_options": options, "version": version})
 
 
 def _rows(source: SourceFile) -> Iterator[Row]:
@@ -104,6 +107,8 @@ class _File:
         model, slots = screen.model(provider.id), plan.slots(place)
         settings = settings_of(self._config, provider, (slot.test for slot in slots), screen)
         repeats = plan.most_repeats > 1
+        scorers, pairs = Scorers(self._config), zip(rows, slots, strict=True)
+        samples = [sample_of(*each, repeats, screen, scorers) for each in pairs]
         log = Log(
             rules="promptfoo.v1",
             task="promptfoo",
@@ -111,11 +116,13 @@ class _File:
             model=model,
             settings=settings | ({"repeat": plan.most_repeats} if repeats else {}),
             screen=screen,
-            samples=[sample_of(*each, repeats, screen) for each in zip(rows, slots, strict=True)],
+            samples=samples,
             lacks_samples=len(rows) < _totals(column).tests,
             cases_run=_totals(column).tests // (1 + max((s.repeat for s in slots), default=0)),
             prompt=column.raw or column.name,
             part=str(place),
+            scorers=scorers.known,
+            started_at=moment(self._results.timestamp) if self._results.version == 3 else None,
         )
         if count := sum(any(BEFORE in i.facts for i in each.items) for each in log.samples):
             log.limitations.append(scores_edited(count))

@@ -1,6 +1,5 @@
 """One of promptfoo's rows as a sample."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,28 +13,27 @@ from evalledger.importing.logs import (
     usage_of,
 )
 from evalledger.importing.privacy import Screen, extended, number
+from evalledger.importing.rescoring import unrepeatable
 from evalledger.integrations.promptfoo.plan import Slot
 from evalledger.integrations.promptfoo.ratings import Grade, before_rating
+from evalledger.integrations.promptfoo.scorers import Scorers
 from evalledger.integrations.promptfoo.settings import flattened
 from evalledger.integrations.promptfoo.shapes import (
     Row,
     Test,
 )
+from evalledger.integrations.promptfoo.thinking import without_thinking
 
 PASS_RATE, SCORE = "pass_rate", "score"
 # The fact that the repeats of a test share.
 TEST = "test"
-_REASONING = ("reasoning", "thinking", "redacted_thinking")
-_SIGNED_THINKING = re.compile(
-    r"(?:(?:Thinking: .*?\nSignature: |Redacted Thinking: )\S*(?:\n\n|\Z))++", re.DOTALL
-)
 _TOKENS = {kind: f"{kind}_tokens" for kind in ("prompt", "completion", "total")}
 _STOPS = {"length": "OUTPUT_TRUNCATED", "content_filter": "CONTENT_REFUSED"}
 # The kinds of assertion whose value is the expected answer, the most exact first.
 _TARGETS = ("equals", "contains", "icontains", "starts-with", "similar", "factuality")
 
 
-def sample_of(row: Row, slot: Slot, repeats: bool, screen: Screen) -> Sample:
+def sample_of(row: Row, slot: Slot, repeats: bool, screen: Screen, scorers: Scorers) -> Sample:
     test = row.test_case or slot.test
     variables = test.vars or row.vars or slot.test.vars or {}
     assertions = list(_assertions(test))
@@ -43,7 +41,15 @@ def sample_of(row: Row, slot: Slot, repeats: bool, screen: Screen) -> Sample:
     stored = {**variables, "input": variables, "target": next(targets, ""), "assert": assertions}
     code = _STOPS.get(str(row.response.finish_reason)) if row.response else None
     items, facts = list(_items(row, test, screen)), {TEST: slot.original} if repeats else {}
-    return Sample(slot.case, slot.repeat, stored, _answer(row), items, code, {**facts})
+    if before_rating(row, test) is None:
+        items = list(scorers.rescored(items, list(row.named_scores or {}), row, test, stored))
+    answer, is_whole = _answer(row), True
+    if answer.error is None and row.response:
+        output, is_whole = without_thinking(answer.output, row.response.raw)
+        answer = answer._replace(output=output)
+    if answer.error is None and not (row.response and row.response.output == answer.output):
+        items = list(map(unrepeatable, items))
+    return Sample(slot.case, slot.repeat, stored, answer, items, code, {**facts}, not is_whole)
 
 
 def _assertions(test: Test) -> Iterator[dict[str, Any]]:
@@ -56,24 +62,6 @@ def _assertions(test: Test) -> Iterator[dict[str, Any]]:
             yield {"type": each.get("type"), "value": each.get("value"), **optional}
 
 
-def _without_reasoning(output: Any) -> Any:
-    """A provider may hand over a whole message, or its blocks, which promptfoo may make text of."""
-    if isinstance(output, str):
-        return (
-            output[end.end() :].lstrip("\n") if (end := _SIGNED_THINKING.match(output)) else output
-        )
-    if isinstance(output, list):
-        is_block = [isinstance(each, dict) and each.get("type") in _REASONING for each in output]
-        return [each for each, hidden in zip(output, is_block, strict=True) if not hidden]
-    if isinstance(output, dict) and "role" in output:
-        return {
-            key: _without_reasoning(member) if key == "content" else member
-            for key, member in output.items()
-            if not key.startswith(_REASONING)
-        }
-    return output
-
-
 def _answer(row: Row) -> Answer:
     response = row.response
     if row.is_error:
@@ -83,7 +71,7 @@ def _answer(row: Row) -> Answer:
         return Answer("")
     latency = None if response.cached else number(row.latency_ms)
     return Answer(
-        _without_reasoning(response.output),
+        response.output,
         latency_ms=latency if latency is not None and 0 <= latency <= MAX_SAFE_INTEGER else None,
         usage=usage_of(response.token_usage or {}, _TOKENS),
     )

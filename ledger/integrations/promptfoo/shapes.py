@@ -59,6 +59,7 @@ class _Response(_Camel):
     finish_reason: Any = None
     token_usage: dict[str, Any] | None = None
     metadata: Any = None
+    raw: Any = None
 
 
 class Component(_Camel):
@@ -168,6 +169,9 @@ class Results(_Camel):
     prompts: list[Column] = []
     table: _Table = _Table()
     stats: Stats | None = None
+    version: Any = None
+    #: From version 3 on, when the run began.
+    timestamp: Any = None
 
 
 class _Derived(_Camel):
@@ -182,6 +186,9 @@ class Config(_Camel):
     tests: Any = None
     scenarios: Any = None
     default_test: Any = None
+    extensions: Any = None
+    #: promptfoo's own, from the file's `metadata`.
+    version: Any = None
     #: With the file's `runtimeOptions` on top.
     evaluate_options: dict[str, Any] | None = None
 
