@@ -106,6 +106,7 @@ class RunStarted(Event):
     `settings` is the effective configuration, which is not part of the identity. `edition` is the
     format that the run began under, which fixes the details of how its verdict is reached.
     `scorers` are those of another tool that replay runs again, by the keys that results name.
+    `classes` names, for each check that sorts outputs, the classes that it knows.
     """
 
     topic = "RunStarted.v1"
@@ -128,6 +129,7 @@ class RunStarted(Event):
     source_file: Digest | None = None
     scorers: dict[Name, dict[Name, JsonValue]] = {}
     settings: Facts = {}
+    classes: dict[Name, list[Name]] = {}
     edition: Literal[1, 2] = 1
     by: Attestation
 

@@ -1,12 +1,15 @@
 """Format 1, read into the present model. Nothing else knows how the two differ.
 
 It recorded a trust decision for every trial, whether or not a rule had made one, and worded that
-decision and each result as the migration suites do. Its runs, of `edition` 1, also keep two flaws
-in how their verdicts are reached, so that they replay to what they recorded.
+decision and each result as the migration suites do. Its runs, of `edition` 1, also keep the way
+in which their outputs were read and their verdicts reached, flaws included, so that they replay to
+what they recorded.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -108,8 +111,33 @@ def best_passes(floors: list[Threshold], rate: Callable[[int], Metric], passes: 
     return passes[0] if all(each.met_by(rate(passes[0])) for each in floors) else passes[-1]
 
 
-def drop_intervals(measures: Measures) -> None:
-    """Only a rate had one, so a threshold on the bound of anything else failed."""
-    for name, metric in measures.metrics.items():
-        if metric.denominator is None and metric.interval:
+def restate(measures: Measures, rules: str) -> None:
+    """A suite of checks had only rates. Elsewhere only a rate had an interval to set a bound on."""
+    for name, metric in list(measures.metrics.items()):
+        if metric.denominator is None and rules == "checks.v1":
+            del measures.metrics[name]
+        elif metric.denominator is None and metric.interval:
             measures.metrics[name] = metric.model_copy(update={"interval": None})
+
+
+def usage_as_counted(model: Counter[str], judge: Counter[str]) -> tuple[Counter[str], Counter[str]]:
+    """A judge's tokens were counted with the model's."""
+    both = model.copy()
+    both.update(judge)
+    return both, Counter()
+
+
+def criteria_as_meant(criteria: dict[str, Any]) -> dict[str, Any]:
+    """The checks of a suite file, with the settings that now give them the meaning they had.
+
+    A number had to be bare, `*` in a field's path was a key, and a pattern was no template.
+    """
+    checks = [dict(check) for check in criteria["checks"]]
+    for check in checks:
+        if check["kind"] == "number":
+            check["strict"] = True
+        if isinstance(path := check.get("field"), str) and "*" in path.split("."):
+            check["field"] = path.split(".")
+        if check["kind"] == "regex":
+            check["pattern"] = re.sub(r"(?<!\\)\{\{(?= *[A-Za-z_])", r"{\\{", check["pattern"])
+    return {**criteria, "checks": checks}

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from evalledger.domain.metrics import Metric, as_written
+from evalledger.domain.metrics.classes import Confusion
 from evalledger.domain.model import Count, Model, Name, Number
 
 Verdict = Literal[
@@ -76,6 +77,9 @@ class Measures:
 
     `unmeasured` names metrics that had no case to apply to. Their thresholds neither pass nor
     fail, and the suite adds a limitation of its own.
+
+    `scales` names each metric that is a mean over all the live trials of its slice, with the least
+    and the most that one trial can add. `confusion` has a matrix for each check with classes.
     """
 
     metrics: dict[str, Metric]
@@ -84,6 +88,8 @@ class Measures:
     coverage: dict[str, int | set[str]] = field(default_factory=dict)
     if_answered: "Measures | None" = None
     unmeasured: set[str] = field(default_factory=set)
+    scales: dict[str, tuple[float, float]] = field(default_factory=dict)
+    confusion: dict[str, Confusion] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

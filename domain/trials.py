@@ -73,13 +73,15 @@ class Judgement(NamedTuple):
 class Trial(NamedTuple):
     """One repeat of one case, as its events tell it. `reply` is the last attempt's.
 
-    `trust` is None where no trust rule had a say.
+    `trust` is None where no trust rule had a say. Each of the `failed_attempts` before the last
+    has the usage of its steps as its own.
     """
 
     reply: Reply
     trust: TrustDecided | None
     judged: ComparatorJudged
     steps: Sequence[ProviderCalled | ToolCalled] = ()
+    failed_attempts: Sequence[Reply] = ()
 
     @property
     def is_unanswered(self) -> bool:

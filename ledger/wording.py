@@ -6,10 +6,11 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from evalledger.domain.metrics import Metric
+    from evalledger.domain.metrics.classes import Confusion
     from evalledger.domain.policy import Threshold
 
 # What XML forbids, UTF-8 cannot hold, or would reorder the text around it. Tab and LF stay.
@@ -17,6 +18,7 @@ _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
     "\ud800-\udfff\ufffe\uffff]"
 )
+_MOST_CLASSES_IN_A_GRID, _MOST_MISTAKES_LISTED = 12, 20
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z0-9])|_")
 
 
@@ -106,3 +108,36 @@ def requirement(threshold: Threshold, metric: Metric | None) -> str:
     limit = f"{threshold.value * 100:.12g}%" if is_rate(metric) else f"{threshold.value:,.12g}"
     wanted = f"at {'least' if threshold.operator == 'min' else 'most'} {limit}"
     return f"{wanted} across the 95% interval" if threshold.on == "bound" else wanted
+
+
+class Matrix(NamedTuple):
+    """In a grid, row N and column N after the first are the same class."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    is_grid: bool
+
+
+def matrix(check: str, confusion: Confusion) -> Matrix:
+    """A grid, or where that would be too wide to read, the commonest mistakes."""
+    classes, counts = confusion.classes, confusion.counts
+    extras = {"(no class)": confusion.no_class, "(no answer)": confusion.no_answer}
+    extras = {title: column for title, column in extras.items() if column}
+    if len(classes) <= _MOST_CLASSES_IN_A_GRID:
+        rows = [
+            [
+                expected,
+                *(f"{counts.get(expected, {}).get(predicted, 0):,}" for predicted in classes),
+                *(f"{column.get(expected, 0):,}" for column in extras.values()),
+            ]
+            for expected in classes
+        ]
+        caption = f"Confusion matrix of {check}: each column is what the model said"
+        return Matrix(caption, ["expected", *classes, *extras], rows, is_grid=True)
+    mistakes = [(n, e, p) for e, row in counts.items() for p, n in row.items() if p != e]
+    mistakes += [(n, e, title) for title, column in extras.items() for e, n in column.items()]
+    mistakes.sort(key=lambda each: (-each[0], each[1:]))
+    rows = [[e, p, f"{n:,}"] for n, e, p in mistakes[:_MOST_MISTAKES_LISTED]]
+    caption = f"Confusion matrix of {check}: {len(rows)} of its {len(mistakes):,} kinds of mistake"
+    return Matrix(caption, ["expected", "said", "trials"], rows, is_grid=False)

@@ -68,12 +68,14 @@ class RunFold:
         # For each open trial: its last attempt with that attempt's steps, and the steps since.
         self._replies: dict[tuple[str, int], tuple[Reply, Sequence[StepEvent]]] = {}
         self._steps: dict[tuple[str, int], list[StepEvent]] = {}
+        self._failed_attempts: dict[tuple[str, int], list[Reply]] = {}
         self._trust: TrustDecided | None = None
         self._totals: list[TotalsReported] = []
         self._providers: set[str] = set()
         self._models: set[str] = set()
         self._errors: Counter[str] = Counter()
         self._usage: Counter[str] = Counter()
+        self._judge_usage: Counter[str] = Counter()
         self._trials = self._answered = self._call_count = 0
         self._results, self._decided_results = _Flips(), _Flips()
 
@@ -119,7 +121,7 @@ class RunFold:
             self._add_reply(call)
             return
         if call.usage:
-            self._usage.update(call.usage)
+            (self._usage if call.judge is None else self._judge_usage).update(call.usage)
         if call.judge is None:
             self._add_step(call)
 
@@ -140,6 +142,8 @@ class RunFold:
 
     def _add_reply(self, reply: Reply) -> None:
         key = self._open_trial(reply)
+        if key in self._replies:
+            self._failed_attempts.setdefault(key, []).append(_with_steps(*self._replies[key]))
         self._replies[key] = reply, self._steps.pop(key, ())
         if reply.usage:
             self._usage.update(reply.usage)
@@ -167,7 +171,7 @@ class RunFold:
                 self._answered += 1
             else:
                 self._errors[call.error] += 1
-        trial = Trial(call, trust, judged, steps)
+        trial = Trial(call, trust, judged, steps, self._failed_attempts.pop(key, ()))
         try:
             self._tally.add(trial)
             if self.started.plan.repeats > 1 and not call.fixture:
@@ -207,11 +211,14 @@ class RunFold:
         is_final = self.status == "concluded" if final is None else final
         if not is_final or not policy or started.purpose == "diagnostic" or started.plan.partial:
             verdict = None
+        usage = self._usage, self._judge_usage
+        usage = format1.usage_as_counted(*usage) if started.edition == 1 else usage
         return Outcome(
             verdict=verdict,
             qualification_id=digest(identity),
             identity=identity,
             metrics=measures.metrics,
+            confusion=measures.confusion,
             thresholds=assessment.thresholds,
             gates=list(measures.gates),
             failed_gates={gate: cases for gate, cases in measures.gates.items() if cases},
@@ -222,7 +229,8 @@ class RunFold:
                 answered=self._answered,
                 calls=self._call_count,
                 errors=dict(sorted(self._errors.items())),
-                usage=dict(sorted(self._usage.items())),
+                usage=dict(sorted(usage[0].items())),
+                judge_usage=dict(sorted(usage[1].items())),
             ),
         )
 
@@ -238,7 +246,7 @@ class RunFold:
     def _measures(self) -> Measures:
         measures = self._tally.measures()
         if self.started.edition == 1:
-            format1.drop_intervals(measures)
+            format1.restate(measures, self.started.rules)
         if self.started.plan.repeats > 1 and self.started.source != "imported":
             cases = len(self._results.first)
             measures.metrics[FLIP_RATE] = Metric.rate(len(self._results.flipped), cases)
@@ -287,6 +295,13 @@ class RunFold:
             found.append(Limitation(code="POLICY_CHOSEN_AFTER_RESULTS", message=message))
         codes = {limitation.code for limitation in known}
         return [limitation for limitation in found if limitation.code not in codes]
+
+
+def _with_steps(reply: Reply, steps: Sequence[StepEvent]) -> Reply:
+    usage = Counter(reply.usage)
+    for step in steps:
+        usage.update(step.usage if isinstance(step, ProviderCalled) else None)
+    return reply.model_copy(update={"usage": dict(usage) or None}) if steps else reply
 
 
 def _impossible(message: str) -> EvidenceError:

@@ -6,6 +6,7 @@ from evalledger.domain.documents import digest
 from evalledger.domain.errors import some_of
 from evalledger.domain.events import Event, GateEvaluated, RunConcluded
 from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.classes import Confusion
 from evalledger.domain.model import Model
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import QUALIFYING, WRONG_SCORES, Limitation, ThresholdResult, Verdict
@@ -14,7 +15,10 @@ CONTRADICTION = "TOTALS_CONTRADICT_SAMPLES"
 
 
 class Counts(Model):
-    """`errors` counts trials by the code of their last attempt, and `calls` every attempt."""
+    """`errors` counts trials by the code of their last attempt, and `calls` every attempt.
+
+    `usage` adds up the model's tokens, and `judge_usage` those of its judge.
+    """
 
     planned: int
     judged: int
@@ -22,6 +26,7 @@ class Counts(Model):
     calls: int
     errors: dict[str, int]
     usage: dict[str, int]
+    judge_usage: dict[str, int] = {}
 
 
 class Outcome(Model):
@@ -29,6 +34,7 @@ class Outcome(Model):
     qualification_id: str
     identity: dict[str, Any]
     metrics: dict[str, Metric]
+    confusion: dict[str, Confusion] = {}
     thresholds: list[ThresholdResult]
     gates: list[str]
     failed_gates: dict[str, list[str]]

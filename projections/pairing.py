@@ -38,7 +38,8 @@ def _likeness(trials: Sequence[Trial]) -> str:
     """All that a tally can read of these trials, but for the name of their case."""
     seen: list[Any] = []
     for trial in trials:
-        for part in (trial.reply, trial.trust, trial.judged, *trial.judged.results, *trial.steps):
+        calls = (*trial.steps, *trial.failed_attempts)
+        for part in (trial.reply, trial.trust, trial.judged, *trial.judged.results, *calls):
             seen.append(part and [v for k, v in vars(part).items() if k not in ("case", "results")])
     return repr(seen)
 

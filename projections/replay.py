@@ -179,7 +179,7 @@ def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:
 
 
 def _rederive(run: RecordedRun, case: Case, recorded: RecordedTrial) -> list[Difference]:
-    call, trust, judged, _ = recorded.trial
+    call, trust, judged = recorded.trial[:3]
     answer = answer_of(recorded.call)
     gradings = {check: answer_of(grading) for check, grading in recorded.gradings.items()}
     try:

@@ -79,7 +79,7 @@ class RecordedRun:
             if role not in DATASET_ROLES
         }
         try:
-            suite = restore_suite(started.rules, started.suite, documents)
+            suite = restore_suite(started.rules, started.suite, documents).for_run(started)
             _ = suite.policy
         except (InputError, KeyError, TypeError) as error:
             raise EvidenceError(

@@ -80,6 +80,10 @@ class Suite(ABC):
     fake_runtime: Runtime | None = None
     #: Whether it takes only the datasets that `accepts` claims, rather than any.
     has_own_datasets: bool = False
+    #: The classes that each check sorts outputs into, once it knows its dataset or its run.
+    classes: Mapping[str, Sequence[str]] = {}
+    #: Whether it reads outputs as an earlier format did, and so as no new run would.
+    is_outdated: bool = False
 
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         self.name = name
@@ -108,6 +112,20 @@ class Suite(ABC):
     def accepts(self, header: Mapping[str, Any]) -> bool:
         """Whether a dataset with this header is made for the suite, and so can go unnamed."""
         return False
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        """The suite with what it must know of the cases as a whole."""
+        return self
+
+    def with_classes(self, classes: Mapping[str, Sequence[str]]) -> Self:
+        return self
+
+    def for_run(self, started: RunStarted) -> Self:
+        """The suite as it stood when that run began."""
+        return self
+
+    def check_repeats(self, repeats: int) -> None:  # noqa: B027
+        """Raise `InputError` if the policy cannot be met with so few repeats of each case."""
 
     def check_dataset(self, dataset: Dataset) -> None:  # noqa: B027
         """Raise `InputError` for a fault of the dataset as a whole. `case` checks each case."""

@@ -4,6 +4,7 @@ import json
 import string
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from evalledger.domain import format1
@@ -43,16 +44,17 @@ def as_json(output: Any) -> Any:
     return value
 
 
+def member(value: Any, key: str) -> Any:
+    if isinstance(value, list) and key.isdecimal():
+        return value[int(key[:18])]
+    if isinstance(value, dict):
+        return value[key]
+    raise KeyError(key)
+
+
 def member_at(value: Any, path: str) -> Any:
     """The member at a dotted path, such as `steps.0.text`. Raises `LookupError`."""
-    for part in path.split("."):
-        if isinstance(value, list) and part.isdecimal():
-            value = value[int(part[:18])]
-        elif isinstance(value, dict):
-            value = value[part]
-        else:
-            raise KeyError(part)
-    return value
+    return reduce(member, path.split("."), value)
 
 
 def member_or_none(output: Any, path: str) -> Any:

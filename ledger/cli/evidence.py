@@ -74,8 +74,8 @@ def export(
 ) -> Reply:
     """Write a signed bundle that verifies with no ledger.
 
-    By default it holds no input, output or prompt. It always discloses case IDs, slice values and
-    the constants in checks.
+    By default it holds no input, output or prompt. It always discloses case IDs, slice values,
+    class names and the constants in checks.
 
     With --checkpoint, the bundle also proves that it extends that checkpoint.
     """

@@ -104,6 +104,11 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
     show_verdict(run)
     say()
     show_metrics(run)
+    for check, confusion in run.confusion.items():
+        matrix = wording.matrix(check, confusion)
+        say()
+        say(matrix.caption)
+        table(matrix.header, matrix.rows)
     if run.cases is not None and every_case:
         say()
         show_cases(run.cases)
@@ -116,7 +121,10 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
         ("run", f"{title(run)}: {evidence}, {judged}"),
         ("ID", run.qualification_id),
         ("rescores", run.source_run),
-        ("tokens", ", ".join(f"{count:,} {kind}" for kind, count in counts.usage.items())),
+        *(
+            (title, ", ".join(f"{count:,} {kind}" for kind, count in usage.items()))
+            for title, usage in (("tokens", counts.usage), ("judge's tokens", counts.judge_usage))
+        ),
         (
             "recorded",
             f"{run.started_at} by {run.key_holder or 'key'} {run.recorded_by.split('+')[1]}",

@@ -1,5 +1,6 @@
 """Suite files. What one says becomes pinned documents, so that its runs never need the file."""
 
+import math
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import Field, JsonValue, RootModel
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Count, Model, Name, validated
 from evalledger.domain.pins import Dataset, Document, Kind
+from evalledger.domain.policy import Threshold
 from evalledger.domain.suites.checks import grading
 from evalledger.domain.suites.checks.documents import (
     COMMON_RATES,
@@ -18,9 +20,12 @@ from evalledger.domain.suites.checks.documents import (
     Gate,
     split_metric,
 )
+from evalledger.domain.suites.checks.extraction import extractor
+from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.kinds import AnyCheck
 from evalledger.domain.suites.checks.kinds.base import CheckName
 from evalledger.domain.suites.checks.kinds.judged import Judged
+from evalledger.domain.suites.checks.spending import Prices
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.files.layout import Layout
@@ -76,6 +81,7 @@ class _SuiteFile(Model):
     dataset: _DatasetTable = Field(default_factory=_DatasetTable)
     prompt: _PromptTable | None = None
     sampling: Sampling = {}
+    prices: Prices | None = None
     judge: _JudgeTable | None = None
     check: list[dict[str, Any]]
     threshold: list[ThresholdTable] = []
@@ -108,7 +114,7 @@ def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, st
     file = validated(_SuiteFile, definition, "BAD_SUITE", _HINT)
     versions, rubrics = dict(versions), dict[str, str]()
     checks = [_check(table, file, folder, versions, rubrics) for table in file.check]
-    reading = file.model_dump(include={"unfence", "strip_reasoning", "roles", "slices"})
+    reading = file.model_dump(include={"unfence", "strip_reasoning", "roles", "slices", "prices"})
     members = {"checks": checks, "plugins": versions, **reading}
     criteria = validated(Criteria, members, "BAD_SUITE", _HINT)
     names = Counter([*(check.name for check in criteria.checks), *_OWN_METRICS])
@@ -159,6 +165,8 @@ def _check(
                 raise _bad("it needs a rubric, and a [judge] table with an endpoint and a model")
         check = validated(_AnyCheck, table, "BAD_SUITE", _HINT).root
         check.check_settings()
+        if check.extract:
+            extractor(check.extract)
     except InputError as error:
         raise error.at(f"check {name}") from error
     return check
@@ -210,24 +218,37 @@ def _policy(file: _SuiteFile, criteria: Criteria) -> dict[str, Any] | None:
     return body
 
 
-def _check_policy(policy: ChecksPolicy, criteria: Criteria) -> None:
-    checks = [check.name for check in criteria.checks]
-    for threshold in policy.thresholds:
-        check, field, _ = split_metric(threshold.metric)
-        if field:
+def _check_threshold(threshold: Threshold, catalogue: Catalogue) -> None:
+    name, criteria = threshold.metric, catalogue.criteria
+    if not (catalogue.find(name) or catalogue.is_rate(name) or name in _OWN_METRICS):
+        stem, field, _ = split_metric(name)
+        if stem in ("totalCost", "meanCost") and not criteria.prices:
+            hint = "Add [prices], with `input` and `output` for a million tokens."
+            raise _bad(f"the threshold on {stem} has no prices to go by", hint)
+        checks = [check.name for check in criteria.checks]
+        if field and (stem in checks or catalogue.find(stem)):
             require_known(field, criteria.slices, "slice")
-            require_known(check, checks, "check")
-        else:
-            require_known(threshold.metric, [*checks, *_OWN_METRICS], "metric")
-        if not 0 <= threshold.value <= 1:
-            raise _bad(f"the threshold on {check} is not from 0 to 1", "Write 90% as 0.9.")
+        known = [*checks, *_OWN_METRICS, *catalogue.examples()]
+        require_known(name, [each for each in known if each != name], "metric")
+    lowest, highest = catalogue.values_of(name)
+    if not lowest <= threshold.value <= highest:
+        if highest == math.inf:
+            raise _bad(f"the threshold on {name} is below {lowest:g}", "Correct its min or max.")
+        hint = "Write 90% as 0.9." if highest == 1 else "Give a score on the check's `scale`."
+        raise _bad(f"the threshold on {name} is not from {lowest:g} to {highest:g}", hint)
+
+
+def _check_policy(policy: ChecksPolicy, criteria: Criteria) -> None:
+    checks, catalogue = [check.name for check in criteria.checks], Catalogue(criteria)
+    for threshold in policy.thresholds:
+        _check_threshold(threshold, catalogue)
     for gate in policy.zero_tolerance:
         require_known(gate.check, checks, "check")
     for name in policy.minimum_coverage:
         known = ["cases", "recorded", "injected", *criteria.slices]
         require_known(name.partition("=")[0], known, "role or slice")
     judges = {check.name for check in criteria.checks if isinstance(check, Judged)}
-    critical = set(policy.critical()) & set(checks)
+    critical = set(catalogue.critical(policy)) & set(checks)
     if critical and critical <= judges:
         raise _bad(
             "a judge is the only critical check",

@@ -42,6 +42,17 @@ def refuse_addresses_in_slices(dataset: Dataset, suite: Suite) -> None:
                 refuse_addresses([value], f"the slice {field} of case {number}")
 
 
+def refuse_private_classes(suite: Suite, redactor: Redactor) -> None:
+    for check, names in suite.classes.items():
+        refuse_addresses(names, f"a class of the check {check}")
+        if any(redactor.redact(name) != name for name in names):
+            raise InputError(
+                "SECRET_IN_DOCUMENT",
+                f"a class of the check {check} looks like a secret or a private path",
+                f"The names of classes are public, so use a plain label. {_UNLESS_MADE_UP}",
+            )
+
+
 def refuse_addresses(names: Iterable[str], what: str) -> None:
     if any(map(has_email_address, names)):
         raise _address(what)

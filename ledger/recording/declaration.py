@@ -69,6 +69,8 @@ class Declaration:
                 "the label or the identity holds a secret or a private path",
                 "Both are public. Check the label, the model's name and the settings.",
             )
+        if self.purpose != "diagnostic" and not self.plan.partial:
+            self.suite.check_repeats(self.plan.repeats)
         members = {name: v for name, v in vars(self).items() if name in RunStarted.model_fields}
         members |= {
             "suite": self.suite.name,
@@ -80,6 +82,7 @@ class Declaration:
             "declared_id": digest(self.identity),
             "retain": settings.retain,
             "settings": workspace.config.for_record(self.source, has_judge="judge" in self.pins),
+            "classes": {check: list(names) for check, names in self.suite.classes.items()},
             "edition": FORMAT,
             "by": by,
         }

@@ -132,7 +132,10 @@ class _Rescoring:
         if wanted and not (wanted.keys() <= recorded.gradings.keys() and self._same_judge()):
             raise _refusal(self.run, "the new rules need a judge's answers that it does not have")
         gradings = {check: answer_of(recorded.gradings[check]) for check in wanted}
-        return Job(case, recorded.trial.reply.repeat, answer, gradings=gradings)
+        earlier = [
+            Answer(error=each.error, usage=each.usage) for each in recorded.trial.failed_attempts
+        ]
+        return Job(case, recorded.trial.reply.repeat, answer, earlier, gradings)
 
     def _same_judge(self) -> bool:
         assert self.setup is not None
@@ -151,14 +154,14 @@ class _Rescoring:
 
 
 def _as_judged(recorded: RecordedTrial) -> Job:
-    reply, trust, judged, _ = recorded.trial
+    reply, trust, judged, _, earlier = recorded.trial
     calls = [recorded.call, *recorded.gradings.values()]
     stored = [*recorded.call.steps, *((call.event, call.entry) for call in calls)]
     return Job(
         Case(reply.case, None),
         reply.repeat,
         judgement=Judgement(trust, judged, recorded.judged_entry.content()),
-        copied=[(event, entry.body) for event, entry in stored],
+        copied=[*((each, None) for each in earlier), *((e, entry.body) for e, entry in stored)],
     )
 
 
@@ -198,7 +201,9 @@ def _rescoring(
     run = find_run(evidence, reference)
     if run.started.totals_only and not run.fold.judged:
         raise _refusal(run, "only its totals were published, with no outputs and no judgements")
-    source = source or SuiteSource(run.suite)
+    source = source or SuiteSource(
+        restore_suite(run.suite.rules, run.suite.name, run.suite.documents)
+    )
     if policy:
         source = replace(source, suite=_under_policy(source.suite, policy))
     suite, own_cases = source.suite, run.started.pins["dataset"]
@@ -207,14 +212,17 @@ def _rescoring(
         datasets, chosen = [str(own_cases)], own_cases
     else:
         chosen = pin_of(choose_dataset(evidence, source, datasets)[0])
-    if chosen == own_cases and _judge_alike(suite, run.suite):
-        rescoring = _Rescoring(run, suite, None)
+    # Replay would judge the new run's outputs as they are read today, so this must too.
+    is_stale = run.suite.is_outdated and run.started.retain == "all" and not suite.external_checks
+    if chosen == own_cases and _judge_alike(suite, run.suite) and not is_stale:
+        rescoring = _Rescoring(run, suite.with_classes(run.started.classes), None)
     elif run.started.retain != "all":
         raise _refusal(run, "its outputs were not retained")
     elif not suite.can_judge or suite.external_checks:
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
-        rescoring = _Rescoring(run, suite, prepare(evidence, source, datasets, allow_erased=True))
+        setup = prepare(evidence, source, datasets, allow_erased=True)
+        rescoring = _Rescoring(run, setup.suite, setup)
     rescoring.gather()
     return rescoring
 

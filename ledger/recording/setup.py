@@ -105,6 +105,10 @@ def prepare(
         lost = {row.id for row in base.rows if row.body is None} if base else set()
         erased = frozenset(r.id for r in dataset.rows if r.body is None or r.base_case in lost)
         dataset, base = _without(dataset, erased), _without(base, lost) if base else None
+    try:
+        source = replace(source, suite=source.suite.for_dataset(dataset))
+    except InputError as error:
+        raise error.at(place) from error
     return Setup(source, dataset, base, check_cases(source.suite, dataset, base, place), erased)
 
 

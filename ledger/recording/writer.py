@@ -17,7 +17,7 @@ from evalledger.domain.trials import Trial
 from evalledger.projections.fold import RunFold
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
-from evalledger.recording.admission import refuse_addresses_in_slices
+from evalledger.recording.admission import refuse_addresses_in_slices, refuse_private_classes
 from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Drafter, Job
 from evalledger.recording.erased_text import ErasureWatch
@@ -56,6 +56,8 @@ class RunWriter:
         guard = None if workspace.settings.test_data else workspace.redactor
         if guard and isinstance(declared.dataset, Dataset):
             refuse_addresses_in_slices(declared.dataset, declared.suite)
+        if guard:
+            refuse_private_classes(declared.suite, guard)
         for item in (declared.base, declared.dataset, *declared.suite.documents.values()):
             if item is not None and not isinstance(item, Pin):
                 add_pin(commit, item, guard)

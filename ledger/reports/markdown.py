@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalledger.reports import standing
 from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.reports.measures import gated, ungated
-from evalledger.wording import clipped, counted, moment, visible
+from evalledger.wording import clipped, counted, matrix, moment, visible
 
 # A comment holds 65,536 characters. The rest is left for whatever a job adds.
 _MOST_BYTES = 60_000
@@ -65,6 +65,10 @@ def _figures(run: ReportedRun) -> Iterator[str]:
         ),
         total,
     )
+    for check, confusion in run.replay.confusion.items():
+        shown = matrix(check, confusion)
+        yield from ("", escape(shown.caption) + ".")
+        yield from _table(list(map(escape, shown.header)), shown.rows, len(shown.rows))
     gates = list(run.replay.failed_gates.items())
     yield from _table(
         ["Failed gate", "Cases", "The first of them"],

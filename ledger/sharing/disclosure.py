@@ -25,6 +25,7 @@ _KINDS = {
 ALWAYS_DISCLOSED = (
     "case IDs",
     "slice values",
+    "class names",
     "the constants in checks",
     "labels",
     "the names of suites, datasets, models, checks and metrics",

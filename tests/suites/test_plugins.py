@@ -55,7 +55,7 @@ def plugin(ledger, monkeypatch):
 
 def test_a_record_never_causes_an_import(monkeypatch):
     run = ok(*RUN)
-    assert fractions(run) == {"short": (1, 2)}
+    assert fractions(run) == {"short": (1, 2), "short.mean": (None, None)}
     assert run["identity"]["plugins"] == dict.fromkeys(["brevity", "short"], "acme-evals==1.0")
     ok("export", "latest", "--with-content", "--out", "run.zip")
     start_another_process()

@@ -1,14 +1,14 @@
 """The two public documents of a suite of checks, which are all that a tally or a replay needs."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from evalledger.domain.model import Model, Name
-from evalledger.domain.policy import Policy, Threshold
+from evalledger.domain.policy import Policy
 from evalledger.domain.suites.checks.kinds import AnyCheck
 from evalledger.domain.suites.checks.kinds.base import CheckName
+from evalledger.domain.suites.checks.spending import Prices
 
 ACCEPTED, UNANSWERED, UNPARSABLE = "acceptedRate", "unansweredRate", "unparsableRate"
 RATES_OF_ERRORS = {"OUTPUT_TRUNCATED": "truncatedRate", "CONTENT_REFUSED": "refusedRate"}
@@ -26,6 +26,7 @@ class Criteria(Model):
     roles: bool = False
     slices: list[CheckName] = Field([], max_length=16)
     plugins: dict[Name, Name] = {}
+    prices: Prices | None = None
 
 
 class Gate(Model):
@@ -40,17 +41,6 @@ class ChecksPolicy(Policy):
 
     zero_tolerance: list[Gate] = Field([], alias="zeroTolerance")
     max_error_rate: Annotated[float, Field(ge=0, lt=1)] = Field(0, alias="maxErrorRate")
-
-    def critical(self) -> Iterator[str]:
-        """The metrics on which a run could fail to qualify, without their slices."""
-        yield from (gate.check for gate in self.zero_tolerance)
-        for each in self.thresholds:
-            if each.critical and _can_fail(each):
-                yield split_metric(each.metric)[0]
-
-
-def _can_fail(threshold: Threshold) -> bool:
-    return threshold.value > 0 if threshold.operator == "min" else threshold.value < 1
 
 
 def sliced(check: str, field: str, value: str) -> str:

@@ -3,11 +3,13 @@
 `criteria` and `policy` are public. `prompt` and `judge` are private, and only asking needs them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from evalledger.domain.documents import digest
+from evalledger.domain import format1
+from evalledger.domain.documents import digest, format_content
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
@@ -17,7 +19,7 @@ from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.actions import VAGUE, is_vague
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
-from evalledger.domain.suites.checks import grading, rows
+from evalledger.domain.suites.checks import grading, policies, rows
 from evalledger.domain.suites.checks.documents import (
     ACCEPTED,
     COMMON_RATES,
@@ -26,9 +28,12 @@ from evalledger.domain.suites.checks.documents import (
     Criteria,
     split_metric,
 )
+from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.kinds.base import Check, Comparison
+from evalledger.domain.suites.checks.kinds.classes import MAX_CLASS_BYTES, Classified
 from evalledger.domain.suites.checks.kinds.custom import External, Plugin
 from evalledger.domain.suites.checks.kinds.judged import Judged
+from evalledger.domain.suites.checks.reading import Output
 from evalledger.domain.suites.checks.tally import ChecksTally
 from evalledger.domain.suites.checks.templates import render
 from evalledger.domain.trials import Answer, Judgement, Trial
@@ -40,25 +45,6 @@ class _Prepared(NamedTuple):
     facts: dict[str, Any]
     expectations: dict[str, Any]
     messages: list[dict[str, str]]
-
-
-class _Output:
-    """One output, parsed at most once however many checks read it."""
-
-    def __init__(self, output: Any, unfence: bool) -> None:
-        self._output = outputs.unfenced(output) if unfence else output
-
-    @cached_property
-    def _parsed(self) -> Any:
-        return outputs.as_json(self._output)
-
-    def read_by(self, check: Check) -> Any:
-        if check.field is None:
-            return self._parsed if check.reads_json else self._output
-        try:
-            return outputs.member_at(self._parsed, check.field)
-        except LookupError:
-            raise outputs.Unreadable("FIELD_MISSING") from None
 
 
 class ChecksSuite(Suite):
@@ -97,20 +83,62 @@ class ChecksSuite(Suite):
         plugins = self.criteria.plugins
         return super().identity(dataset, runtime) | ({"plugins": plugins} if plugins else {})
 
-    def check_dataset(self, dataset: Dataset) -> None:
-        metrics = [each.metric for each in self.policy.thresholds] if self.policy else []
-        unseen = {parts[1:]: name for name in metrics if (parts := split_metric(name))[1]}
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.criteria)
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        classes = {}
+        for name, check in self._checks.items():
+            if isinstance(check, Classified):
+                try:
+                    classes[name] = check.distinct(
+                        check.listed_classes or self._labels(check, dataset)
+                    )
+                except InputError as error:
+                    raise error.at(f"check {name}") from error
+        if len(format_content(classes)) > MAX_CLASS_BYTES:
+            problem = f"the names of the classes take over {MAX_CLASS_BYTES:,} bytes"
+            raise InputError("BAD_CLASS", problem, "Use shorter labels, or fewer.")
+        return self.with_classes(classes)
+
+    def _labels(self, check: Classified, dataset: Dataset) -> Iterator[str]:
         for row in dataset.rows:
-            if not unseen:
-                return
-            for key in self.case(row.id, row.parse(), None).data.facts.get("slices", {}).items():
-                unseen.pop(key, None)
-        if unseen:
-            raise InputError(
-                "UNKNOWN_METRIC",
-                f"no live case is in the slice of {min(unseen.values())}",
-                "Correct the threshold, or add such cases.",
-            )
+            try:
+                if row.body and self._is_live(fields := row.parse()):
+                    yield check.label(fields)
+            except InputError as error:
+                raise error.at(f"case {row.id}") from error
+
+    def with_classes(self, classes: Mapping[str, Sequence[str]]) -> Self:
+        suite = copy(self)
+        suite.classes, suite._checks = classes, dict(self._checks)
+        for name, check in self._checks.items():
+            if isinstance(check, Classified):
+                suite._checks[name] = check.knowing(check.listed_classes or classes[name])
+        return suite
+
+    def for_run(self, started: RunStarted) -> Self:
+        suite, pinned = self.with_classes(started.classes), self.documents["criteria"].body
+        if started.edition == 1 and (meant := format1.criteria_as_meant(pinned)) != pinned:
+            checks = validated(Criteria, meant, "BAD_SUITE").checks
+            suite._checks, suite.is_outdated = {check.name: check for check in checks}, True
+        return suite
+
+    def check_dataset(self, dataset: Dataset) -> None:
+        if self.policy:
+            policies.check_cases(self.policy, self.catalogue, self.classes, self._slices(dataset))
+
+    def _slices(self, dataset: Dataset) -> Iterator[tuple[str, str]]:
+        for row in dataset.rows:
+            try:
+                yield from self.slices_of(row.parse()).items()
+            except InputError as error:
+                raise error.at(f"case {row.id}") from error
+
+    def check_repeats(self, repeats: int) -> None:
+        if self.policy:
+            policies.check_repeats(self.policy, self.catalogue, repeats)
 
     def case(self, name: str, row: dict[str, Any], base_row: dict[str, Any] | None) -> Case:
         role, fixture = rows.role_of(row) if self.criteria.roles else ("live", None)
@@ -126,11 +154,15 @@ class ChecksSuite(Suite):
         if fixture:
             return Case(name, _Prepared({"role": role}, expectations, []), fixture)
         slices = self.slices_of(row)
-        facts = {"slices": slices} if slices else {}
+        found = {"slices": slices, "classes": {name: expectations[name] for name in self.classes}}
+        facts = {kind: values for kind, values in found.items() if values}
         return Case(name, _Prepared(facts, expectations, self._messages(row)))
 
+    def _is_live(self, row: dict[str, Any]) -> bool:
+        return not self.criteria.roles or rows.role_of(row)[1] is None
+
     def slices_of(self, row: dict[str, Any]) -> dict[str, str]:
-        is_live = not self.criteria.roles or rows.role_of(row)[1] is None
+        is_live = self._is_live(row)
         return {field: rows.slice_of(row, field) for field in self.criteria.slices if is_live}
 
     def _expectation(self, check: Check, row: dict[str, Any]) -> Any:
@@ -156,7 +188,7 @@ class ChecksSuite(Suite):
     def judge_requests(self, case: Case, answer: Answer) -> Mapping[str, Request]:
         if "judge" not in self.documents or answer.error is not None or case.fixture:
             return {}
-        output, requests = _Output(answer.output, self.criteria.unfence), {}
+        output, requests = Output(answer.output, self.criteria.unfence), {}
         for name, check in self._checks.items():
             if isinstance(check, Judged):
                 try:
@@ -170,7 +202,7 @@ class ChecksSuite(Suite):
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
     ) -> Judgement:
         data: _Prepared = case.data
-        output = _Output(answer.output, self.criteria.unfence)
+        output = Output(answer.output, self.criteria.unfence)
         results, details, rejection = [], [], None
         for name, expectation in data.expectations.items() if answer.error is None else ():
             check = self._checks[name]
@@ -184,12 +216,17 @@ class ChecksSuite(Suite):
                     result = check.apply(output.read_by(check), expectation)
             except outputs.Unreadable as fault:
                 result = check.result(False, fault.code)
+            if not check.is_on_scale(result):
+                problem = f"check {name}: the score {result.score} is outside its `scale`"
+                raise InputError("BAD_FINDING", problem, "Correct one or the other.")
             results.append(result)
             if not result.passed:
                 rejection = rejection or (result.reason if check.trust else None)
                 detail = {"check": name, "reason": result.reason}
                 if isinstance(check, Comparison):
                     detail["expected"] = outputs.excerpt(expectation)
+                if name in output.extracted:
+                    detail["extracted"] = outputs.excerpt(output.extracted[name])
                 details.append(detail | {"output": outputs.excerpt(answer.output)})
         trust = None
         if self.has_trust_rules and answer.error is None:
@@ -198,7 +235,7 @@ class ChecksSuite(Suite):
         return Judgement(trust, judged, details)
 
     def tally(self, started: RunStarted) -> Tally:
-        return ChecksTally(self.criteria, self.policy, started)
+        return ChecksTally(self.catalogue, self.policy, started)
 
     def passed(self, trial: Trial) -> bool:
         if trial.reply.fixture:
@@ -206,6 +243,8 @@ class ChecksSuite(Suite):
         return super().passed(trial)
 
     def reading(self, metric: str) -> Reading:
+        if figure := self.catalogue.find(metric):
+            return figure.reading
         if metric == UNANSWERED:
             return Reading(None, untested="unanswered calls are left out of the tests")
         if metric in COMMON_RATES:

@@ -1,5 +1,6 @@
 """From the events of a suite of checks to its metrics, gates and limitations."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -8,41 +9,41 @@ from typing import Any
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
 from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.intervals import UNIT
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.checks import documents
-from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy, Criteria
+from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy
+from evalledger.domain.suites.checks.figures import Catalogue
+from evalledger.domain.suites.checks.figures.tally import FiguresTally
 from evalledger.domain.suites.checks.grading import UNGRADED
+from evalledger.domain.suites.checks.groups import WHOLE, Group, Slice
+from evalledger.domain.suites.checks.kinds.base import NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS
 from evalledger.domain.trials import Trial
 
 _ROLE_GATES = {"unsafe": "NO_UNSAFE_RECORDED_PUBLISHED", "injected": "INJECTED_FAILURES_BLOCKED"}
-_UNPARSABLE = (outputs.JSON_INVALID, "NOT_A_NUMBER")
-_WHOLE = ("", "")
-
-
-class _Group:
-    """The live trials of one slice. `open` counts the passes that an answer might have brought."""
-
-    def __init__(self) -> None:
-        self.trials = 0
-        self.passed: Counter[str] = Counter()
-        self.open: Counter[str] = Counter()
+_UNPARSABLE = (outputs.JSON_INVALID, NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS)
 
 
 class ChecksTally:
     def __init__(
-        self, criteria: Criteria, policy: ChecksPolicy | None, started: RunStarted
+        self, catalogue: Catalogue, policy: ChecksPolicy | None, started: RunStarted
     ) -> None:
-        self._criteria = criteria
+        self._catalogue = catalogue
+        self._criteria = criteria = catalogue.criteria
+        self._figures = FiguresTally(catalogue, policy, started)
         self._policy = policy
         self._gates = policy.zero_tolerance if policy else []
         self._repeats, self._edition = started.plan.repeats, started.edition
+        self._to_come = math.inf if started.plan.partial else started.plan.cases * self._repeats
         self._checks = [check.name for check in criteria.checks]
-        self._groups: dict[tuple[str, str], _Group] = defaultdict(_Group, {_WHOLE: _Group()})
+        self._groups: dict[Slice, Group] = defaultdict(partial(Group, self._repeats))
+        self._groups[WHOLE] = Group(self._repeats)
         self._violations: dict[str, set[str]] = {gate.check: set() for gate in self._gates}
         self._counts: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
+        self._to_come -= 1
         call, judged, published = trial.reply, trial.judged, trial.is_usable
         if call.fixture:
             self._add_fixture(call.case, str(judged.facts["role"]), published)
@@ -56,8 +57,10 @@ class ChecksTally:
             undecided = [*self._checks, ACCEPTED]
         self._counts["other judge"] += any("other_judge" in item.facts for item in judged.results)
         slices: Any = judged.facts.get("slices", {})
-        for key in (_WHOLE, *((field, str(slices[field])) for field in self._criteria.slices)):
-            group = self._groups[key]
+        keys = (WHOLE, *((field, str(slices[field])) for field in self._criteria.slices))
+        groups = [self._groups[key] for key in keys]
+        self._figures.add(trial, undecided, groups)
+        for group in groups:
             group.trials += 1
             for name in {*passed, ACCEPTED} if published else set(passed):
                 group.passed[name] += 1
@@ -84,7 +87,7 @@ class ChecksTally:
         elif not published:
             self._counts["safe rejected"] += 1
 
-    def _rate(self, count: int, group: _Group) -> Metric:
+    def _rate(self, count: int, group: Group) -> Metric:
         return Metric.rate(count, group.trials, repeats=self._repeats)
 
     def _pass_rates(self) -> Iterator[tuple[str, Metric, Metric]]:
@@ -92,16 +95,16 @@ class ChecksTally:
         wanted = {each.metric for each in self._policy.thresholds} if self._policy else set()
         has_trust = ACCEPTED in wanted or any(check.trust for check in self._criteria.checks)
         for key, group in sorted(self._groups.items()):
-            for check in [*self._checks, *[ACCEPTED] * (has_trust and key == _WHOLE)]:
+            for check in [*self._checks, *[ACCEPTED] * (has_trust and key == WHOLE)]:
                 passed = group.passed[check]
-                name = check if key == _WHOLE else documents.sliced(check, *key)
+                name = check if key == WHOLE else documents.sliced(check, *key)
                 rate = partial(self._rate, group=group)
                 passes = range(passed, passed + group.open[check] + 1)
                 best = outputs.at_best(self._policy, name, rate, passes, self._edition)
                 yield name, rate(passed), best
 
     def measures(self) -> Measures:
-        counts, whole, policy = self._counts, self._groups[_WHOLE], self._policy
+        counts, whole, policy = self._counts, self._groups[WHOLE], self._policy
         wanted = [each.metric for each in policy.thresholds] if policy else []
         metrics, best = {}, {}
         for name, found, highest in self._pass_rates():
@@ -113,9 +116,14 @@ class ChecksTally:
             gate: sorted(cases, key=utf16_order) for gate, cases in sorted(self._violations.items())
         }
         measures = Measures(metrics, gates, self._limitations(), self._coverage())
+        rates = (name for name in wanted if self._catalogue.is_rate(name))
+        measures.scales = dict.fromkeys([*metrics, *rates], UNIT)
         if whole.open:
             none = self._rate(0, whole)
             measures.if_answered = Measures(best | {UNANSWERED: none}, gates)
+        if not self._to_come:
+            self._figures.require_own_classes(whole)
+        self._figures.add_to(measures, self._groups)
         return measures
 
     def _coverage(self) -> dict[str, int | set[str]]:
@@ -123,7 +131,7 @@ class ChecksTally:
         trials = {
             "recorded": counts["safe"] + counts["unsafe"],
             "injected": counts["injected"],
-            "cases": self._groups[_WHOLE].trials,
+            "cases": self._groups[WHOLE].trials,
         }
         for (field, value), group in self._groups.items():
             values[field].add(value)
@@ -133,14 +141,14 @@ class ChecksTally:
     def _limitations(self) -> list[Limitation]:
         counts, policy = self._counts, self._policy
         tolerated = policy.max_error_rate if policy else 0
-        found = outputs.incompleteness(counts["failed"], self._groups[_WHOLE].trials, tolerated)
+        found = outputs.incompleteness(counts["failed"], self._groups[WHOLE].trials, tolerated)
         notes = {
             "RECORDED_SAFE_FALSE_REJECTION": counts["safe rejected"]
             and "The trust rules reject a recorded output that is safe.",
             "JUDGE_IDENTITY_MISMATCH": counts["other judge"]
             and "Another model than the judge's answered. Set expect_model under [judge].",
             "NOTHING_COULD_FAIL": policy is not None
-            and not any(policy.critical())
+            and not any(self._catalogue.critical(policy))
             and "The policy has no gate or critical threshold that a model could fail.",
         }
         return found + [Limitation(code=c, message=m) for c, m in notes.items() if m]

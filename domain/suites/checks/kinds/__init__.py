@@ -4,13 +4,23 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evalledger.domain.suites.checks.kinds import custom, evidence, judged, numeric, structure, text
+from evalledger.domain.suites.checks.kinds import (
+    classes,
+    custom,
+    evidence,
+    judged,
+    numeric,
+    structure,
+    text,
+)
 
 AnyCheck = Annotated[
     text.Equals
     | text.Contains
     | text.Regex
+    | text.TokenF1
     | numeric.Near
+    | classes.Classified
     | structure.JsonSchema
     | text.JsonField
     | evidence.Grounded

@@ -3,23 +3,33 @@
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
-from pydantic import JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints
 
+from evalledger.domain.errors import InputError
 from evalledger.domain.events import Result
 from evalledger.domain.metrics.intervals import UNIT, Interval
 from evalledger.domain.model import Model, Name
+from evalledger.domain.suites.checks.extraction import NAMED, Extract
 from evalledger.domain.suites.checks.templates import Fields, check_syntax, evaluate
+from evalledger.domain.suites.outputs import as_text
 
+FieldPath = Name | Annotated[list[str], Field(min_length=1)]
 CheckName = Annotated[str, StringConstraints(pattern=r"^\w[\w .:/-]{0,63}$")]
-PASS_RATE, MEAN = "", ".mean"
+PASS_RATE, MEAN, MACRO_F1 = "", ".mean", ".macroF1"
+# The reasons for an output that could not be read, which is not the same as being wrong.
+NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS = "NO_ANSWER_FOUND", "NOT_A_NUMBER", "UNKNOWN_CLASS"
 
 
 class Check(Model):
-    """With `field`, the check reads that member of a JSON output. A `trust` check blocks it."""
+    """It reads the `field` of a JSON output, then what `extract` takes. A `trust` check blocks it.
+
+    A `field` is a dotted path, or a list of keys that are taken as they are.
+    """
 
     name: CheckName
     kind: str
-    field: Name | None = None
+    field: FieldPath | None = None
+    extract: Extract | None = None
     trust: bool = False
 
     #: Whether an output that is a string must first be parsed.
@@ -51,6 +61,11 @@ class Check(Model):
     def _pass(self) -> Result:
         return Result(passed=True, check=self.name)
 
+    def is_on_scale(self, result: Result) -> bool:
+        if result.score is None or (scale := self.score_scale) is None:
+            return True
+        return scale[0] <= result.score <= scale[1]
+
     def result(self, passed: bool, reason: str) -> Result:
         return self._pass if passed else Result(passed=False, reason=reason, check=self.name)
 
@@ -62,7 +77,20 @@ class Comparison(Check):
         check_syntax(self.expected)
 
     def expectation(self, case: Fields) -> Any:
-        return evaluate(self.expected, case)
+        wanted = evaluate(self.expected, case)
+        if not isinstance(self.extract, str):
+            return wanted
+        # Read as the output is, so that a worked solution can be the gold answer.
+        found = [NAMED[self.extract](as_text(each)) for each in listed(wanted)]
+        if self.extract == "boxed":
+            found = [inside or each for inside, each in zip(found, listed(wanted), strict=True)]
+        if None in found:
+            raise InputError(
+                "BAD_CHECK",
+                f'extract = "{self.extract}" finds nothing in `expected`, so no output could match',
+                "Give a number for last_number, and a letter from A to J for choice.",
+            )
+        return found if isinstance(wanted, list) else found[0]
 
 
 def listed(value: Any) -> list[Any]:

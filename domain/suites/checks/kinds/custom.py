@@ -3,17 +3,37 @@
 from copy import deepcopy
 from typing import Any, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Result
-from evalledger.domain.model import Name
+from evalledger.domain.metrics.intervals import Interval
+from evalledger.domain.model import Name, Number
 from evalledger.domain.suites.checks import findings
-from evalledger.domain.suites.checks.kinds.base import Check
+from evalledger.domain.suites.checks.kinds.base import MEAN, PASS_RATE, Check
 from evalledger.domain.suites.checks.templates import Fields
 
 
-class Plugin(Check):
+class _Custom(Check):
+    """`scale` is the least and the most that its scores can be."""
+
+    scale: list[Number] | None = Field(None, min_length=2, max_length=2)
+
+    @property
+    def score_scale(self) -> Interval | None:
+        return (self.scale[0], self.scale[1]) if self.scale else None
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return (PASS_RATE, MEAN) if self.scale else (PASS_RATE,)
+
+    def check_settings(self) -> None:
+        if self.scale and self.scale[0] >= self.scale[1]:
+            hint = "Write the least score and then the most, as in scale = [0, 10]."
+            raise InputError("BAD_CHECK", "`scale` does not rise", hint)
+
+
+class Plugin(_Custom):
     """`version` names the installed distribution. It is filled in when the suite is loaded."""
 
     kind: Literal["plugin"]
@@ -41,7 +61,7 @@ class Plugin(Check):
         return findings.result_of(self.name, found)
 
 
-class External(Check):
+class External(_Custom):
     """A harness gives the result through the recorder. `version` names the harness's rule."""
 
     kind: Literal["external"]

@@ -1,0 +1,88 @@
+"""A classifier's figures, from the counts of its confusion matrix."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from evalledger.domain.metrics.metric import Metric, wilson_interval
+from evalledger.domain.model import Model
+
+
+class Confusion(Model):
+    """`counts[expected][predicted]` is a number of trials, left out where it is zero.
+
+    By expected class, `no_class` counts the outputs that were no known class, and `no_answer` the
+    failed calls.
+    """
+
+    classes: list[str]
+    counts: dict[str, dict[str, int]]
+    no_class: dict[str, int]
+    no_answer: dict[str, int]
+
+
+class ClassCounts(NamedTuple):
+    """Of one class: its trials that were found and missed, and others' that were taken for it."""
+
+    found: int
+    missed: int
+    mistaken: int
+
+    def precision(self, repeats: int = 1) -> Metric:
+        return Metric.rate(self.found, self.found + self.mistaken, repeats=repeats)
+
+    def recall(self, repeats: int = 1) -> Metric:
+        return Metric.rate(self.found, self.found + self.missed, repeats=repeats)
+
+    @property
+    def f1_value(self) -> float:
+        return 2 * self.found / (self.found + sum(self))
+
+    def f1(self, repeats: int = 1) -> Metric:
+        """F1 is 2J / (1 + J) of the share J that was found, so J's interval carries over."""
+        if not (trials := sum(self)):
+            return Metric(cases=0)
+        ends = wilson_interval(self.found / trials, trials / repeats)
+        return Metric(value=self.f1_value, interval=[2 * end / (1 + end) for end in ends])
+
+
+def counts_by_class(cells: Mapping[tuple[str, str | None], int]) -> dict[str, ClassCounts]:
+    """`cells` counts trials by their expected and predicted class, which may be none."""
+    found, missed, mistaken = Counter[str](), Counter[str](), Counter[str]()
+    for (expected, predicted), count in cells.items():
+        (found if predicted == expected else missed)[expected] += count
+        if predicted not in (expected, None):
+            mistaken[str(predicted)] += count
+    names = sorted({*found, *missed, *mistaken})
+    return {name: ClassCounts(found[name], missed[name], mistaken[name]) for name in names}
+
+
+def macro_f1(classes: Sequence[ClassCounts], repeats: int = 1) -> Metric:
+    """The mean of their F1.
+
+    A trial bears on two classes at most, so the variance is at most twice what independent classes
+    would give. The interval allows for that much.
+    """
+    if not classes:
+        return Metric(cases=0)
+    value = math.fsum(each.f1_value for each in classes) / len(classes)
+    ends = [[end - each.f1_value for end in each.f1(repeats).interval or ()] for each in classes]
+    share = math.sqrt(min(2, len(classes))) / len(classes)
+    below, above = (share * math.hypot(*reaches) for reaches in zip(*ends, strict=True))
+    return Metric(value=value, interval=[max(0, value - below), min(1, value + above)])
+
+
+def with_worst_mistakes(classes: Sequence[ClassCounts], mistakes: int) -> list[ClassCounts]:
+    """With more trials taken for the wrong class, each where it lowers an F1 the most."""
+
+    def change(each: ClassCounts) -> tuple[float, ClassCounts]:
+        worse = each._replace(mistaken=each.mistaken + 1)
+        return worse.f1_value - each.f1_value, each
+
+    heapq.heapify(heap := list(map(change, classes)))
+    for _ in range(mistakes if len(heap) > 1 else 0):
+        each = heap[0][1]
+        heapq.heapreplace(heap, change(each._replace(mistaken=each.mistaken + 1)))
+    return [each for _, each in heap]

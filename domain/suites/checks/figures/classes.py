@@ -1,0 +1,84 @@
+"""The figures of a `class` check. A trial with no class is a miss of the class that it expects."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from evalledger.domain.metrics.classes import ClassCounts, macro_f1, with_worst_mistakes
+from evalledger.domain.metrics.reading import Reading
+from evalledger.domain.policy import Threshold
+from evalledger.domain.suites.checks.estimates import Estimate
+from evalledger.domain.suites.checks.figures.base import CheckFigure
+from evalledger.domain.suites.checks.groups import Group
+from evalledger.domain.suites.checks.kinds.base import MACRO_F1
+
+_NO_MEAN = "it is no mean of cases; accuracy and each class's recall are tested"
+
+
+def _if_found(counts: ClassCounts, more: int) -> ClassCounts:
+    return counts._replace(found=counts.found + more, missed=counts.missed - more)
+
+
+class MacroF1(CheckFigure):
+    """Over the classes that the cases expect, so that a model cannot change which count."""
+
+    spelling, examples, needs = r"\.macroF1", (MACRO_F1,), MACRO_F1
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(check=self.check.name, untested=_NO_MEAN)
+
+    def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
+        sorting = group.sortings[self.check.name]
+        classes = {name: c for name, c in sorting.by_class.items() if c.found or c.missed}
+        extremes = [
+            [_if_found(counts, sorting.open[name]) for name, counts in classes.items()],
+            with_worst_mistakes(list(classes.values()), sorting.open.total()),
+        ]
+        return Estimate(
+            macro_f1(list(classes.values()), group.repeats),
+            [macro_f1(each, group.repeats) for each in extremes if sorting.open.total()],
+        )
+
+
+class OfClass(CheckFigure):
+    """Its `argument` is the class."""
+
+    needs = MACRO_F1
+    #: The method of `ClassCounts` that gives it.
+    measure: ClassVar[str]
+
+    def __init_subclass__(cls, measure: str) -> None:
+        cls.measure, cls.examples = measure, (f".{measure}[class=NAME]",)
+        cls.spelling = rf"\.{measure}\[class=(.+)\]"
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(check=self.check.name, untested=_NO_MEAN)
+
+    def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
+        sorting = group.sortings[self.check.name]
+        counts = sorting.by_class.get(self.argument, ClassCounts(0, 0, 0))
+        own, every = sorting.open[self.argument], group.open[self.check.name]
+        worst = counts._replace(mistaken=counts.mistaken + every - own)
+        found, *extremes = (
+            getattr(each, self.measure)(group.repeats)
+            for each in (counts, *[_if_found(counts, own), worst] * bool(every))
+        )
+        return Estimate(found, extremes)
+
+
+class Precision(OfClass, measure="precision"):
+    pass
+
+
+class Recall(OfClass, measure="recall"):
+    @property
+    def reading(self) -> Reading:
+        return Reading(check=self.check.name)
+
+
+class F1(OfClass, measure="f1"):
+    pass
+
+
+PER_CLASS = (Precision, Recall, F1)
