@@ -146,6 +146,11 @@ class Entry(NamedTuple):
     def body(self) -> bytes | None:
         return None if self.salted is None else self.salted[SALT_SIZE:]
 
+    @property
+    def time(self) -> str:
+        start = self.state.find(b'"time":"') + 8
+        return self.state[start : self.state.find(b'"', start)].decode(errors="replace")
+
     def is_a(self, *event_types: type[Event]) -> bool:
         """Whether it is one of these events, in any version."""
         kind = self.name.partition(".")[0]

@@ -16,7 +16,9 @@ from evalledger.domain.pins import Pin
 from evalledger.domain.policy import Limitation, Verdict
 
 Purpose = Literal["qualification", "diagnostic", "rescore"]
-Source = Literal["live", "fake", "responses", "imported"]
+Source = Literal["live", "target", "fake", "responses", "imported"]
+# By how much of the asking the ledger saw for itself.
+SOURCES_BY_STRENGTH: tuple[Source, ...] = ("fake", "imported", "responses", "target", "live")
 Retain = Literal["all", "failures", "none"]
 ReviewLabel = Literal["SUPPORTED", "PARTIALLY_SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
 
@@ -98,6 +100,20 @@ class Plan(Model):
     partial: bool = False
 
 
+class Lineage(Model):
+    """Digests that stay the same under new names and versions. `lineage` defines them.
+
+    `cases` leaves out the cases' order and IDs, and `named_cases` only their order. `grading`
+    covers how answers are judged, and `checks` has short digests of each check's name and rule.
+    """
+
+    candidate: Digest
+    cases: Digest
+    named_cases: Digest
+    grading: Digest
+    checks: list[Name]
+
+
 class RunStarted(Event):
     """Fixes all that the verdict depends on, before any answer is known.
 
@@ -107,6 +123,7 @@ class RunStarted(Event):
     format that the run began under, which fixes the details of how its verdict is reached.
     `scorers` are those of another tool that replay runs again, by the keys that results name.
     `classes` names, for each check that sorts outputs, the classes that it knows.
+    A run that a harness fills `as_it_happened` is on the record before its answers are known.
     """
 
     topic = "RunStarted.v1"
@@ -131,6 +148,9 @@ class RunStarted(Event):
     settings: Facts = {}
     classes: dict[Name, list[Name]] = {}
     edition: Literal[1, 2] = 1
+    lineage: Lineage | None = None
+    as_it_happened: bool = False
+    tags: dict[Name, Name] = {}
     by: Attestation
 
 
@@ -273,6 +293,7 @@ class RunAbandoned(Event):
 
 class RunResumed(Event):
     topic = "RunResumed.v1"
+    from_file: bool = False
     by: Attestation
 
 
@@ -309,11 +330,15 @@ class SignedOff(Event):
 
 
 class Revoked(Event):
-    """`target` is a pin's digest or a rule version; `name` is for people. Content: the reason."""
+    """`target` is a pin's digest or a rule version; `name` is for people. Content: the reason.
+
+    With `pinned_as`, it reaches only the runs that pinned the document under that name.
+    """
 
     topic = "Revoked.v1"
     target: Name
     name: str
+    pinned_as: Name | None = None
 
 
 class ContentErased(Event):

@@ -11,13 +11,16 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from evalledger.domain.documents import utf16_order
-from evalledger.domain.model import Model, Name
+from evalledger.domain.model import Digest, Model, Name
 
 Identity = dict[str, Any]
 
 
 class Runtime(Model):
-    """What answers. `settings` holds all else that shapes the answers, such as sampling."""
+    """What answers. `settings` holds all else that shapes the answers, such as sampling.
+
+    `subject` and `artifacts` name what ships besides the model: by a value, and by digests.
+    """
 
     mode: Literal["fake", "real"] = "real"
     provider: Name
@@ -25,6 +28,8 @@ class Runtime(Model):
     adapter: Name
     expected_model: Name | None = None
     settings: dict[str, JsonValue] = {}
+    subject: dict[Name, Name] = {}
+    artifacts: dict[Name, dict[Name, Digest]] = {}
 
     def declared(self) -> dict[str, Any]:
         return {
@@ -34,7 +39,7 @@ class Runtime(Model):
             "adapter": self.adapter,
             "observedProviders": [self.provider],
             "observedModels": [self.expected_model or self.model],
-            **({"settings": self.settings} if self.settings else {}),
+            **{name: v for name in ("settings", "subject", "artifacts") if (v := vars(self)[name])},
         }
 
 

@@ -50,6 +50,8 @@ class Policy(Model, extra="ignore"):
 
     thresholds: list[Threshold] = []
     minimum_coverage: dict[Name, Count | list[Name]] = Field({}, alias="minimumCoverage")
+    #: Only the release gate reads it.
+    attempts: Literal["each", "pooled"] = "each"
 
 
 class ThresholdResult(Threshold):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -141,3 +141,13 @@ def matrix(check: str, confusion: Confusion) -> Matrix:
     rows = [[e, p, f"{n:,}"] for n, e, p in mistakes[:_MOST_MISTAKES_LISTED]]
     caption = f"Confusion matrix of {check}: {len(rows)} of its {len(mistakes):,} kinds of mistake"
     return Matrix(caption, ["expected", "said", "trials"], rows, is_grid=False)
+
+
+def pairs(named: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in named.items())
+
+
+def subject(runtime: Mapping[str, Any]) -> str:
+    """What ships besides the model, from the `runtime` of an identity."""
+    artifacts = {name: each["digest"][:19] for name, each in runtime.get("artifacts", {}).items()}
+    return pairs(runtime.get("subject", {}) | artifacts)

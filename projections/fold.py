@@ -7,6 +7,7 @@ content, and it refuses a sequence of events that no honest run produces.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from evalledger.domain import format1
@@ -32,7 +33,15 @@ from evalledger.domain.events import (
 from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
-from evalledger.domain.policy import Limitation, Measures, Policy, Verdict, assess, worst
+from evalledger.domain.policy import (
+    Assessment,
+    Limitation,
+    Measures,
+    Policy,
+    Verdict,
+    assess,
+    worst,
+)
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.trials import Trial
 from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
@@ -64,6 +73,9 @@ class RunFold:
         self.claims: list[Event] = []
         #: For each case, a bit for each repeat that has been judged.
         self.judged: dict[str, int] = {}
+        #: How many of the judged trials say nothing about the model, as their calls failed.
+        self.open_trials = 0
+        self.took_answers_from_file = False
         self._tally = suite.tally(started)
         # For each open trial: its last attempt with that attempt's steps, and the steps since.
         self._replies: dict[tuple[str, int], tuple[Reply, Sequence[StepEvent]]] = {}
@@ -111,6 +123,7 @@ class RunFold:
             self.status = "abandoned"
         elif type(event) is RunResumed and self.status != "concluded":
             self.status = "unfinished"
+            self.took_answers_from_file |= event.from_file
         elif type(event) is not CallStarted:
             raise _impossible(f"{event.topic} does not belong at this point of a run")
         return None
@@ -174,6 +187,8 @@ class RunFold:
         trial = Trial(call, trust, judged, steps, self._failed_attempts.pop(key, ()))
         try:
             self._tally.add(trial)
+            if call.error or any(result.undecided for result in judged.results):
+                self.open_trials += self.suite.is_open(trial)
             if self.started.plan.repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
                 self._results.add(case, passed)
@@ -195,19 +210,31 @@ class RunFold:
         if not self.is_complete or digest_of_ids(self.judged) != self.started.plan.digest:
             raise _impossible("the run concluded on other cases than it planned")
 
-    def outcome(self, *, final: bool | None = None) -> Outcome:
-        """The figures so far. Only a `final` one, by default a concluded run's, has a verdict."""
-        started = self.started
-        identity = with_observed(started.identity, self._providers, self._models)
+    def assess(self, *, only_measured: bool = False) -> tuple[Measures, Assessment]:
+        """The policy applied to the trials so far, whether or not the run may have a verdict.
+
+        With `only_measured`, a threshold on a metric that the run does not have is passed over.
+        """
+        started, policy = self.started, self.suite.policy or Policy()
         has_only_totals = started.totals_only and not self._trials
         measures = self._reported_measures() if has_only_totals else self._measures()
         measures.limitations += self._limitations(measures.limitations)
-        policy = self.suite.policy
-        assessment = assess(policy or Policy(), measures, totals_only=started.totals_only)
-        verdict: Verdict | None = assessment.verdict
-        if started.totals_only:
+        if only_measured:
+            known = [each for each in policy.thresholds if each.metric in measures.metrics]
+            policy = policy.model_copy(update={"thresholds": known})
+        assessment = assess(policy, measures, totals_only=started.totals_only)
+        if started.totals_only and not only_measured:
             # What made a published verdict worse may be among the figures that it left out.
             verdict = worst([assessment.verdict, *(t.verdict for t in self._totals if t.verdict)])
+            assessment = replace(assessment, verdict=verdict)
+        return measures, assessment
+
+    def outcome(self, *, final: bool | None = None) -> Outcome:
+        """The figures so far. Only a `final` one, by default a concluded run's, has a verdict."""
+        started, policy = self.started, self.suite.policy
+        identity = with_observed(started.identity, self._providers, self._models)
+        measures, assessment = self.assess()
+        verdict: Verdict | None = assessment.verdict
         is_final = self.status == "concluded" if final is None else final
         if not is_final or not policy or started.purpose == "diagnostic" or started.plan.partial:
             verdict = None

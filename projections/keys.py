@@ -8,16 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from evalledger.domain.evidence import Evidence, RunKey
-from evalledger.projections.gate import counts_at_gate, ids_of
+from evalledger.projections.gate.lookup import attempt_keys
 from evalledger.projections.notes import dependencies
 from evalledger.projections.run import RecordedRun, run_ids
 
 
 def keys_of(run: RecordedRun) -> set[RunKey]:
-    started, conclusion = run.started, run.conclusion
-    ids = ids_of(run)
-    suite, model = started.suite, started.runtime.model
-    keys: set[RunKey] = {("run", run.id), ("suite", suite)}
+    started = run.started
+    keys: set[RunKey] = {("run", run.id), ("suite", started.suite), *attempt_keys(run)}
     keys.update(("uses", target) for target in dependencies(started))
     if started.label is not None:
         keys.add(("label", started.label))
@@ -25,13 +23,6 @@ def keys_of(run: RecordedRun) -> set[RunKey]:
         keys.add(("rescore of", started.source_run))
     if started.source_file is not None:
         keys.add(("import of", started.source_file))
-    if started.purpose == "qualification":
-        keys.update(("qualification", each) for each in ids)
-    if counts_at_gate(started):
-        keys.update(("attempt", each) for each in ids)
-        keys.update([("attempt of suite", suite), ("attempt of suite and model", suite, model)])
-        if conclusion and conclusion.verdict == "NOT_QUALIFIED":
-            keys.add(("failure of suite and model", suite, model))
     return keys
 
 

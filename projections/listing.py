@@ -58,6 +58,6 @@ def read_remarks(evidence: Evidence, annotated: Iterable[str]) -> dict[str, dict
         notes = read_notes(evidence, run_id)
         remarks[run_id] = {"voided": notes.void, "sign_offs": notes.sign_offs}
     for revocation in read_revocations(evidence):
-        for run_id in evidence.find_runs(("uses", revocation.target)):
+        for run_id in evidence.find_runs(("uses", revocation.dependency)):
             remarks[run_id].setdefault("revocations", []).append(revocation)
     return remarks

@@ -31,8 +31,17 @@ class SignOff(Model):
 class Revocation(Model):
     target: str
     name: str
+    pinned_as: str | None
     time: str
     reason: str | None
+
+    @property
+    def dependency(self) -> str:
+        return dependency(self.target, self.pinned_as)
+
+
+def dependency(target: str, pinned_as: str | None) -> str:
+    return target if pinned_as is None else f"{target} as {pinned_as}"
 
 
 def void_claim(run_id: str) -> tuple[str, ...]:
@@ -90,9 +99,9 @@ def read_revocations(evidence: Evidence) -> list[Revocation]:
 
 def dependencies(started: RunStarted) -> set[str]:
     """All that a revocation can name and the run depends on."""
-    digests = {pin.digest for pin in started.pins.values()}
+    digests = {dependency(p.digest, as_) for p in started.pins.values() for as_ in (None, p.name)}
     return {*digests, *started.rule_versions.values(), started.rules}
 
 
 def revoking(revocations: list[Revocation], targets: set[str]) -> list[Revocation]:
-    return [revocation for revocation in revocations if revocation.target in targets]
+    return [revocation for revocation in revocations if revocation.dependency in targets]

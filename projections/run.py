@@ -10,6 +10,7 @@ from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import (
     Event,
     OutputRecorded,
+    Pinned,
     ProviderCalled,
     Reply,
     RunConcluded,
@@ -59,6 +60,8 @@ class RecordedRun:
         self.started_at = str(first.member("time"))
         #: The calls of trials that were never judged, by case and repeat, then by judge.
         self.open_calls: dict[tuple[str, int], dict[str | None, Call]] = {}
+        #: Once it is folded, the position at which its last writer started or resumed it.
+        self.writer_began_at = 1
         self._fold: RunFold | None = None
 
     @cached_property
@@ -87,6 +90,26 @@ class RecordedRun:
             ) from error
         return suite
 
+    def under(self, policy: Document) -> "RecordedRun":
+        """The same events, to be folded under another policy."""
+        other, documents = RecordedRun(self.evidence, self.id), self.suite.documents
+        other.suite = restore_suite(
+            self.suite.rules, self.suite.name, {**documents, "policy": policy}
+        ).for_run(self.started)
+        return other
+
+    @property
+    def dataset_size(self) -> int:
+        """The number of cases that a whole run would have."""
+        plan = self.started.plan
+        pinned = self.evidence.first(self.started.pins["dataset"].stream) if plan.partial else None
+        return (pinned and pinned.event_of(Pinned).cases) or plan.cases
+
+    @property
+    def was_recorded_as_it_happened(self) -> bool:
+        is_asked = self.started.source in ("live", "target")
+        return is_asked or (self.started.as_it_happened and not self.fold.took_answers_from_file)
+
     def _events(self) -> Iterator[tuple[Event, Entry]]:
         upgrade = format1.Upgrade(has_trust_rules=self.suite.has_trust_rules)
         entries = self.evidence.read(self.stream)
@@ -114,6 +137,7 @@ class RecordedRun:
                 call = calls.pop(None)
                 yield RecordedTrial(trial, call, calls, entry)  # type: ignore[arg-type]
             elif type(event) is RunResumed:
+                self.writer_began_at = entry.position
                 claim = resume_claim(self.id, entry.position - 1)
                 self.evidence.authority.check_member(event.by, *claim)
         self._fold = fold

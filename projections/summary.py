@@ -40,6 +40,7 @@ class Summary(Outcome):
     source_run: str | None
     source_file: str | None
     settings: Facts
+    tags: dict[str, str] = {}
     voided: Void | None = None
     revocations: list[Revocation] = []
     sign_offs: list[SignOff] = []

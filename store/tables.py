@@ -27,10 +27,10 @@ class Mark(NamedTuple):
     """Housekeeping for later writers. It is unsigned, is not evidence, and is not copied.
 
     At `size` events, content was `erased` and may still be in the files, or the ledger was `copied`
-    or `moved` to `place`.
+    or `moved` to `place`. While someone is `writing` the run `place`, its `size` keeps changing.
     """
 
-    kind: Literal["erased", "copied", "moved"]
+    kind: Literal["erased", "copied", "moved", "writing"]
     size: int
     place: str = ""
 

@@ -177,6 +177,28 @@ class Suite(ABC):
         """The checks whose grader gave no result, so that they say nothing about the model."""
         return set()
 
+    def is_open(self, trial: Trial) -> bool:
+        """Whether the trial says nothing about the model yet, so that asking again is fair."""
+        if trial.is_unanswered:
+            return not trial.reply.fixture
+        has_miss = any(each.passed is False and not each.undecided for each in trial.judged.results)
+        return bool(self.open_checks(trial)) and not has_miss
+
+    def rates_count_trials(self, repeats: int) -> bool:
+        """Whether one more trial can add at most one to the numerator of any rate."""
+        return True
+
+    def grading(self, runtime: Runtime) -> Any:
+        """All that decides how an answer is judged, as public JSON that names no suite."""
+        judging = {
+            r: d.pin.digest for r, d in self.documents.items() if r not in ("policy", "prompt")
+        }
+        return [self.rules, dict(self.rule_versions), judging]
+
+    def check_marks(self) -> list[Any]:
+        """JSON values, of which two suites have one in common if they share a check."""
+        return [self.rule_versions["comparator"]]
+
     def substance(self, row: dict[str, Any]) -> dict[str, Any]:
         """The part of a dataset's row that makes it the case that it is."""
         return row

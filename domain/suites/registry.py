@@ -18,6 +18,7 @@ class Family(NamedTuple):
     package: str
     rules: tuple[str, ...]
     built_in: Mapping[str, str] = {}
+    is_of_tools: bool = False
 
     def load(self) -> Any:
         return import_module(f"evalledger.domain.suites.{self.package}")
@@ -42,7 +43,7 @@ _FAMILIES = [
         },
     ),
     Family("checks", rules=("checks.v1",)),
-    Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1")),
+    Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1"), is_of_tools=True),
     Family(
         "routing",
         rules=("routing.v1",),
@@ -81,3 +82,9 @@ def restore_suite(rules: str, name: str, documents: Mapping[str, Document]) -> S
     raise UnavailableError(
         "NEWER_FORMAT", f"the rules {rules!r} are unknown to this evalledger", "Upgrade evalledger."
     )
+
+
+def is_tool_name(rules: str, name: str) -> bool:
+    """Whether a run goes by the name of the tool that made it, for want of one of its own."""
+    is_a_tools = any(each.is_of_tools and rules in each.rules for each in _FAMILIES)
+    return is_a_tools and name == rules.partition(".")[0]

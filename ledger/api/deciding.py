@@ -1,16 +1,17 @@
 """Decisions. Each works from verified events, under a trusted key."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
 from evalledger.deciding import annotations
-from evalledger.deciding.release import ask_gate, corruption_as_status
+from evalledger.deciding.release import Question, ask_gate, corruption_as_status
 from evalledger.domain.events import Source
 from evalledger.domain.streams import run_stream
 from evalledger.inputs.suites import SuiteReference
-from evalledger.projections.gate import Check
+from evalledger.projections.gate.answer import Check
+from evalledger.projections.gate.decision import Gate
 from evalledger.projections.identity import IdentityChain, identity_chain
 from evalledger.projections.replay import (
     Level,
@@ -55,15 +56,21 @@ class Deciding(OpenLedger):
         suite: SuiteReference | None = None,
         *,
         qualification_id: str | None = None,
+        release: FilePath | None = None,
         datasets: Sequence[DatasetReference] = (),
         require_source: Source | None = None,
+        require: Level | None = None,
         **options: Unpack[RunOptions],
     ) -> Check:
-        """The release gate, for an ID or for the identity that `run` would give these arguments."""
+        """The release gate: for an ID, a release file, or what `run` would make of these arguments.
+
+        `suite` may also be the name of a task that was imported, or recorded from a harness.
+        """
+        question = Question(suite, qualification_id, release, datasets, require_source, require)
         config = self._workspace.config.with_flags(options)
         with corruption_as_status(), self._app.snapshot() as snapshot:
             snapshot.survey()
-            result = ask_gate(snapshot, config, suite, qualification_id, datasets, require_source)
+            result = ask_gate(Gate(snapshot), config, question)
         return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
 
     def verify(
@@ -80,9 +87,18 @@ class Deciding(OpenLedger):
         """Stop an attempt from counting at the release gate. It stays on show."""
         return annotations.void(self._workspace, run, reason)
 
-    def revoke(self, pin: str, reason: str) -> annotations.Affected:
-        """Withdraw a pin, by `name@version` or digest, or a rule version."""
-        return annotations.revoke(self._workspace, pin, reason)
+    def revoke(
+        self,
+        pin: str,
+        reason: str,
+        *,
+        confirm: Callable[[annotations.Affected], bool] | None = None,
+    ) -> annotations.Affected:
+        """Withdraw a pin, by `name@version` or digest, or a rule version.
+
+        `confirm` sees what it would reach, and decides.
+        """
+        return annotations.revoke(self._workspace, pin, reason, confirm)
 
     def choose_k_rerank(self, *runs: str) -> "RerankChoice":
         """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""

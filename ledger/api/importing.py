@@ -1,6 +1,6 @@
 """Turning the files of other tools into recorded runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,9 @@ class Importing(OpenLedger):
         datasets: Sequence[FilePath] = (),
         policy: FilePath | None = None,
         test_data: bool | None = None,
+        subject: Mapping[str, str] | None = None,
+        artifacts: Mapping[str, FilePath] | None = None,
+        tags: Mapping[str, str] | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> "Imported":
         """Record the runs in these files and folders. Those recorded before are left alone.
@@ -29,7 +32,9 @@ class Importing(OpenLedger):
         from evalledger.integrations.importers import IMPORTERS
 
         return import_files(
-            self._workspace.with_flags({"test_data": test_data}),
+            self._workspace.with_flags(
+                {"test_data": test_data, "subject": subject, "artifacts": artifacts, "tags": tags}
+            ),
             IMPORTERS,
             list(map(Path, paths)),
             label=label,

@@ -3,10 +3,12 @@
 import logging
 import os
 import re
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -88,6 +90,19 @@ class Session:
         )
 
 
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """CI cancels a job with SIGTERM, which should end a run as tidily as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 class Main(click.Group):
     """Lists its commands by section, and gives every outcome a documented exit status."""
 
@@ -100,7 +115,7 @@ class Main(click.Group):
         session = Session(as_json="--json" in args, command=command)
         options |= {"standalone_mode": False, "obj": session}
         try:
-            with session.cleanup:
+            with session.cleanup, _stopping_on_sigterm():
                 result = super().main(args, *rest, **options)
             status = session.answer(result) if isinstance(result, Reply) else result
         except click.exceptions.NoArgsIsHelpError as error:

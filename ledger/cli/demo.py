@@ -37,8 +37,9 @@ def _show(tour: "Tour") -> None:
     figures = ", ".join(f"{name} {metric}" for name, metric in rescore.metrics.items())
     say(f"   With the lenient check: {figures}, ", verdict(rescore.verdict), ".")
 
-    _step("4. A rescore gets nothing past the gate", "check suite.toml --model demo-model")
-    say("   ", verdict(tour.check.status), ": ", tour.check.reasons[0])
+    _step("4. Retry until green, then ask the gate", "check suite.toml --model demo-model")
+    say("   The retry alone is ", verdict(tour.retry.verdict), ".")
+    say("   The gate says ", verdict(tour.check.status), ": ", tour.check.reasons[0])
 
     _step("5. Edit the verdict in a copy", "verify --ledger edited-copy")
     problems = "; ".join(problem.message for problem in tour.tampered.problems)
@@ -53,7 +54,7 @@ def _show(tour: "Tour") -> None:
 @command(RECORD, "demo", "demo", "demo --out tour")
 @click.option("--out", type=click.Path(), metavar="DIR", help="Keep its files in this new folder.")
 def demo(session: Session, out: str | None) -> Reply:
-    """See a run recorded, replayed, rescored, tampered with and audited."""
+    """See a run recorded, replayed, rescored, retried, tampered with and audited."""
     from evalledger.demo.tour import take_tour
 
     tour = take_tour(Path(out or session.cleanup.enter_context(TemporaryDirectory())).absolute())

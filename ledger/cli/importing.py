@@ -48,6 +48,8 @@ def _show_imported(result: "Imported") -> None:
 )
 @options.dataset_files("The cases of a Skillmux or DepVerdict report, or their base. Repeatable.")
 @click.option("--policy", type=click.Path(), help="A policy to gate the runs by.")
+@options.subject
+@options.tags
 @options.test_data
 def import_files(session: Session, paths: tuple[str, ...], **arguments: Any) -> Reply:
     """Record the runs in other tools' files, recomputing all that the files allow."""

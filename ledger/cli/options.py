@@ -60,7 +60,25 @@ runtime = together(
     click.option("--max-tokens", type=int, metavar="N", help="Override the suite's token limit."),
     click.option("--seed", type=int, metavar="N", help="Override the suite's sampling seed."),
 )
-identity = together(datasets, runtime)
+
+
+def _pairs(flag: str, name: str, metavar: str, about: str) -> Callable[[FunctionT], FunctionT]:
+    return click.option(
+        flag,
+        name,
+        multiple=True,
+        metavar=metavar,
+        callback=lambda _context, _option, given: given or None,
+        help=f"{about} Repeatable.",
+    )
+
+
+subject = together(
+    _pairs("--subject", "subject", "NAME=VALUE", "What ships; commit=@git takes the checkout's."),
+    _pairs("--artifact", "artifacts", "NAME=PATH", "A file or folder that ships, by its digest."),
+)
+tags = _pairs("--tag", "tags", "NAME=VALUE", "To find the run by. It is not in the identity.")
+identity = together(datasets, runtime, subject)
 calling = together(
     click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For a call. [default: 120]"),

@@ -110,6 +110,7 @@ def new(session: Session, name: str | None, example: str | None) -> Reply:
 @options.identity
 @options.calling
 @options.label
+@options.tags
 @click.option("--diagnostic", is_flag=True, help="Allow a subset of the cases; give no verdict.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Diagnose the first N cases.")
 @options.retain

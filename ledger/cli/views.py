@@ -120,6 +120,8 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
     facts = [
         ("run", f"{title(run)}: {evidence}, {judged}"),
         ("ID", run.qualification_id),
+        ("subject", wording.subject(run.identity["runtime"])),
+        ("tags", wording.pairs(run.tags)),
         ("rescores", run.source_run),
         *(
             (title, ", ".join(f"{count:,} {kind}" for kind, count in usage.items()))

@@ -1,13 +1,13 @@
 """Statements about runs that already exist: reviews, voids, revocations and sign-offs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import format_content
 from evalledger.domain.entries import Draft
-from evalledger.domain.errors import InputError
+from evalledger.domain.errors import InputError, some_of
 from evalledger.domain.events import Result, Reviewed, Revoked, RunStarted, RunVoided, SignedOff
 from evalledger.domain.model import Model, validated
 from evalledger.domain.pins import case_id
@@ -22,6 +22,7 @@ from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import generate_key
 from evalledger.store.recorder import now
+from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 
 _REVIEW_HINT = (
@@ -43,6 +44,7 @@ class Affected(Model):
 
     target: str
     affected_runs: list[str]
+    affected_suites: list[str]
 
 
 def review(workspace: Workspace, reference: str, labels: Records | None) -> Reviews:
@@ -99,31 +101,50 @@ def void(workspace: Workspace, reference: str, reason: str) -> Affected:
             raise InputError("ALREADY_VOIDED", f"run {run.id} is void already")
         event = RunVoided(by=attest(commit.key, *notes.void_claim(run.id)))
         commit.add([Draft(streams.notes_stream(run.id), event, workspace.note(reason))])
-    return Affected(target=run.id, affected_runs=[run.id])
+    return Affected(target=run.id, affected_runs=[run.id], affected_suites=[run.started.suite])
 
 
-def revoke(workspace: Workspace, reference: str, reason: str) -> Affected:
+def revoke(
+    workspace: Workspace, reference: str, reason: str, confirm: Callable[[Affected], bool] | None
+) -> Affected:
+    note = workspace.note(reason)
+    if confirm:
+        with workspace.app.snapshot() as snapshot:
+            _, reach = _revocation(snapshot, reference)
+        # Asked with no transaction open, since a person may take their time.
+        if not confirm(reach):
+            raise InputError("NOT_CONFIRMED", "nothing was revoked", "Confirm it, or pass --yes.")
     with workspace.app.commit() as commit:
-        commit.audit()
-        runs = list(all_runs(commit))
-        target, name = _revocable(commit, runs, reference)
-        if notes.revoking(notes.read_revocations(commit), {target}):
-            raise InputError("ALREADY_REVOKED", f"{name} is revoked already")
-        event = Revoked(target=target, name=name)
-        commit.add([Draft(streams.REVOCATIONS, event, workspace.note(reason))])
-    affected = [run.id for run in runs if target in notes.dependencies(run.started)]
-    return Affected(target=name, affected_runs=affected)
+        event, reach = _revocation(commit, reference)
+        commit.add([Draft(streams.REVOCATIONS, event, note)])
+    return reach
 
 
-def _revocable(commit: Commit, runs: list[RecordedRun], reference: str) -> tuple[str, str]:
-    """The digest or rule version that `reference` means, with its name."""
-    pins = {record.pin for record in list_pins(commit)}
+def _revocation(snapshot: Snapshot, reference: str) -> tuple[Revoked, Affected]:
+    snapshot.audit()
+    runs = list(all_runs(snapshot))
+    event = _revocable(snapshot, runs, reference)
+    target = notes.dependency(event.target, event.pinned_as)
+    if notes.revoking(notes.read_revocations(snapshot), {target, event.target}):
+        raise InputError("ALREADY_REVOKED", f"{event.name} is revoked already")
+    reached = [run for run in runs if target in notes.dependencies(run.started)]
+    return event, Affected(
+        target=event.name,
+        affected_runs=[run.id for run in reached],
+        affected_suites=sorted({run.started.suite for run in reached}),
+    )
+
+
+def _revocable(snapshot: Snapshot, runs: list[RecordedRun], reference: str) -> Revoked:
+    """A dataset is revoked under any name. A suite's own documents are revoked for it alone."""
+    pins = {record.pin for record in list_pins(snapshot)}
     pins.update(pin for run in runs for pin in run.started.pins.values())
     is_digest = len(reference) >= _SHORTEST_DIGEST_PREFIX
     matches = {
-        pin.digest: f"{pin.kind} {pin}"
+        (pin.digest, None if pin.kind == "dataset" else pin.name): f"{pin.kind} {pin}"
         for pin in sorted(pins, key=str)
-        if reference == str(pin) or (is_digest and pin.digest.startswith(reference))
+        if reference in (str(pin), f"{pin.kind}:{pin}")
+        or (is_digest and pin.digest.startswith(reference))
     }
     users: list[RunStarted | Suite] = [
         *(run.started for run in runs),
@@ -131,15 +152,21 @@ def _revocable(commit: Commit, runs: list[RecordedRun], reference: str) -> tuple
     ]
     rules = RULES.union(*(user.rule_versions.values() for user in users))
     if not matches and reference in rules:
-        return reference, f"rule {reference}"
-    if len(matches) != 1:
+        return Revoked(target=reference, name=f"rule {reference}")
+    if len(matches) > 1:
+        choices = some_of([name.replace(" ", ":", 1) for name in matches.values()], 5)
         raise InputError(
-            "AMBIGUOUS_PIN" if matches else "UNKNOWN_PIN",
-            f"{reference!r} names {len(matches) or 'no'} pins or rule versions",
+            "AMBIGUOUS_PIN", f"{reference!r} names several pins", f"Give one: {choices}."
+        )
+    if not matches:
+        raise InputError(
+            "UNKNOWN_PIN",
+            f"{reference!r} names no pin or rule version",
             "Give NAME@VERSION or a digest from `evalledger pins`, "
             "or a rule version from `evalledger identity RUN`.",
         )
-    return matches.popitem()
+    (target, pinned_as), name = matches.popitem()
+    return Revoked(target=target, name=name, pinned_as=pinned_as)
 
 
 def sign_off(workspace: Workspace, reference: str) -> notes.SignOff:

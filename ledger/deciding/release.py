@@ -3,50 +3,110 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+from evalledger.deciding.identities import check_suite
 from evalledger.domain.errors import EvidenceError, InputError
-from evalledger.domain.events import Source
-from evalledger.domain.evidence import Evidence
-from evalledger.domain.pins import pin_of
-from evalledger.inputs.suites import SuiteReference, load_suite
-from evalledger.projections.gate import Check, check_id, check_identity
-from evalledger.recording.datasets import DatasetReference, choose_dataset
-from evalledger.recording.setup import declared_runtime
+from evalledger.domain.events import SOURCES_BY_STRENGTH, Source
+from evalledger.inputs.releases import ReleaseFile, SuiteTable, read_release
+from evalledger.inputs.suites import SuiteReference
+from evalledger.projections.gate.answer import Check
+from evalledger.projections.gate.decision import Gate
+from evalledger.projections.gate.release import SuiteCheck, Terms, decide_release
+from evalledger.projections.replay import LEVELS, Level
+from evalledger.recording.datasets import DatasetReference
+from evalledger.store.recorder import format_time
 from evalledger.workspace.config import Config
+from evalledger.workspace.opened import FilePath, verifier_key
 
 _ID = re.compile(r"sha256:[0-9a-f]{64}")
 
 
-def ask_gate(
-    evidence: Evidence,
-    config: Config,
-    suite: SuiteReference | None,
-    qualification_id: str | None,
-    datasets: Sequence[DatasetReference],
-    require_source: Source | None,
-) -> Check:
-    if (suite is None) == (qualification_id is None):
+@dataclass(frozen=True)
+class Question:
+    """It is about one of a `suite`, a `qualification_id` and a `release` file."""
+
+    suite: SuiteReference | None = None
+    qualification_id: str | None = None
+    release: FilePath | None = None
+    datasets: Sequence[DatasetReference] = ()
+    require_source: Source | None = None
+    require: Level | None = None
+
+
+def _usage(problem: str) -> InputError:
+    return InputError("BAD_USAGE", problem, "See `evalledger check --help`.")
+
+
+def ask_gate(gate: Gate, config: Config, question: Question) -> Check:
+    named = (question.suite, question.qualification_id, question.release)
+    if sum(each is not None for each in named) != 1:
+        raise _usage("give one of a suite, --id and --release")
+    if question.release is not None:
+        return _check_release(gate, config, question, Path(question.release))
+    stated = [name for name in ("subject", "artifacts") if config.layers.get(name) == "flag"]
+    if question.qualification_id is not None and stated:
+        raise _usage(f"an ID already fixes its {stated[0]}, so that option would go unchecked")
+    terms = Terms(require_level=question.require, require_source=question.require_source)
+    return _check_one(gate, config, question, terms)
+
+
+def _check_one(gate: Gate, config: Config, question: Question, terms: Terms) -> Check:
+    if question.suite is not None:
+        return check_suite(gate, config, question.suite, question.datasets, terms)
+    if not _ID.fullmatch(str(question.qualification_id)):
         raise InputError(
-            "BAD_USAGE", "give either a suite or --id", "See `evalledger check --help`."
+            "BAD_ID", "an ID is sha256: and 64 hex digits", "Copy it from `evalledger show RUN`."
         )
-    if suite is None:
-        if not _ID.fullmatch(str(qualification_id)):
-            raise InputError(
-                "BAD_ID",
-                "an ID is sha256: and 64 hex digits",
-                "Copy it from `evalledger show RUN`.",
-            )
-        return check_id(evidence, str(qualification_id), require_source)
-    settings = config.settings
-    is_live = settings.endpoint is not None and require_source in (None, "live")
-    loaded = load_suite(suite)
-    if is_live:
-        loaded = loaded.for_live_run()
-    pin = pin_of(choose_dataset(evidence, loaded, datasets)[0])
-    identity = loaded.suite.identity(
-        pin, declared_runtime(settings, live=is_live, repeats=config.stated_repeats)
+    return gate.check_id(str(question.qualification_id), terms.requirements())
+
+
+def _beside(folder: Path, name: str) -> str:
+    """A path in a release file is relative to it. What is no file there may be a name."""
+    is_file = len(name) < 256 and (folder / name).exists()
+    return str(folder / name) if is_file or name.endswith((".toml", ".vkey")) else name
+
+
+def _terms_of(file: ReleaseFile, folder: Path, question: Question) -> Terms:
+    """A flag can tighten the file's terms, and never loosen them."""
+    levels = list(filter(None, (file.require_level, question.require)))
+    sources: list[Source] = list(filter(None, (file.require_source, question.require_source)))
+    age = None if file.max_age_days is None else timedelta(days=file.max_age_days)
+    return Terms(
+        require_level=min(levels, key=LEVELS.index, default=None),
+        require_source=max(sources, key=SOURCES_BY_STRENGTH.index, default=None),
+        require_complete=file.require_complete,
+        allow_limitations=file.allow_limitations,
+        oldest=None if age is None else format_time(datetime.now(UTC) - age),
+        max_earlier_failures=file.max_earlier_failures,
+        signers=[verifier_key(_beside(folder, each)) for each in file.signers],
     )
-    return check_identity(evidence, loaded.suite.name, identity, require_source)
+
+
+def _check_release(gate: Gate, config: Config, question: Question, path: Path) -> Check:
+    file, folder = read_release(path), path.parent
+    terms = _terms_of(file, folder, question)
+
+    def check(table: SuiteTable) -> SuiteCheck:
+        options = table.options
+        if isinstance(artifacts := options.get("artifacts"), dict):
+            options["artifacts"] = {name: folder / str(each) for name, each in artifacts.items()}
+        own = replace(
+            question,
+            suite=table.path and _beside(folder, table.path),
+            qualification_id=table.id,
+            datasets=[_beside(folder, each) for each in table.datasets] or question.datasets,
+        )
+        name = table.path or str(table.id)
+        try:
+            found = _check_one(gate, config.with_flags(options), own, terms)
+        except InputError as error:
+            raise error.at(f"{path}, suite {name}") from error
+        return SuiteCheck(**vars(found), suite=name)
+
+    return decide_release(gate, terms, [(check(table), table.baseline) for table in file.suite])
 
 
 @contextmanager
@@ -55,5 +115,7 @@ def corruption_as_status() -> Iterator[None]:
     try:
         yield
     except EvidenceError as error:
-        error.result = Check(status="CORRUPTED", reasons=[error.message])
+        error.result = Check(
+            status="CORRUPTED", reasons=[error.message], advice=[*filter(None, [error.hint])]
+        )
         raise

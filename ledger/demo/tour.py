@@ -11,7 +11,7 @@ from pathlib import Path
 from evalledger.api import Ledger
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.model import Model
-from evalledger.projections.gate import Check
+from evalledger.projections.gate.answer import Check
 from evalledger.projections.replay import Replay
 from evalledger.projections.summary import Summary
 from evalledger.recording.rescore import Rescore
@@ -20,7 +20,7 @@ from evalledger.sharing.verification import Verification
 from evalledger.store.files import cannot_write
 from evalledger.workspace.config import DEFAULT_FOLDER, FILE_NAME
 
-_FILES = ("suite.toml", "lenient.toml", "cases.csv", "responses.jsonl")
+_FILES = ("suite.toml", "lenient.toml", "cases.csv", "responses.jsonl", "lucky.jsonl")
 _MODEL = "demo-model"
 
 
@@ -28,6 +28,7 @@ class Tour(Model):
     run: Summary
     replay: Replay
     rescore: Rescore
+    retry: Summary
     check: Check
     tampered: Verification
     bundle: Verification
@@ -80,6 +81,7 @@ def take_tour(folder: Path) -> Tour:
             run = ledger.run("suite.toml", responses="responses.jsonl", model=_MODEL, label="demo")
             replay = ledger.replay("demo")
             rescore = ledger.rescore("demo", "lenient.toml", record=True, label="lenient")
+            retry = ledger.run("suite.toml", responses="lucky.jsonl", model=_MODEL, label="retry")
             check = ledger.check("suite.toml", model=_MODEL)
             ledger.report("report.html", "demo", with_content=True)
             key = ledger.export("evidence.zip", with_content=True).verifier_key
@@ -88,5 +90,11 @@ def take_tour(folder: Path) -> Tour:
         os.environ["EVALLEDGER_HOME"] = "nobody"
         bundle = verify_bundle("evidence.zip", keys=["verifier.key"])
     return Tour(
-        run=run, replay=replay, rescore=rescore, check=check, tampered=tampered, bundle=bundle
+        run=run,
+        replay=replay,
+        rescore=rescore,
+        retry=retry,
+        check=check,
+        tampered=tampered,
+        bundle=bundle,
     )

@@ -29,6 +29,8 @@ class Context:
     redactor: Redactor
     datasets: Sequence[Path]
     policy: Document | None
+    #: What the settings say ships, as the fields of a runtime.
+    ships: dict[str, Any] = field(default_factory=dict)
     #: The files that have been read as a part of another's runs.
     taken: set[Path] = field(default_factory=set)
 

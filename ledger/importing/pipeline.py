@@ -14,6 +14,7 @@ from evalledger.domain.policy import WRONG_SCORES
 from evalledger.importing.base import Context, ImportedRun, Importer, SourceFile, reading
 from evalledger.importing.foresight import is_policy_earlier
 from evalledger.inputs.policies import read_policy
+from evalledger.inputs.subjects import what_ships, with_subject
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary, summarize
@@ -52,9 +53,12 @@ def import_files(
 ) -> Imported:
     """A run whose totals or scores contradict its samples is recorded as such, and then raises."""
     result = Imported(runs=[], added=[], files={}, passed_over=[])
+    ships = what_ships(workspace.settings)
     with workspace.app.commit() as commit:
         redactor = workspace.redactor.with_any_home()
-        context = Context(commit, redactor, datasets, read_policy(policy) if policy else None)
+        context = Context(
+            commit, redactor, datasets, read_policy(policy) if policy else None, ships
+        )
         found = _distinct(_found(importers, paths, context, result.passed_over, progress))
         first = list(islice(found, 2))
         for number, (path, run) in enumerate(chain(first, found), 1):
@@ -146,6 +150,7 @@ def _settled(run: ImportedRun, source: SourceFile, context: Context) -> Imported
     Its findings count too, so that a version which finds more in a file records a further attempt.
     """
     declared = replace(run.declaration, source_file=run.declaration.source_file or source.digest)
+    declared = replace(declared, runtime=with_subject(declared.runtime, context.ships))
     named = [declared.source_file, declared.identity, *filter(None, [run.part]), *run.findings]
     return replace(
         run,

@@ -40,6 +40,7 @@ class ThresholdTable(Model):
 class _PolicyFile(Model):
     name: Name | None = None
     version: Name | None = None
+    attempts: Literal["each", "pooled"] = "each"
     threshold: list[ThresholdTable]
 
 
@@ -59,7 +60,8 @@ def read_policy(
             file = validated(_PolicyFile, data, "BAD_POLICY", _HINT)
             thresholds = [t.model_dump() for table in file.threshold for t in table.thresholds()]
             kept = {k: v for k, v in (onto.body if onto else {}).items() if k != "policyVersion"}
-            body = {**kept, "thresholds": thresholds}
+            pooling = file.model_dump(include={"attempts"}, exclude_defaults=True)
+            body = {**kept, "thresholds": thresholds, **pooling}
             name, version = file.name or name or "policy", file.version or version
         if not validated(Policy, body, "BAD_POLICY", _HINT).thresholds:
             raise InputError("BAD_POLICY", "it has no threshold, so nothing could fail it", _HINT)

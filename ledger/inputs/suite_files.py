@@ -78,6 +78,7 @@ class _SuiteFile(Model):
     roles: bool = False
     slices: list[CheckName] = []
     max_error_rate: float = 0
+    attempts: Literal["each", "pooled"] = "each"
     dataset: _DatasetTable = Field(default_factory=_DatasetTable)
     prompt: _PromptTable | None = None
     sampling: Sampling = {}
@@ -211,6 +212,7 @@ def _policy(file: _SuiteFile, criteria: Criteria) -> dict[str, Any] | None:
         "zeroTolerance": [gate.model_dump() for gate in file.gate],
         "minimumCoverage": file.coverage,
         "maxErrorRate": file.max_error_rate,
+        "attempts": file.attempts == "pooled" and file.attempts,
     }
     thresholds = [each.model_dump() for table in file.threshold for each in table.thresholds()]
     body = {"thresholds": thresholds, **{key: value for key, value in extras.items() if value}}

@@ -9,16 +9,19 @@ from evalledger.domain.entries import FORMAT
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
     Attestation,
+    Lineage,
     Plan,
     Purpose,
     RunStarted,
     Source,
 )
 from evalledger.domain.identity import Runtime
+from evalledger.domain.lineage import case_digests, lineage_of
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Pin, digest_of_ids, pin_of
+from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.base import Suite
-from evalledger.workspace.opened import Workspace
+from evalledger.workspace.config import Config
 
 
 def plan_for(cases: Collection[str], *, partial: bool = False, repeats: int = 1) -> Plan:
@@ -46,6 +49,7 @@ class Declaration:
     source_run: str | None = None
     source_file: str | None = None
     scorers: dict[str, Any] = field(default_factory=dict)
+    as_it_happened: bool = False
 
     @property
     def pins(self) -> dict[str, Pin]:
@@ -59,15 +63,23 @@ class Declaration:
     def identity(self) -> dict[str, Any]:
         return self.suite.identity(self.pins["dataset"], self.runtime)
 
-    def event(self, workspace: Workspace, by: Attestation, unpinned: list[str]) -> RunStarted:
-        label, settings = self.label, workspace.settings
+    def _lineage(self) -> Lineage | None:
+        dataset = self.dataset
+        if not isinstance(dataset, Dataset) or self.purpose == "rescore":
+            return None
+        return lineage_of(self.suite, self.runtime, case_digests(dataset.rows, dataset.base))
+
+    def event(
+        self, config: Config, redactor: Redactor, by: Attestation, unpinned: list[str]
+    ) -> RunStarted:
+        label, settings = self.label, config.settings
         if label is not None and (label == "latest" or not label.isprintable()):
             raise InputError("BAD_LABEL", f"{label!r} cannot be a label", "Choose another.")
-        if workspace.redactor.redact(named := [label, self.identity]) != named:
+        if redactor.redact(named := [label, self.identity, settings.tags]) != named:
             raise InputError(
                 "SECRET_IN_IDENTITY",
-                "the label or the identity holds a secret or a private path",
-                "Both are public. Check the label, the model's name and the settings.",
+                "the label, a tag or the identity holds a secret or a private path",
+                "All are public. Check them, the model's name, the subject and the settings.",
             )
         if self.purpose != "diagnostic" and not self.plan.partial:
             self.suite.check_repeats(self.plan.repeats)
@@ -81,9 +93,11 @@ class Declaration:
             "identity": self.identity,
             "declared_id": digest(self.identity),
             "retain": settings.retain,
-            "settings": workspace.config.for_record(self.source, has_judge="judge" in self.pins),
+            "settings": config.for_record(self.source, has_judge="judge" in self.pins),
             "classes": {check: list(names) for check, names in self.suite.classes.items()},
             "edition": FORMAT,
+            "lineage": self._lineage(),
+            "tags": settings.tags,
             "by": by,
         }
         return validated(RunStarted, members, "BAD_RUN")

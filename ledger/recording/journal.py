@@ -9,13 +9,14 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Literal
 
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import LedgerError, UnavailableError
 from evalledger.domain.events import RunAbandoned
 from evalledger.projections.summary import Summary
+from evalledger.recording import presence
 from evalledger.recording.writer import RunWriter
 from evalledger.store.application import LedgerApplication
 
@@ -35,7 +36,7 @@ class Journal:
         self._queue: SimpleQueue[tuple[Piece, Future[None]] | None] = SimpleQueue()
         self._failure: BaseException | None = None
         self._closing = threading.Lock()
-        self._is_closed = False
+        self._is_closed = self._has_shown_presence = False
         self._thread = threading.Thread(target=self._work, name="evalledger-journal", daemon=True)
         self._thread.start()
 
@@ -49,10 +50,18 @@ class Journal:
             self._queue.put((piece, done))
         return done
 
+    def _next(self) -> tuple[Piece, Future[None]] | None:
+        while True:
+            try:
+                return self._queue.get(timeout=presence.RENEWAL_SECONDS)
+            except Empty:
+                self._has_shown_presence = True
+                presence.show_presence(self._app, self.run_id)
+
     def _work(self) -> None:
         is_open = True
         while is_open:
-            waiting = [self._queue.get()]
+            waiting = [self._next()]
             time.sleep(self._linger)
             waiting += [self._queue.get() for _ in range(self._queue.qsize())]
             batch = list(filter(None, waiting))
@@ -85,6 +94,8 @@ class Journal:
             self._is_closed = True
             self._queue.put(None)
         self._thread.join()
+        if self._has_shown_presence:
+            presence.show_presence(self._app, self.run_id, is_over=True)
 
     def conclude(self, *, cases: bool = False) -> Summary:
         self._drain()

@@ -60,18 +60,29 @@ class OpenRun:
                 files = ResumeFiles(workspace.settings.home, writer.run_id)
                 # Before the run can be seen, so that there is no moment when it cannot be resumed.
                 held.enter_context(files.locked())
-                files.write(state.model_copy(update={"settings": parties.noted()}))
+                files.write(state.model_copy(update={"settings": parties.noted(), "began_at": 1}))
             return cls(parties, writer, files, held.pop_all())
 
     @classmethod
-    def reopen(cls, parties: Parties, run: RecordedRun, position: int, held: ExitStack) -> Self:
+    def reopen(
+        cls,
+        parties: Parties,
+        run: RecordedRun,
+        position: int,
+        held: ExitStack,
+        *,
+        from_file: bool = False,
+    ) -> Self:
         """Go on with a run that was folded up to `position`, and whose lock is `held`."""
         workspace = parties.workspace
         writer = RunWriter(run.id, run.fold, workspace.redactor, position)
         with workspace.app.commit() as commit:
-            writer.add(commit, [RunResumed(by=attest(commit.key, *resume_claim(run.id, position)))])
+            by = attest(commit.key, *resume_claim(run.id, position))
+            writer.add(commit, [RunResumed(from_file=from_file, by=by)])
         files = ResumeFiles(workspace.settings.home, run.id)
-        files.write(files.read().model_copy(update={"settings": parties.noted()}))
+        files.write(
+            files.read().model_copy(update={"settings": parties.noted(), "began_at": position + 1})
+        )
         return cls(parties, writer, files, held.pop_all())
 
     def submit(self, job: Job) -> Future[None]:

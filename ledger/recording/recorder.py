@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
@@ -78,6 +79,7 @@ class Recorder:
     ) -> Self:
         require_rules(setup.suite)
         parties = Parties(workspace, setup.suite_source, asks_model=False)
+        declared = replace(declared, as_it_happened=True)
         jobs = setup.jobs(planned, declared.plan.repeats, {})
         return cls(lambda: (OpenRun.start(parties, declared, ResumeState()), setup, jobs))
 

@@ -260,7 +260,9 @@ def rescore(
             _check_thresholds(writer.fold, policy)
             summary = vars(writer.conclude(commit))
     else:
-        fold = RunFold(declared.event(workspace, old.by, []), rescoring.suite)
+        fold = RunFold(
+            declared.event(workspace.config, workspace.redactor, old.by, []), rescoring.suite
+        )
         writer = RunWriter(before.run_id, fold, workspace.redactor, 0)
         writer.watch = rescoring.note
         for _ in writer.folded(writer.drafts(rescoring.work())):

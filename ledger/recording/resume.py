@@ -20,6 +20,7 @@ from evalledger.projections.summary import Summary
 from evalledger.recording.drafting import Calls, Job
 from evalledger.recording.parties import Parties
 from evalledger.recording.pipeline import OpenRun
+from evalledger.recording.presence import require_no_writer
 from evalledger.recording.resume_state import ResumeFiles, ResumeState, definition_digest
 from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
 from evalledger.workspace.opened import Progress, Workspace
@@ -64,6 +65,8 @@ def take_over(workspace: Workspace, reference: str, held: ExitStack, *, as_pinne
     files = ResumeFiles(workspace.settings.home, run.id)
     held.enter_context(files.locked())
     state = files.read()
+    if run.fold.status == "unfinished" and state.began_at != run.writer_began_at:
+        require_no_writer(workspace.app, run.id)
     if not as_pinned:
         _check_suite_file(state)
     # Read again, now that nobody else is adding to it.
@@ -92,7 +95,13 @@ def resume(
         if responses is not None and stopped.run.started.source == "live":
             raise _refusal(stopped.run.id, "a live run takes no --responses", "Leave them out.")
         jobs = _remaining(stopped, responses or stopped.state.responses)
-        reopened = OpenRun.reopen(stopped.parties, stopped.run, stopped.position, held)
+        reopened = OpenRun.reopen(
+            stopped.parties,
+            stopped.run,
+            stopped.position,
+            held,
+            from_file=stopped.run.started.source == "responses",
+        )
     return reopened.finish(jobs, cases=cases, progress=progress)
 
 
@@ -146,6 +155,8 @@ def _as_started(workspace: Workspace, started: RunStarted, state: ResumeState) -
             )
     before = started.runtime
     after = declared_runtime(settings, live=is_live, repeats=started.plan.repeats)
+    unstated = [name for name in ("subject", "artifacts") if layers.get(name) != "flag"]
+    after = after.model_copy(update={name: getattr(before, name) for name in unstated})
     if changes := changed_fields(before.model_dump(), after.model_dump()):
         change = changes[0]
         raise InputError(

@@ -22,13 +22,17 @@ logger = logging.getLogger("evalledger")
 
 
 class ResumeState(Model):
-    """`suite_digest` covers what the file at `suite` defined, `with_dataset` or without."""
+    """`suite_digest` covers what the file at `suite` defined, `with_dataset` or without.
+
+    `began_at` is the position at which this machine started or resumed the run.
+    """
 
     settings: dict[str, str] = {}
     suite: str | None = None
     suite_digest: str | None = None
     with_dataset: bool = False
     responses: str | None = None
+    began_at: int | None = None
 
 
 class ResumeFiles:
@@ -51,7 +55,7 @@ class ResumeFiles:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other processes of this user off the run. The ledger itself stops the rest.
+        """Keeps other processes of this user off the run. `presence` shows the rest.
 
         SQLite's lock works on every system, and ends with the process however that ends.
         """

@@ -13,6 +13,7 @@ from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import suite_made_for
 from evalledger.inputs.responses import Attempts
 from evalledger.inputs.source import SuiteSource
+from evalledger.inputs.subjects import what_ships, with_subject
 from evalledger.projections.pins import read_dataset
 from evalledger.providers.endpoints import host_of
 from evalledger.recording.datasets import DatasetReference, choose_dataset, find_base
@@ -58,13 +59,14 @@ def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1
     if settings.model is None:
         raise InputError("NO_MODEL", "the model is not named", "Name it with --model.")
     repeated: dict[str, Any] = {"repeats": repeats} if repeats > 1 else {}
-    return Runtime(
+    runtime = Runtime(
         provider=settings.provider,
         model=without_folders(settings.model),
         adapter=settings.adapter or settings.provider,
         expected_model=settings.expect_model and without_folders(settings.expect_model),
         settings=_live_settings(settings) if live else repeated,
     )
+    return with_subject(runtime, what_ships(settings))
 
 
 def _live_settings(settings: Settings) -> dict[str, Any]:

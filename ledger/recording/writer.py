@@ -63,7 +63,7 @@ class RunWriter:
                 add_pin(commit, item, guard)
         unpinned = [role for role, pin in declared.pins.items() if not is_pinned(commit, pin)]
         by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
-        started = declared.event(workspace, by, unpinned)
+        started = declared.event(workspace.config, workspace.redactor, by, unpinned)
         writer = cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
         writer.append_unfolded(commit, [Draft(writer.stream, started)])
         return writer

@@ -13,8 +13,11 @@ from typing import IO, Any, Literal
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
 from evalledger.domain.events import Result, Reviewed, RunStarted
+from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Document, Row
-from evalledger.projections.gate import Check, counts_at_gate, ids_of, weigh
+from evalledger.projections.gate.answer import Check
+from evalledger.projections.gate.decision import Gate
+from evalledger.projections.gate.lookup import can_grant, ids_of
 from evalledger.projections.identity import IdentityChain, identity_chain, open_datasets
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_reviews
@@ -24,6 +27,8 @@ from evalledger.sharing.disclosure import Disclosed
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]
+_SIGNED_AND_WRONG = ("REPLAY_DIFFERS", "IMPOSSIBLE_RUN", "BROKEN_IDENTITY")
+_ATTEMPTS_LISTED, _ATTEMPTS_LISTED_IN_BRIEF = 200, 10
 
 
 @dataclass(eq=False)
@@ -52,7 +57,7 @@ class ReportedRun:
 
     @property
     def counts(self) -> bool:
-        return counts_at_gate(self.started)
+        return can_grant(self.started)
 
     @property
     def is_wrong(self) -> bool:
@@ -72,6 +77,9 @@ class Dossier:
     runs: list[ReportedRun]
     chosen: list[ReportedRun]
     shown: list[ReportedRun]
+    gate: Gate
+    #: Why the gate found an attempt's record wrong, if it did.
+    gate_fault: EvidenceError | None = None
 
     def __post_init__(self) -> None:
         self.by_id = {run.id: run for run in self.runs}
@@ -81,16 +89,28 @@ class Dossier:
             self.rescores[run.started.source_run].append(run)
             for each in run.ids if run.counts else ():
                 self.attempts[each].append(run)
-        gates = {each: self._gate(each) for each in {run.started.declared_id for run in self.runs}}
-        for run in self.runs:
-            run.gate = gates[run.started.declared_id]
+        gates: dict[str, Check | None] = {}
+        for run in [*self.chosen, *self.shown]:
+            if (wanted := run.started.declared_id) not in gates:
+                is_chosen = run in self.chosen
+                gates[wanted] = self._ask(
+                    wanted, _ATTEMPTS_LISTED if is_chosen else _ATTEMPTS_LISTED_IN_BRIEF
+                )
+            run.gate = gates[wanted]
 
-    def _gate(self, wanted: str) -> Check | None:
-        attempts = self.attempts[wanted]
-        if wrong := [f"Run {run.id} does not replay." for run in attempts if run.is_wrong]:
-            return Check(status="CORRUPTED", reasons=wrong, qualification_id=wanted)
-        replays = [run.replay for run in attempts if run.replay]
-        return weigh(replays, self.view, wanted) if len(replays) == len(attempts) else None
+    def _ask(self, wanted: str, listed: int) -> Check | None:
+        try:
+            return self.gate.check_id(wanted, listed=listed)
+        except EvidenceError as error:
+            if error.code not in _SIGNED_AND_WRONG and not any(run.is_wrong for run in self.runs):
+                raise
+            self.gate_fault = error
+            reason = "An attempt at it does not replay. `evalledger check` names the fault."
+            return Check(status="CORRUPTED", reasons=[reason], qualification_id=wanted)
+        except UnavailableError as error:
+            if error.code != "NEWER_FORMAT":
+                raise
+            return None
 
     @property
     def subjects(self) -> list[ReportedRun]:
@@ -151,9 +171,18 @@ def _examine(run: RecordedRun, spool: IO[bytes] | None) -> ReportedRun:
 
 @contextmanager
 def gather(
-    view: Disclosed, runs: Sequence[str], chosen: Sequence[str], origin: Author, *, complete: bool
+    view: Disclosed,
+    runs: Sequence[str],
+    chosen: Sequence[str],
+    origin: Author,
+    *,
+    complete: bool,
+    weighed: Evidence,
 ) -> Iterator[Dossier]:
-    """Replay `runs`, by ID. A bundle's own page shows them all, and another only the `chosen`."""
+    """Replay `runs`, by ID. A bundle's own page shows them all, and another only the `chosen`.
+
+    The gate answers from `weighed`, as `check` would, whatever the view withholds.
+    """
     first = list(dict.fromkeys(chosen))
     rest = [each for each in reversed(runs) if each not in first]
     shown = dict.fromkeys(first + rest if origin == "export" or not first else first)
@@ -162,6 +191,9 @@ def gather(
             each: _examine(RecordedRun(view, each), spool if each in shown else None)
             for each in runs
         }
+        # Replays of a view that withholds nothing are those that the gate would make itself.
+        are_same = weighed is view or "prompts" in view.kinds
+        replays = {name: file.replay for name, file in files.items() if file.replay and are_same}
         yield Dossier(
             view,
             origin,
@@ -169,4 +201,5 @@ def gather(
             runs=list(files.values()),
             chosen=[files[each] for each in first],
             shown=[files[each] for each in shown],
+            gate=Gate(weighed, is_bundle=origin != "ledger", complete=complete, replays=replays),
         )

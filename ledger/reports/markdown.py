@@ -114,10 +114,11 @@ def _ledger(dossier: Dossier) -> Iterator[str]:
         [
             *(run.name, moment(run.started_at), run.started.suite, run.started.runtime.model),
             *(_marked(standing.standing(run)), _marked(standing.gate_standing(run))),
+            run.gate.history_lines()[0].removeprefix("History: ") if run.gate else "",
         ]
         for run in runs[:_MOST_ROWS]
     )
-    header = ["Run", "Started", "Suite", "Model", "Verdict", "Release gate"]
+    header = ["Run", "Started", "Suite", "Model", "Verdict", "Release gate", "History"]
     yield from _table(header, rows, len(runs))
     if not dossier.complete:
         yield from ("", standing.PARTIAL)

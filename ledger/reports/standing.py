@@ -4,11 +4,13 @@ from typing import Literal, NamedTuple
 
 from evalledger import wording
 from evalledger.domain.policy import QUALIFYING
+from evalledger.projections.gate.answer import Attempt
 from evalledger.projections.replay import Replay
 from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.wording import counted, moment, sentence, words
 
 Tone = Literal["good", "warn", "bad", "none"]
+_MOST_GATE_REASONS = 8
 PARTIAL = "This bundle holds part of the ledger, and cannot rule out other attempts."
 
 
@@ -65,7 +67,7 @@ def _caveats(run: Replay) -> list[tuple[str, str]]:
         (
             run.purpose == "diagnostic",
             "Diagnostic run",
-            "It was made to investigate, and never counts towards a release.",
+            "It was made to investigate. It can deny a release, but never grant one.",
         ),
         (
             run.totals_only,
@@ -103,6 +105,20 @@ def standing(run: ReportedRun) -> Standing:
     return Standing(tone, f"{names}: {verdict}", meanings)
 
 
+def attempt_standing(attempt: Attempt) -> Standing:
+    tone: Tone = "bad" if attempt.ending == "failed" else "none"
+    said = f"{'diagnostic' if attempt.status == 'concluded' else attempt.status}: {attempt.ending}"
+    if attempt.verdict:
+        tone, said = _VERDICTS[attempt.verdict][0], words(attempt.verdict)
+    elif attempt.status == "concluded" and attempt.purpose != "diagnostic":
+        said = f"no verdict: {attempt.ending}"
+    return (
+        Standing("none", f"Voided: {said}", "")
+        if attempt.voided
+        else Standing(tone, sentence(said), "")
+    )
+
+
 def gate_standing(run: ReportedRun) -> Standing:
     if run.gate is None:
         return Standing("warn", "Could not be checked", "An attempt could not be replayed here.")
@@ -117,13 +133,15 @@ def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
         return []
     decider = dossier.by_id.get(run.gate.run_id or "")
     told = decider.replay.reasons() if decider and decider.replay else []
-    is_empty = run.gate.status == "MISSING" and not run.gate.attempts
+    is_empty = run.gate.status == "MISSING" and not run.gate.history
     found = [] if is_empty else [each for each in run.gate.reasons if each not in told]
-    for attempt in run.gate.attempts:
+    found = [*found[:_MOST_GATE_REASONS], *([] if is_empty else run.gate.history_lines())]
+    for attempt in run.gate.history:
         if attempt.label:
             named = f"{attempt.label} ({attempt.run_id})"
+            found = [each.replace(attempt.name, attempt.run_id) for each in found]
             found = [each.replace(attempt.run_id, named) for each in found]
-    if not dossier.complete:
+    if not dossier.complete and not run.gate.passed:
         found.append(PARTIAL)
     return found
 

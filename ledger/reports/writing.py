@@ -6,11 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from evalledger.domain.errors import InputError
+from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.projections.diff import Diff, diff
-from evalledger.projections.gate import related_runs
+from evalledger.projections.gate.related import with_sources
 from evalledger.projections.run import RecordedRun, all_runs, find_run, runs_with
 from evalledger.reports.dossier import Author, Dossier, gather
 from evalledger.sharing.bundles import examine_bundle
@@ -52,15 +52,17 @@ def _dossier(
     *,
     complete: bool = True,
 ) -> Iterator[Dossier]:
-    """Of the `chosen` runs with their attempts and rescores, or of every run if none is."""
+    """Of the `chosen` runs with their sources and rescores, or of every run if none is."""
     names = [run.id for run in chosen]
     if chosen:
         rescores = runs_with(evidence, *(("rescore of", name) for name in names))
-        runs = related_runs(evidence, chosen + rescores)
+        runs = with_sources(evidence, chosen + rescores)
     else:
         runs = list(all_runs(evidence))
     view = Disclosed(evidence, disclosure, (run.started.pins["dataset"] for run in chosen or runs))
-    with gather(view, [run.id for run in runs], names, origin, complete=complete) as dossier:
+    with gather(
+        view, [run.id for run in runs], names, origin, complete=complete, weighed=evidence
+    ) as dossier:
         if isinstance(evidence, Snapshot) and any(run.is_wrong for run in dossier.runs):
             evidence.audit()  # A run that is validly signed and wrong is reported; damage is not.
         yield dossier
@@ -76,6 +78,9 @@ def _raise_fault(dossier: Dossier, out: Path, result: object) -> None:
         if run.fault:
             hint = f"{out} was written, and gives run {run.id} no verdict."
             raise type(run.fault)(run.fault.code, run.fault.message, hint, result=result)
+    if fault := dossier.gate_fault:
+        hint = f"{out} was written, and shows the release gate as closed."
+        raise EvidenceError(fault.code, fault.message, hint, result=result)
 
 
 def _format_of(out: Path, kind: Format | None) -> Format:
@@ -157,5 +162,5 @@ def bundle_page(
     """The report that a bundle carries."""
     from evalledger.reports.page import render
 
-    with gather(view, runs, chosen, "export", complete=complete) as dossier:
+    with gather(view, runs, chosen, "export", complete=complete, weighed=view) as dossier:
         yield from render(dossier)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from evalledger.deciding.release import ask_gate, corruption_as_status
+from evalledger.deciding.release import Question, ask_gate, corruption_as_status
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
 from evalledger.inputs.suites import SuiteReference
-from evalledger.projections.gate import Check
+from evalledger.projections.gate.answer import Check
+from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Level
 from evalledger.recording.datasets import DatasetReference
 from evalledger.sharing.reader import Bundle, open_bundle
@@ -20,9 +21,10 @@ from evalledger.workspace.opened import FilePath
 
 
 def examine_bundle(bundle: Bundle, tsa_roots: Sequence[Path] = ()) -> Verification:
-    return examine(
+    result = examine(
         bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=tsa_roots
     )
+    return result.model_copy(update={"history": bundle.history})
 
 
 def verify_bundle(
@@ -51,8 +53,10 @@ def check_bundle(
     suite: SuiteReference | None = None,
     *,
     qualification_id: str | None = None,
+    release: FilePath | None = None,
     datasets: Sequence[DatasetReference] = (),
     require_source: Source | None = None,
+    require: Level | None = None,
     keys: Sequence[str] = (),
     checkpoint: FilePath | None = None,
     **options: Unpack[RunOptions],
@@ -65,6 +69,7 @@ def check_bundle(
     ):
         if not bundle.trusted:
             raise signer_unknown(bundle.checkpoint.origin)
-        result = ask_gate(bundle, config, suite, qualification_id, datasets, require_source)
+        question = Question(suite, qualification_id, release, datasets, require_source, require)
+        result = ask_gate(Gate(bundle, is_bundle=True, complete=bundle.complete), config, question)
     known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
     return result.model_copy(update=known)

@@ -1,7 +1,7 @@
 """Which content leaves the ledger. By default that is the rules, and no text from anyone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -85,8 +85,16 @@ class Disclosed(Withholding):
     """Evidence as its reader will see it, so that a report cannot show more than its bundle."""
 
     def __init__(
-        self, evidence: Evidence, disclosure: Disclosure, datasets: Iterable[Pin] = ()
+        self,
+        evidence: Evidence,
+        disclosure: Disclosure,
+        datasets: Iterable[Pin] = (),
+        quiet: Container[str] = (),
     ) -> None:
+        """The `quiet` streams disclose no text, whatever the others do."""
+        #: The runs that its reader will have, if not all.
+        self.only_runs: Container[str] | None = None
+        self._quiet = quiet
         self.checkpoint = evidence.checkpoint
         self._evidence = evidence
         self.kinds = disclosure.kinds
@@ -120,7 +128,7 @@ class Disclosed(Withholding):
     def _screen(self, entry: Entry) -> Entry:
         if entry.salted is None:
             return entry
-        shown = kind_of(entry) in self.kinds
+        shown = kind_of(entry) in ({"rules"} if entry.stream in self._quiet else self.kinds)
         if shown and self._cases and (case := entry.member("data").get("case")):
             shown = case in self._cases or case in self._base_cases.get(entry.stream, ())
         return entry if shown else Entry(*entry[:4], None)
@@ -129,7 +137,8 @@ class Disclosed(Withholding):
         return self._evidence.streams(prefix)
 
     def find_runs(self, *keys: RunKey) -> list[str]:
-        return self._evidence.find_runs(*keys)
+        found, only = self._evidence.find_runs(*keys), self.only_runs
+        return found if only is None else [run_id for run_id in found if run_id in only]
 
     def first(self, stream: str) -> Entry | None:
         return (entry := self._evidence.first(stream)) and self._screen(entry)

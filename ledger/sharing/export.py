@@ -12,7 +12,7 @@ from evalledger.domain.entries import FORMAT
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint, format_hashes
 from evalledger.domain.proofs.dsse import sign_statement
-from evalledger.projections.gate import related_runs
+from evalledger.projections.gate.related import with_histories, with_sources
 from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import ALWAYS_DISCLOSED, Disclosed, Disclosure, kind_of
@@ -32,6 +32,8 @@ class Export(Model):
     """`discloses` and `withholds` count pieces of content by kind."""
 
     runs: list[str]
+    #: Those of `runs` that are there as the others' history, without their text.
+    history: list[str]
     events: int
     complete: bool
     discloses: dict[str, int]
@@ -117,12 +119,16 @@ def export_bundle(
         key = workspace.app.credentials.writer_key(snapshot.authority)
         chosen = [find_run(snapshot, each) for each in references or ()]
         if references is None:
-            runs = list(all_runs(snapshot))
-            names = snapshot.streams("")
+            runs = told = list(all_runs(snapshot))
+            names, quiet = snapshot.streams(""), set[str]()
         else:
-            runs = related_runs(snapshot, chosen)
+            told = with_sources(snapshot, chosen)
+            runs = with_histories(snapshot, told)
             names = _streams_of(snapshot, runs)
-        view = Disclosed(snapshot, disclosure, (run.started.pins["dataset"] for run in runs))
+            quiet = set(names).difference(_streams_of(snapshot, told))
+        view = Disclosed(snapshot, disclosure, (run.started.pins["dataset"] for run in told), quiet)
+        view.only_runs = {run.id for run in runs}
+        history = [run.id for run in runs if run.stream in quiet]
         with staged(out) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
             archive = _Archive(zipped)
             writer = _Writer(snapshot, view, archive)
@@ -140,11 +146,17 @@ def export_bundle(
                 snapshot.check_extends(earlier[size])  # The proof is made of unaudited nodes.
                 proof = format_hashes(snapshot.prove_extension(size))
                 archive.add(layout.consistency(size), [proof])
-            predicate = {"format": FORMAT, "origin": snapshot.checkpoint.origin, "streams": names}
+            predicate = {
+                "format": FORMAT,
+                "origin": snapshot.checkpoint.origin,
+                "streams": names,
+                "history": history,
+            }
             statement = sign_statement(archive.digests, layout.PREDICATE_TYPE, predicate, key)
             zipped.writestr(layout.STATEMENT, statement)
         return Export(
             runs=[run.id for run in runs],
+            history=history,
             events=writer.events,
             complete=references is None,
             discloses=dict(writer.disclosed),

@@ -129,6 +129,13 @@ class Bundle(Withholding):
         if not isinstance(names, list) or not all(streams.NAME.fullmatch(str(n)) for n in names):
             raise _damaged("the statement does not list the bundle's streams")
         names = list(dict.fromkeys(map(str, names)))
+        listed = predicate.get("history")
+        runs = {streams.run_of(name) for name in names if name.startswith(streams.RUNS)}
+        self.history = (
+            [r for r in map(str, listed) if r in runs] if isinstance(listed, list) else []
+        )
+        if runs and runs <= set(self.history):
+            raise _damaged("the statement calls every run the history of another")
         known = {layout.CHECKPOINT, layout.ORDER, layout.REPORT}
         known.update(
             part(n) for n in names for part in (layout.events, layout.proof, layout.content)

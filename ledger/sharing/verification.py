@@ -31,6 +31,8 @@ class Verification(Model):
     rollback_checked: bool = False
     complete: bool = False
     timestamps: list[Timestamp] = []
+    #: The runs that a bundle holds only as the history of its others, and so without their text.
+    history: list[str] = []
     runs: list[Replay] | None = Field(None, exclude_if=lambda runs: runs is None)
 
 
@@ -97,7 +99,11 @@ def conclude(result: Verification, require: Level | None) -> Verification:
     if not result.signer_trusted:
         raise signer_unknown(str(result.origin), result)
     for run in result.runs or []:
-        if require and LEVELS.index(run.level) > LEVELS.index(require):
+        if (
+            require
+            and run.run_id not in result.history
+            and LEVELS.index(run.level) > LEVELS.index(require)
+        ):
             raise UnavailableError(
                 "LEVEL_NOT_REACHED",
                 f"run {run.run_id} was only {run.level}: {', '.join(run.unchecked) or 'no cases'}",

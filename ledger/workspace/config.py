@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import click
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain, Source
@@ -27,7 +27,35 @@ _CALLING = ("concurrency", "timeout", "retries")
 ONLY_LIVE = ("temperature", "max_tokens", "seed")
 _NAMING = ("provider", "model", "adapter", "expect_model")
 
+IDENTITY_OPTIONS = (*_NAMING, *ONLY_LIVE, "endpoint", "repeat", "retries", "subject", "artifacts")
+
 Layer = Literal["flag", "environment", "file", "default"]
+
+
+def _as_pairs(value: Any) -> Any:
+    """Flags give a list of NAME=VALUE, and a variable the same with commas between."""
+    if isinstance(value, Mapping):
+        return {
+            name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in value.items()
+        }
+    pairs: dict[str, str] = {}
+    for each in value.split(",") if isinstance(value, str) else value:
+        name, is_pair, given = (part.strip() for part in str(each).partition("="))
+        if not (is_pair and given):
+            raise ValueError("should be NAME=VALUE, with a value that is not empty")
+        if pairs.setdefault(name, given) != given:
+            raise ValueError("gives one name two values")
+    return pairs
+
+
+Pairs = Annotated[
+    dict[
+        Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]{0,63}$")],
+        Annotated[str, StringConstraints(min_length=1, max_length=4096)],
+    ],
+    BeforeValidator(_as_pairs),
+    Field(max_length=32),
+]
 
 
 class Settings(Model, strict=False):
@@ -57,6 +85,9 @@ class Settings(Model, strict=False):
     max_tokens: int | None = Field(None, ge=1, le=MAX_SAFE_INTEGER)
     seed: int | None = Field(None, ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)
     plugins: list[str] = []
+    subject: Pairs = {}
+    artifacts: Pairs = {}
+    tags: Pairs = {}
 
     @field_validator("trusted_keys", "plugins", mode="before")
     @classmethod
@@ -84,6 +115,9 @@ class RunOptions(TypedDict, total=False):
     temperature: float | None
     max_tokens: int | None
     seed: int | None
+    subject: Mapping[str, str] | None
+    artifacts: Mapping[str, str | os.PathLike[str]] | None
+    tags: Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -187,6 +221,8 @@ def _read_file(file: Path) -> tuple[dict[str, Any], bool]:
             raise InputError(
                 "BAD_SETTING", f"{file} cannot set {name}", f"Use {PREFIX}{name.upper()}."
             )
+    if isinstance(artifacts := values.get("artifacts"), dict):
+        values["artifacts"] = {name: file.parent / str(path) for name, path in artifacts.items()}
     for name in ("ledger", "ca_file"):
         if isinstance(path := values.get(name), str) and "://" not in path:
             values[name] = str(file.parent / Path(path).expanduser())

@@ -39,7 +39,7 @@ def test_a_bundle_verifies_with_the_key_alone_and_writes_nothing(
         (attempts[0], "NOT_QUALIFIED"),
         (attempts[1], "QUALIFIED"),
     ]
-    assert result["runs"][0]["evidence"] == {"rederived": 7, "recomputed": 0, "reported": 0}
+    assert result["runs"][1]["evidence"] == {"rederived": 7, "recomputed": 0, "reported": 0}
     assert (result["complete"], result["rollback_checked"], result["problems"]) == (
         False,
         False,

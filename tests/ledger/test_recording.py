@@ -193,7 +193,9 @@ def test_a_run_is_found_by_id_prefix_label_or_as_the_latest(ledger, tmp_path):
 
 def test_usage_keeps_only_counts_and_credentials_in_fields_are_redacted(ledger, tmp_path):
     records = migration.responses(node={"headers": {"Authorization": "Basic dXNlcjpwYXNzd29yZA=="}})
-    records[0]["usage"] = {"prompt_tokens": 5, SECRET: 1, "details": {"cached_tokens": 2}}
+    records[0]["usage"] = {SECRET: 1}
+    assert SECRET not in str(fails(2, "BAD_RESPONSE", *migration.run_arguments(tmp_path, records)))
+    records[0]["usage"] = {"prompt_tokens": 5, "details": {"cached_tokens": 2}}
     run = ask(*migration.run_arguments(tmp_path, records)).data
     assert run["counts"]["usage"] == {"prompt_tokens": 5}
     assert b"dXNlcjpw" not in stored_bytes(".evalledger")

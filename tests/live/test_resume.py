@@ -98,7 +98,7 @@ def test_a_signal_loses_no_answer(ledger, provider, monkeypatch, how, status):
     if how == signal.SIGINT:
         assert (process.returncode, kept) == (130, 6)
         assert "evalledger resume" in said
-    assert ok("check", "own", *flags, status=1)["status"] == "INSUFFICIENT_EVIDENCE"
+    assert ok("check", "own", *flags, status=1)["status"] == "NOT_QUALIFIED"
 
     provider.seen.clear()
     assert fractions(ok("resume", "latest", status=1))["correct"] == (3, 10)

@@ -251,6 +251,11 @@ class ChecksSuite(Suite):
             return Reading() if metric == ACCEPTED else Reading("lower", is_omitted_at_zero=True)
         return Reading(check=split_metric(metric)[0])
 
+    def check_marks(self) -> list[Any]:
+        checks = self.documents["criteria"].body["checks"]
+        rules = [{key: value for key, value in each.items() if key != "name"} for each in checks]
+        return [*(name.casefold() for name in self._checks), *rules]
+
     def open_checks(self, trial: Trial) -> set[str]:
         return {str(each.check) for each in trial.judged.results if each.reason == grading.UNGRADED}
 

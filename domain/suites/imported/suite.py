@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.errors import some_of
 from evalledger.domain.events import ComparatorJudged, RunStarted
+from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric
 from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Facts, Model, validated
@@ -260,6 +261,16 @@ class ImportedSuite(Suite):
 
     def reading(self, metric: str) -> Reading:
         return reading_of(metric, self._by_name)
+
+    def rates_count_trials(self, repeats: int) -> bool:
+        return repeats == 1
+
+    def grading(self, runtime: Runtime) -> Any:
+        """The figures are left out, since their names change with the number of repeats."""
+        return [self.rules, self.check_marks(), *map(runtime.settings.get, ("setup", "graders"))]
+
+    def check_marks(self) -> list[Any]:
+        return sorted({figure.check for figure in self._figures if figure.check}) or [self.rules]
 
     def open_checks(self, trial: Trial) -> set[str]:
         return {str(each.check) for each in trial.judged.results if each.reason == UNSCORED}

@@ -176,6 +176,9 @@ class MigrationSuite(Suite):
         wanted = "generated" if case.action_expected else "abstained"
         return case.published == wanted and super().passed(trial)
 
+    def rates_count_trials(self, repeats: int) -> bool:
+        return False
+
     def word_for(self, result: Result) -> str:
         return support_of(result).lower().replace("_", " ")
 

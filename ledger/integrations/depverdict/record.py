@@ -10,7 +10,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult
 from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, built_in
-from evalledger.projections.gate import check_id
+from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.run import find_run
 from evalledger.store.files import write_file
@@ -37,7 +37,7 @@ def export_record(workspace: Workspace, reference: str, out: Path, generated_at:
             raise _refusal(result, "some of its figures were never published")
         if result.verdict in QUALIFYING and run.started.runtime.mode == "real":
             # The guard sees one record, so it must not be handed what the gate here would stop.
-            gate = check_id(snapshot, result.qualification_id)
+            gate = Gate(snapshot).check_id(result.qualification_id)
             if result.voided or not gate.passed:
                 raise _refusal(
                     result, "it is void" if result.voided else f"the gate says {gate.status}"
