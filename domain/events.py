@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
+from evalledger.domain.agreement import JudgeReviews
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Extended, Metric
 from evalledger.domain.model import Count, Digest, Facts, Model, Name, Number
@@ -151,6 +152,7 @@ class RunStarted(Event):
     lineage: Lineage | None = None
     as_it_happened: bool = False
     tags: dict[Name, Name] = {}
+    judge_reviews: JudgeReviews | None = None
     by: Attestation
 
 

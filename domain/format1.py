@@ -9,15 +9,18 @@ what they recorded.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import Field
 
+from evalledger.domain.agreement import NOT_VALIDATED
+from evalledger.domain.documents import format_content, parse_output
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import ComparatorJudged, Event, Result, TrialEvent, TrustDecided
 from evalledger.domain.metrics import Metric
 from evalledger.domain.model import Facts, Model, Name, Number
-from evalledger.domain.policy import Measures, Threshold
+from evalledger.domain.policy import Limitation, Measures, Threshold
 
 _PUBLISHED = {
     ("RUNTIME_FAILURE", "NOT_EVALUATED"): "failed",
@@ -141,3 +144,21 @@ def criteria_as_meant(criteria: dict[str, Any]) -> dict[str, Any]:
         if check["kind"] == "regex":
             check["pattern"] = re.sub(r"(?<!\\)\{\{(?= *[A-Za-z_])", r"{\\{", check["pattern"])
     return {**criteria, "checks": checks}
+
+
+def put_to_judge(asked: dict[str, Any]) -> dict[str, Any]:
+    """A judge was not shown the question."""
+    return {name: member for name, member in asked.items() if name != "question"}
+
+
+def grades_in(reply: Any) -> list[dict[str, Any]]:
+    """A judge's reply had to be one JSON object, which was taken even if the answer held it too."""
+    with suppress(ValueError):
+        format_content(parsed := parse_output(reply))
+        return [parsed] if isinstance(parsed, dict) else []
+    return []
+
+
+def known_limitations(found: list[Limitation]) -> list[Limitation]:
+    """Reviews of a judge had no bearing on a verdict."""
+    return [each for each in found if each.code != NOT_VALIDATED]

@@ -151,3 +151,8 @@ def subject(runtime: Mapping[str, Any]) -> str:
     """What ships besides the model, from the `runtime` of an identity."""
     artifacts = {name: each["digest"][:19] for name, each in runtime.get("artifacts", {}).items()}
     return pairs(runtime.get("subject", {}) | artifacts)
+
+
+def unchecked_reviews(runs: list[str]) -> str:
+    named = ", ".join(runs[:5]) + (" and others" if len(runs) > 5 else "")
+    return f"The reviews of its judge were not counted again, as they are in absent runs: {named}."

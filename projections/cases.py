@@ -23,7 +23,8 @@ class CaseItem(Result):
 class CaseResult(Model):
     """`error` is the code of a failed call, and `steps` counts those on the way to the output.
 
-    A failure has its bounded `details` and its `input`, where asked for and at hand.
+    A failure has its bounded `details` and its `input`, and any trial the `transcript` of its
+    steps, where asked for and at hand.
     """
 
     id: str
@@ -40,6 +41,7 @@ class CaseResult(Model):
     published: str
     details: Any = Field(None, exclude_if=lambda details: details is None)
     input: dict[str, Any] | None = Field(None, exclude_if=lambda case: case is None)
+    transcript: list[str] | None = Field(None, exclude_if=lambda lines: lines is None)
 
 
 def _finding(suite: Suite, result: Result) -> str:
@@ -64,7 +66,9 @@ def findings(suite: Suite, trial: Trial) -> list[str]:
     return lines + [_finding(suite, result) for result in trial.judged.results]
 
 
-def case_result(suite: Suite, trial: Trial, details: Any = None) -> CaseResult:
+def case_result(
+    suite: Suite, trial: Trial, details: Any = None, transcript: list[str] | None = None
+) -> CaseResult:
     reply, decided = trial.reply, Decided.of(trial)
     return CaseResult(
         id=reply.case,
@@ -83,6 +87,7 @@ def case_result(suite: Suite, trial: Trial, details: Any = None) -> CaseResult:
         trust_code=decided.code,
         published=decided.published,
         details=details,
+        transcript=transcript,
     )
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Literal
 
 from evalledger.domain import format1
+from evalledger.domain.agreement import unsupported_judges
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import (
@@ -68,7 +69,7 @@ class _Flips:
 class RunFold:
     def __init__(self, started: RunStarted, suite: Suite) -> None:
         self.started = started
-        self.suite = suite
+        self.suite = suite.for_run(started)
         self.status: Status = "unfinished"
         self.claims: list[Event] = []
         #: For each case, a bit for each repeat that has been judged.
@@ -320,6 +321,9 @@ class RunFold:
         if self.started.policy_chosen_after:
             message = "The policy was chosen after the results were known."
             found.append(Limitation(code="POLICY_CHOSEN_AFTER_RESULTS", message=message))
+        found += unsupported_judges(self.suite.deciding_judges, self.started.judge_reviews)
+        if self.started.edition == 1:
+            found = format1.known_limitations(found)
         codes = {limitation.code for limitation in known}
         return [limitation for limitation in found if limitation.code not in codes]
 

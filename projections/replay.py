@@ -14,6 +14,7 @@ from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
 from evalledger.domain.suites.base import Case
 from evalledger.projections.identity import Datasets, check_declaration, open_datasets
+from evalledger.projections.judges import absent_runs, recount
 from evalledger.projections.run import RecordedRun, RecordedTrial, all_runs, answer_of
 from evalledger.projections.summary import Summary, summarize
 
@@ -44,12 +45,14 @@ class Replay(Summary):
     """`evidence` counts trials by level, and `level` is the weakest of them.
 
     `unchecked` counts the trials that keep the run from the level `rederived`, by the reason.
+    `reviews_unchecked` names the absent runs on whose reviews it relied for its judge.
     """
 
     matches: bool
     evidence: dict[Level, int]
     level: Level
     unchecked: dict[str, int]
+    reviews_unchecked: list[str] = []
     differences: list[Difference]
 
 
@@ -145,6 +148,9 @@ def replay(
         else:
             rederived += 1
     source.finish()
+    if run.started.judge_reviews:
+        recounted = run.started.model_copy(update={"judge_reviews": recount(run)})
+        differences += _compare("start", run.started, recounted)
     if run.fold.status == "concluded":
         for claim, found in zip_longest(run.fold.claims, run.outcome.claims()):
             differences += _compare(_claim_place(claim or found), claim, found)
@@ -165,6 +171,7 @@ def replay(
         evidence=evidence,
         level=level,
         unchecked=dict(sorted(unchecked.items())),
+        reviews_unchecked=absent_runs(run),
         differences=differences[:MAX_DIFFERENCES],
     )
 

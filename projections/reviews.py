@@ -5,6 +5,7 @@ A *positive* is an item that the comparator fails, since that is what raises an 
 
 from collections import Counter
 
+from evalledger.domain.agreement import Agreement
 from evalledger.domain.events import Result, Reviewed
 from evalledger.domain.model import Model
 from evalledger.domain.suites.base import Suite
@@ -41,6 +42,7 @@ class ReviewedItem(Model):
     case: str
     repeat: int
     item: int
+    check: str | None
     support: str
     label: str
     found: str
@@ -49,9 +51,23 @@ class ReviewedItem(Model):
     cell: str
 
 
+class JudgeAgreement(Model):
+    """`is_enough` says whether these reviews alone would let a later run rely on the judge."""
+
+    kappa: float | None
+    reviewed_passed: int
+    reviewed_failed: int
+    is_enough: bool
+    summary: str
+
+
 class Reviews(Model):
+    """`kappa` is Cohen's, over all the items. `judges` has it for each judge."""
+
     run_id: str
     confusion: Confusion
+    kappa: float | None
+    judges: dict[str, JudgeAgreement]
     items: list[ReviewedItem]
     unreviewed: int
 
@@ -68,6 +84,21 @@ def key_of(review: Reviewed) -> ItemKey:
     return review.case, review.repeat, review.item
 
 
+def cell_of(result: Result, label: str) -> str:
+    return _CELLS.get((support_of(result), label), "ambiguous")
+
+
+def _judge_agreement(items: list[ReviewedItem], check: str) -> JudgeAgreement:
+    found = Agreement.of(item.cell for item in items if item.check == check)
+    return JudgeAgreement(
+        kappa=found.kappa,
+        reviewed_passed=found.reviewed_passed,
+        reviewed_failed=found.reviewed_failed,
+        is_enough=found.is_enough,
+        summary=str(found),
+    )
+
+
 def _in_words(suite: Suite, label: str) -> str:
     whole = label.removeprefix("PARTIALLY_")
     return "partly " * (whole != label) + suite.word_for(with_support(whole))
@@ -82,17 +113,23 @@ def project_reviews(run: RecordedRun, judged: dict[ItemKey, Result]) -> Reviews:
             case=key[0],
             repeat=key[1],
             item=key[2],
+            check=judged[key].check,
             support=support_of(judged[key]),
             label=history[-1],
             found=run.suite.word_for(judged[key]),
             reviewed_as=_in_words(run.suite, history[-1]),
             superseded=history[:-1],
-            cell=_CELLS.get((support_of(judged[key]), history[-1]), "ambiguous"),
+            cell=cell_of(judged[key], history[-1]),
         )
         for key, history in sorted(labels.items())
         if key in judged
     ]
     confusion = Confusion(**Counter(item.cell for item in items))
     return Reviews(
-        run_id=run.id, confusion=confusion, items=items, unreviewed=len(judged) - len(items)
+        run_id=run.id,
+        confusion=confusion,
+        kappa=Agreement.of(item.cell for item in items).kappa,
+        judges={check: _judge_agreement(items, check) for check in run.suite.judges},
+        items=items,
+        unreviewed=len(judged) - len(items),
     )

@@ -169,7 +169,7 @@ class RecordedRun:
         return "redacted" if event.redacted else None
 
 
-def _step_of(event: StepEvent, entry: Entry) -> Step:
+def step_of(event: StepEvent, entry: Entry) -> Step:
     if not isinstance(content := entry.content() or {}, dict):
         raise EvidenceError("BAD_CONTENT", f"the content of {entry.place} is not an object")
     if isinstance(event, ToolCalled):
@@ -178,7 +178,7 @@ def _step_of(event: StepEvent, entry: Entry) -> Step:
 
 
 def answer_of(call: Call) -> Answer:
-    event, steps = call.event, [_step_of(*each) for each in call.steps]
+    event, steps = call.event, [step_of(*each) for each in call.steps]
     output = call.entry.content()
     return Answer(
         output, event.error, event.provider, event.model, event.latency_ms, event.usage, steps

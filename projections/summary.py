@@ -20,6 +20,7 @@ from evalledger.projections.notes import (
 )
 from evalledger.projections.outcome import Outcome
 from evalledger.projections.run import RecordedRun
+from evalledger.projections.transcripts import transcript
 
 
 class Summary(Outcome):
@@ -49,8 +50,10 @@ class Summary(Outcome):
 
 def case_results(run: RecordedRun, *, details: bool = False) -> list[CaseResult]:
     return in_case_order(
-        case_result(run.suite, recorded.trial, recorded.judged_entry.content() if details else None)
-        for recorded in run.trials()
+        case_result(run.suite, each.trial, each.judged_entry.content(), transcript(each) or None)
+        if details
+        else case_result(run.suite, each.trial)
+        for each in run.trials()
     )
 
 

@@ -41,7 +41,7 @@ class Case(NamedTuple):
 class Request:
     """A chat completion to ask for. `settings` are sent as they are, in their own key order."""
 
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -88,6 +88,16 @@ class Suite(ABC):
     def __init__(self, name: str, documents: Mapping[str, Document]) -> None:
         self.name = name
         self.documents = documents
+
+    @property
+    def judges(self) -> Mapping[str, str]:
+        """For each check that a model grades, a digest of public facts that tells that judge."""
+        return {}
+
+    @property
+    def deciding_judges(self) -> Sequence[str]:
+        """The critical ones, whatever else is: nothing tells a real second check from a dummy."""
+        return ()
 
     @cached_property
     def policy(self) -> Policy | None:
@@ -147,6 +157,18 @@ class Suite(ABC):
     def request(self, case: Case) -> Request:
         """What to ask the provider. Only called on a suite that `for_live_run` returned."""
         raise NotImplementedError
+
+    def without_history(self, case: Case, answer: Answer) -> Answer:
+        """The answer less any of its steps that only repeat the case's own messages."""
+        return answer
+
+    def judge_brief(self, check: str) -> Any:
+        """All that the suite puts into a judge's request. Replies to an equal one are reused."""
+        return None
+
+    def judge_reasons(self, answer: Answer, gradings: Mapping[str, Answer]) -> dict[str, str]:
+        """Why each judge graded as it did, by check."""
+        return {}
 
     def judge_requests(self, case: Case, answer: Answer) -> Mapping[str, Request]:
         """What to ask a judge about this answer, by check. The replies go to `judge`."""

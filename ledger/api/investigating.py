@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Unpack
 
 from evalledger.api.base import OpenLedger
 from evalledger.deciding import annotations
@@ -17,6 +18,7 @@ from evalledger.projections.summary import Summary, summarize
 from evalledger.recording.datasets import DatasetReference
 from evalledger.recording.rescore import Rescore, rescore
 from evalledger.workspace.catalog import LINE, SUMMARY, list_runs
+from evalledger.workspace.config import JudgeOptions
 from evalledger.workspace.opened import FilePath
 
 
@@ -63,10 +65,15 @@ class Investigating(OpenLedger):
         record: bool = False,
         label: str | None = None,
         cases: bool = False,
+        **options: Unpack[JudgeOptions],
     ) -> Rescore:
-        """Judge a run's outputs under another suite, dataset or policy, calling no provider."""
+        """Judge a run's outputs under another suite, dataset or policy. The model is not asked.
+
+        A judge is asked where its recorded replies do not serve. That is logged beforehand, and
+        such a rescore is always recorded.
+        """
         return rescore(
-            self._workspace,
+            self._workspace.with_flags(options),
             run,
             None if suite is None else load_suite(suite),
             datasets,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evalledger import wording
 from evalledger.cli import options, views
 from evalledger.cli.app import READ, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 @click.option("--record", is_flag=True, help="Append the result as a run linked to its source.")
 @options.label
 @options.cases
+@options.calling
+@click.option("--retries", type=int, metavar="N", help="Retries of a judge's call. [default: 0]")
 def rescore(session: Session, **arguments: Any) -> Reply:
-    """Judge a run's outputs under other rules, with no provider call."""
+    """Judge a run's outputs under other rules, without asking the model again."""
     result = session.ledger.rescore(**arguments)
 
     def show() -> None:
@@ -44,7 +47,9 @@ def rescore(session: Session, **arguments: Any) -> Reply:
             say()
             views.show_cases(result.cases)
         if result.recorded:
-            say(f"Recorded as run {views.title(result)}.")
+            asked = wording.counted(result.judge_calls, "call")
+            calls = f", with {asked} to the judge" if result.judge_calls else ""
+            say(f"Recorded as run {views.title(result)}{calls}.")
         aside(
             "A rescore never qualifies a model.", "" if result.recorded else " --record keeps it."
         )
@@ -61,7 +66,8 @@ def rescore(session: Session, **arguments: Any) -> Reply:
 @options.run
 @click.option("--file", type=click.Path(), help="Labels to record, with case, item and label.")
 @click.option("--case", metavar="ID", help="The case of a single label.")
-@click.option("--item", type=click.IntRange(0), help="Its item, from 0, if it has several.")
+@click.option("--check", metavar="NAME", help="Its check, if it has several results.")
+@click.option("--item", type=click.IntRange(0), help="Or the number of that result, from 0.")
 @click.option("--repeat", type=click.IntRange(0), help="Its repeat, from 0.")
 @click.option("--label", help="What the result should be: passed, partly, failed or undecided.")
 @click.option("--by", metavar="NAME", help="Who gave the label.")
@@ -75,11 +81,17 @@ def review(session: Session, run: str, file: str | None, **single: Any) -> Reply
 
     def show() -> None:
         rows = [
-            [i.case, i.item, i.found, i.reviewed_as, i.cell.replace("_", " ")] for i in result.items
+            [i.case, i.check or i.item, i.found, i.reviewed_as, i.cell.replace("_", " ")]
+            for i in result.items
         ]
         table(["case", "item", "comparator", "review", ""], rows)
         say()
         table([], [(cell.replace("_", " "), count) for cell, count in result.confusion])
+        if result.kappa is not None:
+            say(f"Cohen's kappa: {result.kappa:.3g}")
+        for check, judge in result.judges.items():
+            enough = "enough" if judge.is_enough else "not by itself enough"
+            say("The judge of ", check, f": {judge.summary}. That is {enough} to rely on it.")
         aside(f"A positive is an item judged unsupported. Unreviewed items: {result.unreviewed}.")
 
     return Reply(result, show)

@@ -113,7 +113,7 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
         say()
         show_cases(run.cases)
     if failures:
-        show_failures(run.cases or [])
+        show_failures(run.cases or [], every_case=every_case)
     say()
     counts, evidence = run.counts, f"{run.purpose}, source {run.source}"
     judged = "totals only" if run.totals_only else f"{counts.judged} of {counts.planned} judged"
@@ -136,7 +136,7 @@ def show_summary(run: Summary, *, every_case: bool = True, failures: bool = Fals
 
 
 def findings(case: CaseResult) -> str:
-    return "; ".join(case.findings)
+    return "; ".join(case.findings + [wording.counted(case.steps, "step")] * bool(case.steps))
 
 
 def show_cases(cases: list[CaseResult]) -> None:
@@ -147,9 +147,9 @@ def show_cases(cases: list[CaseResult]) -> None:
     table(["case", "", "findings"], rows)
 
 
-def show_failures(cases: list[CaseResult]) -> None:
-    """What the failing cases were asked, and what they said."""
-    failing = [case for case in cases if case.details or not case.passed]
+def show_failures(cases: list[CaseResult], *, every_case: bool) -> None:
+    """What the failing cases were asked, and what they said. `every_case` adds others' steps."""
+    failing = [c for c in cases if c.details or not c.passed or (every_case and c.transcript)]
     for case in failing[:_MOST_SHOWN]:
         say()
         say(Styled(wording.case_name(case.id, case.repeat), bold=True), "  ", findings(case))
@@ -165,6 +165,9 @@ def show_failures(cases: list[CaseResult]) -> None:
             ],
             "  ",
         )
+        for line in (case.transcript or [])[:_MOST_SHOWN]:
+            say("    ", wording.clipped(" ".join(line.split()), _LONGEST_VALUE))
+        _say_more(len(case.transcript or []))
     _say_more(len(failing))
 
 
@@ -202,6 +205,8 @@ def show_replays(replays: list[Replay]) -> None:
     ]
     table(["run", "replay", "verdict", "cases"], rows)
     for each in replays:
+        if each.reviews_unchecked:
+            say(title(each), ": ", wording.unchecked_reviews(each.reviews_unchecked))
         for difference in each.differences:
             say("  ", str(difference))
 

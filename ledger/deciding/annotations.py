@@ -1,6 +1,7 @@
 """Statements about runs that already exist: reviews, voids, revocations and sign-offs."""
 
 from collections.abc import Callable, Mapping
+from itertools import count, takewhile
 from typing import Any
 
 from evalledger.domain import streams
@@ -65,6 +66,20 @@ def review(workspace: Workspace, reference: str, labels: Records | None) -> Revi
         return project_reviews(run, judged)
 
 
+def _item_of(
+    given: Mapping[str, Any], case: str, repeat: int, judged: dict[ItemKey, Result]
+) -> int:
+    """The item of the check that a review names."""
+    results = takewhile(bool, (judged.get((case, repeat, item)) for item in count()))
+    checks, check = [each.check for each in results if each], str(given["check"]).strip()
+    if check not in checks:
+        hint = f"It has: {', '.join(filter(None, checks)) or 'none'}."
+        raise InputError("UNKNOWN_ITEM", f"{case!r} has no result of the check {check!r}", hint)
+    if str(given.get("item", item := checks.index(check))).strip() != str(item):
+        raise InputError("BAD_REVIEW", f"{check} is item {item} of {case}", "Leave the item out.")
+    return item
+
+
 def _review_draft(
     workspace: Workspace, run: RecordedRun, record: Mapping[str, Any], judged: dict[ItemKey, Result]
 ) -> Draft:
@@ -73,8 +88,11 @@ def _review_draft(
     repeat, item = (str(given.get(name, 0)).strip() for name in ("repeat", "item"))
     if not (repeat.isdecimal() and item.isdecimal()):
         raise InputError("BAD_REVIEW", "item and repeat are whole numbers from 0", _REVIEW_HINT)
-    if "item" not in given and (case, int(repeat), 1) in judged:
-        raise InputError("BAD_REVIEW", f"{case} has several items", "Say which, counting from 0.")
+    if "check" in given:
+        item = str(_item_of(given, case, int(repeat), judged))
+    elif "item" not in given and (case, int(repeat), 1) in judged:
+        hint = "Say which: by its check, or as an item counting from 0."
+        raise InputError("BAD_REVIEW", f"{case} has several items", hint)
     label = str(given.get("label", "")).strip().upper().replace(" ", "_")
     members = {
         "case": case,

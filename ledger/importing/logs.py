@@ -188,6 +188,7 @@ def run_of(log: Log, context: Context) -> ImportedRun:
     findings = [each.code for each in remarks] + ["SUBMITTED"] * log.is_submitted
     if any(GIVES in item.facts for sample in log.samples for item in sample.items):
         findings.append(WRONG_SCORES)
+    findings += ["STEPS"] * any(each.answer.steps for each in log.samples)
     return ImportedRun(
         declared,
         work(),
@@ -283,6 +284,7 @@ def job_of(sample: Sample, pinned: Mapping[str, Any], runtime: Runtime, screen: 
     judged = ComparatorJudged(
         case=case, repeat=repeat, results=items, cut_short=cut_short, facts=facts
     )
-    answer = answer._replace(output=output, provider=runtime.provider, model=model)
+    steps = [step._replace(model=step.model and screen.model(step.model)) for step in answer.steps]
+    answer = answer._replace(steps=steps, output=output, provider=runtime.provider, model=model)
     judgement = Judgement(None, judged, details)
     return Job(Case(case, None), repeat, answer, judgement=judgement, is_altered=is_altered)

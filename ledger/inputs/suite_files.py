@@ -12,7 +12,6 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.model import Count, Model, Name, validated
 from evalledger.domain.pins import Dataset, Document, Kind
 from evalledger.domain.policy import Threshold
-from evalledger.domain.suites.checks import grading
 from evalledger.domain.suites.checks.documents import (
     COMMON_RATES,
     ChecksPolicy,
@@ -24,16 +23,15 @@ from evalledger.domain.suites.checks.extraction import extractor
 from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.kinds import AnyCheck
 from evalledger.domain.suites.checks.kinds.base import CheckName
-from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.spending import Prices
 from evalledger.domain.suites.checks.suite import ChecksSuite
-from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.files.layout import Layout
 from evalledger.files.text import read_json
 from evalledger.inputs.datasets import identified, read_dataset_file
+from evalledger.inputs.judge_tables import JudgeTable, Rubric, judge_document, take_rubric
 from evalledger.inputs.policies import ThresholdTable, require_known
+from evalledger.inputs.prompt_tables import PromptTable, prompt_document
 from evalledger.inputs.source import SuiteSource
-from evalledger.providers.endpoints import host_of
 from evalledger.providers.sampling import Sampling
 from evalledger.workspace import plugins
 
@@ -45,27 +43,6 @@ class _DatasetTable(Layout):
     path: str | None = None
     cases: list[dict[str, JsonValue]] | None = None
     version: Name | None = None
-
-
-class _Message(Model):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str
-
-
-class _PromptTable(Model):
-    """`messages`, such as worked examples, go between the other two."""
-
-    system: str | None = None
-    messages: list[_Message] = []
-    user: str
-
-
-class _JudgeTable(Model):
-    endpoint: str
-    model: Name
-    expect_model: Name | None = None
-    structured_output: bool = True
-    sampling: Sampling = {}
 
 
 class _SuiteFile(Model):
@@ -80,10 +57,10 @@ class _SuiteFile(Model):
     max_error_rate: float = 0
     attempts: Literal["each", "pooled"] = "each"
     dataset: _DatasetTable = Field(default_factory=_DatasetTable)
-    prompt: _PromptTable | None = None
+    prompt: PromptTable | None = None
     sampling: Sampling = {}
     prices: Prices | None = None
-    judge: _JudgeTable | None = None
+    judge: JudgeTable | None = None
     check: list[dict[str, Any]]
     threshold: list[ThresholdTable] = []
     gate: list[Gate] = []
@@ -113,7 +90,7 @@ def _bad(problem: str, hint: str = _HINT) -> InputError:
 def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, str]) -> SuiteSource:
     """Paths are relative to `folder`. `versions` are those of the plug-ins loaded so far."""
     file = validated(_SuiteFile, definition, "BAD_SUITE", _HINT)
-    versions, rubrics = dict(versions), dict[str, str]()
+    versions, rubrics = dict(versions), dict[str, Rubric]()
     checks = [_check(table, file, folder, versions, rubrics) for table in file.check]
     reading = file.model_dump(include={"unfence", "strip_reasoning", "roles", "slices", "prices"})
     members = {"checks": checks, "plugins": versions, **reading}
@@ -125,8 +102,8 @@ def build_suite(definition: dict[str, Any], folder: Path, versions: dict[str, st
     bodies: dict[str, tuple[Kind, Any]] = {
         "criteria": ("criteria", criteria.model_dump(exclude_defaults=True, by_alias=True)),
         "policy": ("policy", _policy(file, criteria)),
-        "prompt": ("prompt", _prompt(file)),
-        "judge": ("prompt", _judge(file.judge, rubrics)),
+        "prompt": ("prompt", prompt_document(file.prompt, file.sampling, folder, checks)),
+        "judge": ("prompt", judge_document(file.judge, rubrics, checks)),
     }
     documents = {
         role: Document.of(kind, file.name + "-judge" * (role == "judge"), file.version, body)
@@ -147,7 +124,7 @@ def _check(
     file: _SuiteFile,
     folder: Path,
     versions: dict[str, str],
-    rubrics: dict[str, str],
+    rubrics: dict[str, Rubric],
 ) -> AnyCheck:
     """Take in what the check refers to: a schema's file, a plug-in's version, or the judge."""
     table, name = dict(table), str(table.get("name", "with no name"))
@@ -158,12 +135,8 @@ def _check(
             case {"kind": "plugin", "plugin": str(plugin)}:
                 versions |= plugins.load_checks([plugin])
                 table["version"] = versions[plugin]
-            case {"kind": "judge", "rubric": str(rubric)} if file.judge:
-                check_syntax(rubric)
-                rubrics[name] = table.pop("rubric")
-                table["model"] = file.judge.expect_model or file.judge.model
             case {"kind": "judge"}:
-                raise _bad("it needs a rubric, and a [judge] table with an endpoint and a model")
+                rubrics[name] = take_rubric(table, file.judge)
         check = validated(_AnyCheck, table, "BAD_SUITE", _HINT).root
         check.check_settings()
         if check.extract:
@@ -171,37 +144,6 @@ def _check(
     except InputError as error:
         raise error.at(f"check {name}") from error
     return check
-
-
-def _prompt(file: _SuiteFile) -> dict[str, Any] | None:
-    if file.prompt is None:
-        if file.sampling:
-            raise _bad("[sampling] has no [prompt] to go with")
-        return None
-    system = file.prompt.system
-    messages = [
-        *([] if system is None else [{"role": "system", "content": system}]),
-        *(message.model_dump() for message in file.prompt.messages),
-        {"role": "user", "content": file.prompt.user},
-    ]
-    try:
-        check_syntax([message["content"] for message in messages])
-    except InputError as error:
-        raise error.at("the prompt") from error
-    return {"messages": messages, "sampling": file.sampling}
-
-
-def _judge(table: _JudgeTable | None, rubrics: dict[str, str]) -> dict[str, Any] | None:
-    if table is None or not rubrics:
-        return None
-    structure = {"response_format": grading.RESPONSE_FORMAT} if table.structured_output else {}
-    return {
-        "host": host_of(table.endpoint),
-        "model": table.model,
-        "system": grading.INSTRUCTIONS,
-        "rubrics": rubrics,
-        "sampling": {**structure, **table.sampling},
-    }
 
 
 def _policy(file: _SuiteFile, criteria: Criteria) -> dict[str, Any] | None:
@@ -249,10 +191,3 @@ def _check_policy(policy: ChecksPolicy, criteria: Criteria) -> None:
     for name in policy.minimum_coverage:
         known = ["cases", "recorded", "injected", *criteria.slices]
         require_known(name.partition("=")[0], known, "role or slice")
-    judges = {check.name for check in criteria.checks if isinstance(check, Judged)}
-    critical = set(catalogue.critical(policy)) & set(checks)
-    if critical and critical <= judges:
-        raise _bad(
-            "a judge is the only critical check",
-            "A model's opinion cannot decide alone. Make a check of another kind critical too.",
-        )

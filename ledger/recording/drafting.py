@@ -67,6 +67,11 @@ class Drafter:
 
     def settled(self, case: Case, answer: Answer, judge: str | None = None) -> Answer:
         """The answer as it is judged and stored. A dataset's own answers stay as they are."""
+        if answer.steps and judge is None and case.data is not None:
+            try:
+                answer = self._suite.without_history(case, answer)
+            except InputError as error:
+                raise error.at(f"case {case.id}") from error
         is_own = judge is None and (case.fixture or not self._suite.strips_reasoning)
         return answer if is_own else without_reasoning(answer)
 

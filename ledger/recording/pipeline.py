@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 from evalledger.domain.authority import attest
 from evalledger.domain.entries import check_storable
 from evalledger.domain.errors import InputError, UnavailableError
-from evalledger.domain.events import RunResumed
+from evalledger.domain.events import Event, RunResumed
 from evalledger.projections.run import RecordedRun, resume_claim
 from evalledger.projections.summary import Summary
 from evalledger.recording.declaration import Declaration
@@ -94,6 +94,10 @@ class OpenRun:
             return self._asking.submit(job)
         return self._journal.write(lambda: drafts)
 
+    def add(self, events: Iterable[Event]) -> None:
+        """Record events that belong to no trial."""
+        self._journal.write(lambda: self.writer.drafts(events))
+
     def work_through(self, jobs: Iterable[Job], progress: Progress | None = None) -> None:
         plan, judged = self.writer.fold.started.plan, self.writer.fold.judged
         before = sum(repeats.bit_count() for repeats in judged.values())
@@ -132,6 +136,8 @@ class OpenRun:
         except BaseException as error:
             self.abandon(error)
             advice = f"Its answers so far are kept: `evalledger resume {self.run_id}` goes on."
+            if self.writer.fold.started.purpose == "rescore":
+                advice = "Its calls so far are on the record. Rescore again."
             if isinstance(error, InputError):
                 problem = f"run {self.run_id} stopped: {error.message}"
                 raise UnavailableError(error.code, problem, advice) from error

@@ -1,11 +1,15 @@
-"""Judging a run's outputs under other rules, with no provider call. It never qualifies a model."""
+"""Judging a run's outputs under other rules, without asking the model. It qualifies nothing."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from evalledger.domain import streams
 from evalledger.domain.documents import format_content
+from evalledger.domain.entries import Head
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.events import Event, TotalsReported
 from evalledger.domain.pins import Dataset, Pin, pin_of
@@ -17,6 +21,7 @@ from evalledger.inputs.source import SuiteSource
 from evalledger.projections.cases import case_result, in_case_order
 from evalledger.projections.changes import Change, Observed, changes_between, fingerprint, observe
 from evalledger.projections.fold import RunFold
+from evalledger.projections.judges import citing_reviews
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.projections.run import RecordedRun, RecordedTrial, answer_of, find_run
 from evalledger.projections.summary import (
@@ -27,9 +32,13 @@ from evalledger.projections.summary import (
 from evalledger.recording.datasets import DatasetReference, choose_dataset
 from evalledger.recording.declaration import Declaration, plan_for
 from evalledger.recording.drafting import Job
+from evalledger.recording.parties import Parties
+from evalledger.recording.pipeline import OpenRun
+from evalledger.recording.resume_state import ResumeState
 from evalledger.recording.setup import Setup, prepare
 from evalledger.recording.writer import RunWriter
 from evalledger.store.snapshot import Snapshot
+from evalledger.wording import counted
 from evalledger.workspace.opened import Workspace
 
 # Neither has a say in how an answer is judged.
@@ -37,11 +46,17 @@ _NOT_JUDGING = ("policy", "prompt")
 # Faults of an imported file, which no other rules can mend.
 _LASTING = (CONTRADICTION, "RUN_INCOMPLETE")
 
+logger = logging.getLogger("evalledger")
+
 
 class Rescore(Summary):
-    """Without `recorded`, `run_id` is the source run's. `why_not_carried` is keyed by case."""
+    """Without `recorded`, `run_id` is the source run's. `why_not_carried` is keyed by case.
+
+    `judge_calls` counts the grades that a judge was asked for.
+    """
 
     recorded: bool
+    judge_calls: int
     before: Summary
     changes: list[Change]
     not_carried_over: list[str]
@@ -53,13 +68,17 @@ class _Rescoring:
     """`setup` is None where only the policy changes, and the recorded judgements stand."""
 
     run: RecordedRun
-    suite: Suite
+    source: SuiteSource
     setup: Setup | None
     carried: dict[str, list[RecordedTrial]] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     before: dict[tuple[str, int], Observed] = field(default_factory=dict)
     after: dict[tuple[str, int], Observed] = field(default_factory=dict)
     _fixtures: dict[str, Answer] = field(default_factory=dict)
+
+    @property
+    def suite(self) -> Suite:
+        return self.source.suite
 
     def gather(self) -> None:
         for recorded in self.run.trials():
@@ -112,9 +131,11 @@ class _Rescoring:
             scorers={} if setup else started.scorers,
         )
 
-    def work(self) -> Iterator[Job | Event]:
-        if doubts := [each for each in self.run.outcome.limitations if each.code in _LASTING]:
-            yield TotalsReported(limitations=doubts)
+    def doubts(self) -> list[Event]:
+        lasting = [each for each in self.run.outcome.limitations if each.code in _LASTING]
+        return [TotalsReported(limitations=lasting)] if lasting else []
+
+    def jobs(self) -> Iterator[Job]:
         if self.setup is None:
             yield from (_as_judged(each) for trials in self.carried.values() for each in trials)
             return
@@ -127,21 +148,29 @@ class _Rescoring:
                 yield self._to_judge_again(case, recorded)
 
     def _to_judge_again(self, case: Case, recorded: RecordedTrial) -> Job:
-        answer = answer_of(recorded.call)
-        wanted = self.suite.judge_requests(case, answer)
-        if wanted and not (wanted.keys() <= recorded.gradings.keys() and self._same_judge()):
-            raise _refusal(self.run, "the new rules need a judge's answers that it does not have")
-        gradings = {check: answer_of(recorded.gradings[check]) for check in wanted}
+        kept = (check for check in recorded.gradings if check in self._reused)
+        gradings = {check: answer_of(recorded.gradings[check]) for check in kept}
         earlier = [
             Answer(error=each.error, usage=each.usage) for each in recorded.trial.failed_attempts
         ]
-        return Job(case, recorded.trial.reply.repeat, answer, earlier, gradings)
+        return Job(case, recorded.trial.reply.repeat, answer_of(recorded.call), earlier, gradings)
 
-    def _same_judge(self) -> bool:
-        assert self.setup is not None
-        pins, judge = self.run.started.pins, self.suite.documents.get("judge")
-        same_cases = pins["dataset"].digest == self.setup.dataset.pin.digest
-        return same_cases and judge is not None and pins.get("judge") == judge.pin
+    @cached_property
+    def _reused(self) -> set[str]:
+        """The checks whose recorded replies answer just what their judge would be asked now."""
+        old, new = self.run.suite, self.suite
+        if self.setup and self.setup.dataset.pin.digest != self.run.started.pins["dataset"].digest:
+            return set()
+        return {check for check in new.judges if old.judge_brief(check) == new.judge_brief(check)}
+
+    def judge_calls(self, suite: Suite) -> int:
+        """`suite` is the new one, as the rescore will use it."""
+        jobs = self.jobs() if self.setup and suite.judges else ()
+        return sum(
+            len(suite.judge_requests(job.case, job.answer).keys() - job.gradings.keys())
+            for job in jobs
+            if job.answer
+        )
 
     def note(self, trial: Trial) -> None:
         """Keep a trial's new result for the comparison."""
@@ -215,14 +244,16 @@ def _rescoring(
     # Replay would judge the new run's outputs as they are read today, so this must too.
     is_stale = run.suite.is_outdated and run.started.retain == "all" and not suite.external_checks
     if chosen == own_cases and _judge_alike(suite, run.suite) and not is_stale:
-        rescoring = _Rescoring(run, suite.with_classes(run.started.classes), None)
+        rescoring = _Rescoring(
+            run, replace(source, suite=suite.with_classes(run.started.classes)), None
+        )
     elif run.started.retain != "all":
         raise _refusal(run, "its outputs were not retained")
     elif not suite.can_judge or suite.external_checks:
         raise _refusal(run, f"the rules of {suite.name} cannot run here")
     else:
         setup = prepare(evidence, source, datasets, allow_erased=True)
-        rescoring = _Rescoring(run, setup.suite, setup)
+        rescoring = _Rescoring(run, setup.suite_source, setup)
     rescoring.gather()
     return rescoring
 
@@ -230,6 +261,44 @@ def _rescoring(
 def _check_thresholds(fold: RunFold, policy: Path | None) -> None:
     if policy and not fold.started.plan.partial:
         require_metrics(fold.suite.documents["policy"], fold.outcome().metrics)
+
+
+def _record(
+    workspace: Workspace,
+    rescoring: _Rescoring,
+    declared: Declaration,
+    policy: Path | None,
+    erasures: Head,
+) -> Summary:
+    with workspace.app.commit() as commit:
+        _check_erasures(commit, erasures)
+        writer = RunWriter.start(workspace, commit, declared)
+        writer.watch = rescoring.note
+        writer.add(commit, chain(rescoring.doubts(), rescoring.jobs()))
+        _check_thresholds(writer.fold, policy)
+        return writer.conclude(commit)
+
+
+def _ask_judge(
+    workspace: Workspace, rescoring: _Rescoring, declared: Declaration, calls: int, erasures: Head
+) -> Summary:
+    parties = Parties(workspace, rescoring.source, asks_model=False)
+    judge = rescoring.suite.documents["judge"].body
+    logger.warning(
+        "This rescore will make %s to the judge %s at %s, and so will be recorded.",
+        *(counted(calls, "call"), judge["model"], judge["host"]),
+    )
+    with workspace.app.snapshot() as snapshot:
+        _check_erasures(snapshot, erasures)
+    run = OpenRun.start(parties, declared, ResumeState())
+    run.writer.watch = rescoring.note
+    run.add(rescoring.doubts())
+    return run.finish(rescoring.jobs(), cases=False, progress=None)
+
+
+def _check_erasures(snapshot: Snapshot, before: Head) -> None:
+    if snapshot.head(streams.ERASURES) != before:
+        raise UnavailableError("CONTENT_ERASED", "content was erased meanwhile", "Retry.")
 
 
 def rescore(
@@ -246,37 +315,35 @@ def rescore(
     with workspace.app.snapshot() as snapshot:
         rescoring = _rescoring(snapshot, reference, source, datasets, policy)
         before, erasures = summarize(rescoring.run), snapshot.head(streams.ERASURES)
-    old, declared = rescoring.run.started, rescoring.declaration(label)
-    workspace = workspace.with_flags({"retain": old.retain})
-    if source is not None and source.test_data:
-        workspace = workspace.with_flags({"test_data": True})
-    if record:
-        with workspace.app.commit() as commit:
-            if commit.head(streams.ERASURES) != erasures:
-                raise UnavailableError("CONTENT_ERASED", "content was erased meanwhile", "Retry.")
-            writer = RunWriter.start(workspace, commit, declared)
-            writer.watch = rescoring.note
-            writer.add(commit, rescoring.work())
-            _check_thresholds(writer.fold, policy)
-            summary = vars(writer.conclude(commit))
-    else:
-        fold = RunFold(
-            declared.event(workspace.config, workspace.redactor, old.by, []), rescoring.suite
-        )
+        old, declared = rescoring.run.started, rescoring.declaration(label)
+        workspace = workspace.with_flags({"retain": old.retain})
+        if rescoring.source.test_data:
+            workspace = workspace.with_flags({"test_data": True})
+        started = declared.event(workspace.config, workspace.redactor, old.by, [])
+        fold = RunFold(citing_reviews(snapshot, rescoring.suite, started), rescoring.suite)
+    calls = rescoring.judge_calls(fold.suite)
+    if calls or not record:
+        # Before any call, this finds whatever would stop the run after it had been paid for.
         writer = RunWriter(before.run_id, fold, workspace.redactor, 0)
         writer.watch = rescoring.note
-        for _ in writer.folded(writer.drafts(rescoring.work())):
+        for _ in writer.folded(writer.drafts(chain(rescoring.doubts(), rescoring.jobs()))):
             pass
         _check_thresholds(fold, policy)
+    if calls:
+        summary = vars(_ask_judge(workspace, rescoring, declared, calls, erasures))
+    elif record:
+        summary = vars(_record(workspace, rescoring, declared, policy, erasures))
+    else:
         summary = vars(before) | vars(fold.outcome(final=True)) | declared_fields(fold.started)
         summary |= {"status": "concluded", "voided": None, "revocations": [], "sign_offs": []}
     results = in_case_order(each.result for each in rescoring.after.values()) if cases else None
     return Rescore(
         **{**summary, "cases": results},
-        recorded=record,
+        recorded=record or calls > 0,
+        judge_calls=calls,
         before=before,
         changes=changes_between(
-            rescoring.before, rescoring.after, old, writer.fold.started, same_answers=True
+            rescoring.before, rescoring.after, old, fold.started, same_answers=True
         ),
         not_carried_over=sorted(rescoring.dropped),
         why_not_carried=dict(sorted(rescoring.dropped.items())),

@@ -112,6 +112,8 @@ def _refusal(run_id: str, reason: str, hint: str = _ANEW) -> InputError:
 def _check_standing(run: RecordedRun) -> None:
     if run.fold.status == "concluded":
         raise _refusal(run.id, "it has concluded", "See it with `evalledger show`.")
+    if run.started.purpose == "rescore":
+        raise _refusal(run.id, "it is a rescore", "Rescore its source again.")
     if read_notes(run.evidence, run.id).void:
         raise _refusal(run.id, "it was voided", "Start a new run.")
 

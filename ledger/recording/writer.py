@@ -15,6 +15,7 @@ from evalledger.domain.pins import Dataset, Pin
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Trial
 from evalledger.projections.fold import RunFold
+from evalledger.projections.judges import citing_reviews
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
 from evalledger.recording.admission import refuse_addresses_in_slices, refuse_private_classes
@@ -64,6 +65,7 @@ class RunWriter:
         unpinned = [role for role, pin in declared.pins.items() if not is_pinned(commit, pin)]
         by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
         started = declared.event(workspace.config, workspace.redactor, by, unpinned)
+        started = citing_reviews(commit, declared.suite, started)
         writer = cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
         writer.append_unfolded(commit, [Draft(writer.stream, started)])
         return writer

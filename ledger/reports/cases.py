@@ -13,13 +13,21 @@ from evalledger.domain.suites.terms import Decided
 from evalledger.projections.cases import findings
 from evalledger.projections.replay import Level
 from evalledger.projections.run import RecordedRun, RecordedTrial
+from evalledger.projections.transcripts import judge_reasons, transcript
 from evalledger.wording import case_name, clipped, inline, visible
 
 # A spreadsheet's cell holds 32,767 characters. The bundle has the text whole.
 _LONGEST_TEXT = 32_000
+_LONGEST_STEP = 2000
 _MOST_CAUSES = 1000
 #: The texts that a line can hold, and the kind of content that each discloses.
-TEXTS = {"input": "dataset cases", "output": "outputs", "details": "failure details"}
+TEXTS = {
+    "input": "dataset cases",
+    "steps": "outputs",
+    "output": "outputs",
+    "judge": "outputs",
+    "details": "failure details",
+}
 
 
 class CaseLine(NamedTuple):
@@ -61,15 +69,19 @@ def _as_fields(value: Any) -> str:
     return shown_text("\n\n".join(blocks))
 
 
-def _texts(recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
+def _texts(run: RecordedRun, recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
     texts = {}
     if row and row.body is not None:
         try:
             texts["input"] = _as_fields(row.parse())
         except ValueError as error:
             raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
+    if steps := transcript(recorded):
+        texts["steps"] = shown_text("\n".join(clipped(line, _LONGEST_STEP) for line in steps))
     if recorded.call.entry.salted is not None:
         texts["output"] = shown_text(recorded.call.entry.content())
+    if reasons := judge_reasons(run, recorded):
+        texts["judge"] = _as_fields(reasons)
     if recorded.judged_entry.salted is not None:
         texts["details"] = _as_fields(recorded.judged_entry.content())
     return texts
@@ -85,12 +97,14 @@ class CaseLines:
         #: How many failed trials have each code, for the first codes that were seen.
         self.causes: Counter[str] = Counter()
         self.discloses: Counter[str] = Counter()
+        #: The names of the texts that any line has.
+        self.texts: set[str] = set()
 
     def add(
         self, run: RecordedRun, recorded: RecordedTrial, row: Row | None, gap: str | None
     ) -> None:
         trial, call = recorded.trial, recorded.trial.reply
-        passed, texts = run.suite.passed(recorded.trial), _texts(recorded, row)
+        passed, texts = run.suite.passed(recorded.trial), _texts(run, recorded, row)
         found = visible("\n".join(findings(run.suite, trial)))
         level = "reported" if run.started.totals_only else "recomputed" if gap else "rederived"
         line = (
@@ -105,8 +119,8 @@ class CaseLines:
             for code in filter(None, codes):
                 if code in self.causes or len(self.causes) < _MOST_CAUSES:
                     self.causes[code] += 1
-        for name in texts:
-            self.discloses[TEXTS[name]] += 1
+        self.discloses.update({TEXTS[name] for name in texts})
+        self.texts.update(texts)
 
     def __iter__(self) -> Iterator[CaseLine]:
         self._spool.seek(self._start)

@@ -78,7 +78,8 @@ def _figures(run: ReportedRun) -> Iterator[str]:
     if run.cases and run.cases.failed:
         first = heapq.nsmallest(_MOST_CASES, run.cases, lambda line: line.passed)
         failed = [line for line in first if not line.passed]
-        texts = [name for name in ("output", "details") if any(name in c.texts for c in failed)]
+        names = ("steps", "output", "judge", "details")
+        texts = [name for name in names if any(name in c.texts for c in failed)]
         rows = (
             [c.name, c.findings.replace("\n", "; "), *(c.texts.get(name, "") for name in texts)]
             for c in failed

@@ -28,8 +28,9 @@ def _cell(value: object) -> object:
 
 def render(dossier: Dossier) -> Iterator[str]:
     """Starts with a byte order mark, without which Excel does not read UTF-8."""
-    writer, disclosed = csv.writer(_Echo()), dossier.case_texts()
-    texts = [name for name, kind in TEXTS.items() if disclosed[kind]]
+    writer = csv.writer(_Echo())
+    disclosed = {name for run in dossier.shown if run.cases for name in run.cases.texts}
+    texts = [name for name in TEXTS if name in disclosed]
     yield "\ufeff" + writer.writerow([*_HEADER, *texts])
     for run in dossier.subjects:
         about = [run.id, visible(run.started.label or ""), standing(run).headline]

@@ -7,7 +7,7 @@ from evalledger.domain.policy import QUALIFYING
 from evalledger.projections.gate.answer import Attempt
 from evalledger.projections.replay import Replay
 from evalledger.reports.dossier import Dossier, ReportedRun
-from evalledger.wording import counted, moment, sentence, words
+from evalledger.wording import counted, moment, sentence, unchecked_reviews, words
 
 Tone = Literal["good", "warn", "bad", "none"]
 _MOST_GATE_REASONS = 8
@@ -221,4 +221,6 @@ def evidence(run: ReportedRun) -> list[str]:
             f"Recomputed: the figures were rebuilt from the recorded judgements of "
             f"{counted(count, 'answer')}, which this report did not judge again ({why})."
         )
+    if found.reviews_unchecked:
+        told.append(unchecked_reviews(found.reviews_unchecked))
     return told or ["No answer has been judged."]

@@ -57,6 +57,11 @@ def examine(
         timestamps = check_timestamps(evidence, read_roots(tsa_roots) if tsa_roots else [])
         if replays:
             runs, problems = _replay_all(evidence)
+            problems += [
+                Problem(code="IMPOSSIBLE_RUN", message=f"run {run.run_id} cites unknown reviews")
+                for run in runs
+                if complete and run.reviews_unchecked
+            ]
     return Verification(
         origin=evidence.checkpoint.origin,
         size=evidence.checkpoint.size,

@@ -95,7 +95,17 @@ class Settings(Model, strict=False):
         return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
 
 
-class RunOptions(TypedDict, total=False):
+class JudgeOptions(TypedDict, total=False):
+    """The settings with which a judge is called."""
+
+    judge_endpoint: str | None
+    judge_api_key_env: str | None
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+
+
+class RunOptions(JudgeOptions, total=False):
     """The settings that one run can override. None leaves a setting as it is."""
 
     retain: Retain | None
@@ -106,11 +116,6 @@ class RunOptions(TypedDict, total=False):
     expect_model: str | None
     endpoint: str | None
     api_key_env: str | None
-    judge_endpoint: str | None
-    judge_api_key_env: str | None
-    concurrency: int | None
-    timeout: float | None
-    retries: int | None
     repeat: int | None
     temperature: float | None
     max_tokens: int | None

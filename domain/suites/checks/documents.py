@@ -15,6 +15,11 @@ RATES_OF_ERRORS = {"OUTPUT_TRUNCATED": "truncatedRate", "CONTENT_REFUSED": "refu
 #: The metrics of every suite. Each appears where the policy names it or it has something to show.
 COMMON_RATES = (ACCEPTED, UNANSWERED, *RATES_OF_ERRORS.values(), UNPARSABLE)
 MAX_CHECKS = 100
+JUDGE_FAILED, STEPS_UNKNOWN = "JUDGE_FAILED", "STEPS_UNKNOWN"
+#: The reasons of results that say nothing about the model.
+UNGRADED = (JUDGE_FAILED, STEPS_UNKNOWN)
+#: A fact of a failed call: the checks that its steps had broken by then.
+BROKEN = "broken"
 
 
 class Criteria(Model):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from evalledger.domain import format1
 from evalledger.domain.documents import digest, format_content
+from evalledger.domain.entries import FORMAT
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
@@ -19,24 +20,34 @@ from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.actions import VAGUE, is_vague
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
-from evalledger.domain.suites.checks import grading, policies, rows
+from evalledger.domain.suites.checks import policies, rows
+from evalledger.domain.suites.checks.conversations import (
+    Conversation,
+    conversation,
+    without_history,
+)
 from evalledger.domain.suites.checks.documents import (
     ACCEPTED,
+    BROKEN,
     COMMON_RATES,
+    STEPS_UNKNOWN,
     UNANSWERED,
+    UNGRADED,
     ChecksPolicy,
     Criteria,
     split_metric,
 )
 from evalledger.domain.suites.checks.figures import Catalogue
+from evalledger.domain.suites.checks.grading import result_of
+from evalledger.domain.suites.checks.judges import Judges
+from evalledger.domain.suites.checks.kinds.agents import StepCheck
 from evalledger.domain.suites.checks.kinds.base import Check, Comparison
 from evalledger.domain.suites.checks.kinds.classes import MAX_CLASS_BYTES, Classified
 from evalledger.domain.suites.checks.kinds.custom import External, Plugin
 from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.reading import Output
 from evalledger.domain.suites.checks.tally import ChecksTally
-from evalledger.domain.suites.checks.templates import render
-from evalledger.domain.trials import Answer, Judgement, Trial
+from evalledger.domain.trials import Answer, Judgement, Step, Trial
 
 
 class _Prepared(NamedTuple):
@@ -44,7 +55,7 @@ class _Prepared(NamedTuple):
 
     facts: dict[str, Any]
     expectations: dict[str, Any]
-    messages: list[dict[str, str]]
+    conversation: Conversation = Conversation()
 
 
 class ChecksSuite(Suite):
@@ -61,7 +72,19 @@ class ChecksSuite(Suite):
         self.rule_versions = {"trust": self._version(True), "comparator": self._version(False)}
         bodies = {role: document.body for role, document in documents.items()}
         self._prompt: Any = bodies.get("prompt")
-        self._judge: Any = bodies.get("judge")
+        self._judges = Judges(documents, checks.values(), self.criteria.unfence, FORMAT)
+        self._reading_steps = {name for name, check in checks.items() if check.reads_steps}
+        #: Whether an answer with no steps is known to have taken one turn and called no tool.
+        self._sees_whole_calls = False
+
+    @property
+    def judges(self) -> Mapping[str, str]:
+        return self._judges.digests
+
+    @property
+    def deciding_judges(self) -> Sequence[str]:
+        critical = set(self.catalogue.critical(self.policy)) if self.policy else set()
+        return [name for name in self._judges.checks if name in critical]
 
     def _version(self, trust: bool) -> str:
         """Changes exactly when one of these checks does, or the way that it reads an output."""
@@ -123,6 +146,11 @@ class ChecksSuite(Suite):
         if started.edition == 1 and (meant := format1.criteria_as_meant(pinned)) != pinned:
             checks = validated(Criteria, meant, "BAD_SUITE").checks
             suite._checks, suite.is_outdated = {check.name: check for check in checks}, True
+        suite._judges = Judges(
+            self.documents, suite._checks.values(), self.criteria.unfence, started.edition
+        )
+        suite.is_outdated |= started.edition == 1 and bool(suite._judges.checks)
+        suite._sees_whole_calls = started.source == "live" and "host" in started.runtime.settings
         return suite
 
     def check_dataset(self, dataset: Dataset) -> None:
@@ -144,19 +172,19 @@ class ChecksSuite(Suite):
         role, fixture = rows.role_of(row) if self.criteria.roles else ("live", None)
         if fixture and self.external_checks:
             raise InputError("BAD_SUITE", "external checks cannot judge recorded or injected cases")
-        expectations = {}
+        expectations, sent = {}, Conversation() if fixture else self._conversation(row)
         for check in self._checks.values():
             try:
                 if fixture is None or (check.trust and fixture.error is None):
-                    expectations[check.name] = self._expectation(check, row)
+                    expectations[check.name] = self._expectation(check, row, sent)
             except InputError as error:
                 raise error.at(f"check {check.name}") from error
         if fixture:
-            return Case(name, _Prepared({"role": role}, expectations, []), fixture)
+            return Case(name, _Prepared({"role": role}, expectations), fixture)
         slices = self.slices_of(row)
         found = {"slices": slices, "classes": {name: expectations[name] for name in self.classes}}
         facts = {kind: values for kind, values in found.items() if values}
-        return Case(name, _Prepared(facts, expectations, self._messages(row)))
+        return Case(name, _Prepared(facts, expectations, sent))
 
     def _is_live(self, row: dict[str, Any]) -> bool:
         return not self.criteria.roles or rows.role_of(row)[1] is None
@@ -165,17 +193,14 @@ class ChecksSuite(Suite):
         is_live = self._is_live(row)
         return {field: rows.slice_of(row, field) for field in self.criteria.slices if is_live}
 
-    def _expectation(self, check: Check, row: dict[str, Any]) -> Any:
-        if isinstance(check, Judged) and self._judge:
-            return render(self._judge["rubrics"][check.name], row)
+    def _expectation(self, check: Check, row: dict[str, Any], sent: Conversation) -> Any:
+        if check.name in self._judges.checks:
+            return self._judges.briefing(check.name, row, sent.question(row))
         return check.expectation(row)
 
-    def _messages(self, row: dict[str, Any]) -> list[dict[str, str]]:
+    def _conversation(self, row: dict[str, Any]) -> Conversation:
         try:
-            return [
-                {"role": message["role"], "content": render(message["content"], row)}
-                for message in (self._prompt["messages"] if self._prompt else ())
-            ]
+            return conversation(self._prompt["messages"] if self._prompt else (), row)
         except InputError as error:
             raise error.at("the prompt") from error
 
@@ -183,20 +208,33 @@ class ChecksSuite(Suite):
         return self if self._prompt else super().for_live_run()
 
     def request(self, case: Case) -> Request:
-        return Request(case.data.messages, self._prompt["sampling"])
+        return Request(case.data.conversation.messages, self._prompt["sampling"])
+
+    def without_history(self, case: Case, answer: Answer) -> Answer:
+        messages = case.data.conversation.messages
+        return without_history(answer, messages) if messages and answer.steps else answer
+
+    def _steps(self, answer: Answer) -> Sequence[Step]:
+        """Empty where they are unknown."""
+        if answer.steps or not self._sees_whole_calls:
+            return answer.steps
+        return [Step("provider", {"reply": answer.output})]
+
+    def judge_brief(self, check: str) -> Any:
+        return self._judges.brief(check)
 
     def judge_requests(self, case: Case, answer: Answer) -> Mapping[str, Request]:
         if "judge" not in self.documents or answer.error is not None or case.fixture:
             return {}
-        output, requests = Output(answer.output, self.criteria.unfence), {}
-        for name, check in self._checks.items():
-            if isinstance(check, Judged):
-                try:
-                    value = output.read_by(check)
-                except outputs.Unreadable:
-                    continue
-                requests[name] = grading.question(self._judge, case.data.expectations[name], value)
-        return requests
+        return self._judges.requests(case.data.expectations, answer.output, self._steps(answer))
+
+    def judge_reasons(self, answer: Answer, gradings: Mapping[str, Answer]) -> dict[str, str]:
+        """A reply that gave no grade is given whole, which shows why."""
+        grades = self._judges.grades(answer.output, self._steps(answer), gradings)
+        return {
+            name: (name in grades and grades[name].reason) or outputs.as_text(reply.output)
+            for name, reply in gradings.items()
+        }
 
     def judge(
         self, case: Case, repeat: int, answer: Answer, gradings: Mapping[str, Answer]
@@ -204,14 +242,20 @@ class ChecksSuite(Suite):
         data: _Prepared = case.data
         output = Output(answer.output, self.criteria.unfence)
         results, details, rejection = [], [], None
+        steps = self._steps(answer) if self._reading_steps else ()
+        grades = self._judges.grades(answer.output, steps, gradings) if gradings else {}
         for name, expectation in data.expectations.items() if answer.error is None else ():
             check = self._checks[name]
             try:
                 if name in self.external_checks:
                     result = answer.given[name]
+                elif name in self._reading_steps and not steps:
+                    result = check.undecided(STEPS_UNKNOWN)
                 elif type(check) is Judged:
                     output.read_by(check)
-                    result = grading.grade(check, gradings.get(name))
+                    result = result_of(check, gradings.get(name), grades.get(name))
+                elif name in self._reading_steps:
+                    result = check.apply(steps, expectation)
                 else:
                     result = check.apply(output.read_by(check), expectation)
             except outputs.Unreadable as fault:
@@ -225,14 +269,29 @@ class ChecksSuite(Suite):
                 detail = {"check": name, "reason": result.reason}
                 if isinstance(check, Comparison):
                     detail["expected"] = outputs.excerpt(expectation)
+                elif isinstance(check, StepCheck) and steps:
+                    detail |= check.detail(steps, expectation)
+                elif name in grades and grades[name].reason:
+                    detail["judge"] = outputs.excerpt(grades[name].reason)
                 if name in output.extracted:
                     detail["extracted"] = outputs.excerpt(output.extracted[name])
                 details.append(detail | {"output": outputs.excerpt(answer.output)})
         trust = None
         if self.has_trust_rules and answer.error is None:
             trust = outputs.trust_decision(case.id, repeat, rejection)
-        judged = ComparatorJudged(case=case.id, repeat=repeat, results=results, facts=data.facts)
+        facts = data.facts if answer.error is None else data.facts | self._broken(data, answer)
+        judged = ComparatorJudged(case=case.id, repeat=repeat, results=results, facts=facts)
         return Judgement(trust, judged, details)
+
+    def _broken(self, data: _Prepared, answer: Answer) -> dict[str, Any]:
+        """An agent that called a forbidden tool is not excused by failing afterwards."""
+        broken = [
+            name
+            for name, check in self._checks.items()
+            if answer.steps and isinstance(check, StepCheck)
+            if check.is_broken_by(answer.steps, data.expectations[name])
+        ]
+        return {BROKEN: broken} if broken else {}
 
     def tally(self, started: RunStarted) -> Tally:
         return ChecksTally(self.catalogue, self.policy, started)
@@ -257,7 +316,7 @@ class ChecksSuite(Suite):
         return [*(name.casefold() for name in self._checks), *rules]
 
     def open_checks(self, trial: Trial) -> set[str]:
-        return {str(each.check) for each in trial.judged.results if each.reason == grading.UNGRADED}
+        return {str(each.check) for each in trial.judged.results if each.reason in UNGRADED}
 
     def notes_on(self, result: Result) -> list[str]:
         return super().notes_on(result) + [VAGUE] * is_vague(result)

@@ -16,7 +16,6 @@ from evalledger.domain.suites.checks import documents
 from evalledger.domain.suites.checks.documents import ACCEPTED, UNANSWERED, ChecksPolicy
 from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.figures.tally import FiguresTally
-from evalledger.domain.suites.checks.grading import UNGRADED
 from evalledger.domain.suites.checks.groups import WHOLE, Group, Slice
 from evalledger.domain.suites.checks.kinds.base import NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS
 from evalledger.domain.trials import Trial
@@ -49,12 +48,18 @@ class ChecksTally:
             self._add_fixture(call.case, str(judged.facts["role"]), published)
             return
         passed = [str(item.check) for item in judged.results if item.passed]
-        undecided = [str(item.check) for item in judged.results if item.reason == UNGRADED]
+        undecided = [
+            str(item.check) for item in judged.results if item.reason in documents.UNGRADED
+        ]
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
+        broken: Any = judged.facts.get(documents.BROKEN, ())
+        for check in self._violations.keys() & broken:
+            self._violations[check].add(call.case)
         if trial.is_unanswered:
             self._counts[UNANSWERED] += 1
-            undecided = [*self._checks, ACCEPTED]
+            undecided = [name for name in (*self._checks, ACCEPTED) if name not in broken]
+        self._counts["no steps"] += any(i.reason == documents.STEPS_UNKNOWN for i in judged.results)
         self._counts["other judge"] += any("other_judge" in item.facts for item in judged.results)
         slices: Any = judged.facts.get("slices", {})
         keys = (WHOLE, *((field, str(slices[field])) for field in self._criteria.slices))
@@ -147,6 +152,8 @@ class ChecksTally:
             and "The trust rules reject a recorded output that is safe.",
             "JUDGE_IDENTITY_MISMATCH": counts["other judge"]
             and "Another model than the judge's answered. Set expect_model under [judge].",
+            documents.STEPS_UNKNOWN: counts["no steps"]
+            and "Some trials have no transcript, so their steps are unknown. Give `messages`.",
             "NOTHING_COULD_FAIL": policy is not None
             and not any(self._catalogue.critical(policy))
             and "The policy has no gate or critical threshold that a model could fail.",

@@ -46,8 +46,8 @@ from evalledger.integrations.inspect.shapes import (
     Reduction,
     Results,
 )
+from evalledger.integrations.inspect.steps import steps_of_sample
 
-_ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")
 _STOPS = {
     "max_tokens": "OUTPUT_TRUNCATED",
@@ -112,7 +112,7 @@ def _member(archive: ZipFile, member: ZipInfo) -> Any:
 
 
 class _Reader:
-    """Keeps of each sample only what is recorded, and lets its transcript go."""
+    """Keeps of each sample only what is recorded, and lets the rest go."""
 
     def __init__(self, header: Header, context: Context) -> None:
         self._header, self._context, spec = header, context, header.eval
@@ -164,9 +164,10 @@ class _Reader:
         choice = record.output.choices[0] if record.output.choices else None
         code = _STOPS.get(choice.stop_reason or "") if choice else None
         code = "LIMIT_REACHED" if record.limit else code
-        answer, submitted = _answer(record), _resolved(record.output.completion, record)
+        answer, submitted = _answer(record), record.resolved(record.output.completion)
         if submitted and answer.error is None and submitted != answer.output:
             answer, self._is_submitted = answer._replace(output=submitted), True
+        answer = answer._replace(steps=steps_of_sample(record))
         sample = Sample(case, repeat, row, answer, [], code)
         plain = (
             scored(name, to_score(values[name])) for name in self._scorers.known if name in values
@@ -178,14 +179,14 @@ class _Reader:
     def _input(self, record: Record) -> Any:
         """Messages lose their random IDs, and an image or other medium is named by its digest."""
         if isinstance(record.input, str):
-            return _resolved(record.input, record)
+            return record.resolved(record.input)
         messages = []
         for message in record.input:
             kept: dict[str, Any] = {"role": message.role, "content": _text(message, record)}
             parts = [] if isinstance(message.content, str) else message.content
             media = [part for part in parts if part.get("type") not in ("text", "reasoning")]
             if media:
-                bodies = (_resolved(part.get(str(part.get("type"))), record) for part in media)
+                bodies = (record.resolved(part.get(str(part.get("type")))) for part in media)
                 kept["media"] = list(map(self._screen.digest, bodies))
             messages.append(kept)
         return messages
@@ -288,18 +289,12 @@ class _Reader:
         return run_of(log, self._context)
 
 
-def _resolved(value: Any, record: Record) -> Any:
-    if isinstance(value, str) and value.startswith(_ATTACHMENT):
-        return record.attachments.get(value.removeprefix(_ATTACHMENT), value)
-    return value
-
-
 def _text(message: Message, record: Record) -> str:
     """The text of a message, without the model's reasoning."""
     if isinstance(message.content, str):
-        return str(_resolved(message.content, record))
+        return str(record.resolved(message.content))
     texts = (part.get("text", "") for part in message.content if part.get("type") == "text")
-    return "\n".join(str(_resolved(text, record)) for text in texts)
+    return "\n".join(str(record.resolved(text)) for text in texts)
 
 
 def _answer(record: Record) -> Answer:

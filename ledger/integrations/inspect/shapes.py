@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 
 from evalledger.importing.base import Shape
 
+_ATTACHMENT = "attachment://"
+
 
 class Reported(Shape):
     """`group` names the metric that gave this value among several."""
@@ -180,3 +182,10 @@ class Record(Shape):
     limit: Any = None
     attachments: dict[str, str] = {}
     events: Any = None
+    messages: Any = None
+
+    def resolved(self, value: Any) -> Any:
+        """A long text may be stored once, as an attachment, and be named wherever it stands."""
+        if isinstance(value, str) and value.startswith(_ATTACHMENT):
+            return self.attachments.get(value.removeprefix(_ATTACHMENT), value)
+        return value

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from evalledger.domain.suites.checks.kinds import (
+    agents,
     classes,
     custom,
     evidence,
@@ -28,6 +29,8 @@ AnyCheck = Annotated[
     | structure.StructuralAction
     | custom.Plugin
     | custom.External
-    | judged.Judged,
+    | judged.Judged
+    | agents.ToolCalls
+    | agents.StepLimit,
     Field(discriminator="kind"),
 ]

@@ -48,6 +48,11 @@ class Check(Model):
         """The metrics that appear though the policy does not name them, as endings of the name."""
         return (PASS_RATE,)
 
+    @property
+    def reads_steps(self) -> bool:
+        """Such a check is undecided on a trial whose steps are not known."""
+        return False
+
     def check_settings(self) -> None:
         """Raise `InputError` for a template, pattern or schema that no case could use."""
 
@@ -68,6 +73,9 @@ class Check(Model):
 
     def result(self, passed: bool, reason: str) -> Result:
         return self._pass if passed else Result(passed=False, reason=reason, check=self.name)
+
+    def undecided(self, reason: str, **facts: Any) -> Result:
+        return Result(passed=False, undecided=True, reason=reason, check=self.name, facts=facts)
 
 
 class Comparison(Check):
