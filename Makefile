@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__pycache__/*')
 
-.PHONY: demo test faults bench lint format docs install
+.PHONY: demo test faults bench lint format docs install witness
 
 demo: install
 	@$(BIN)/evalledger demo
@@ -50,4 +50,14 @@ $(VENV)/.dependencies: pyproject.toml constraints.txt
 $(VENV)-peers/.dependencies: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/pip --quiet --disable-pip-version-check install -r $<
+	touch $@
+
+# An independent witness to test against. It needs Python 3.12, which Debian 12 lacks:
+# uv takes one from the PATH or from pyenv, and otherwise downloads one.
+witness: .venv-witness/.dependencies
+
+.venv-witness/.dependencies: tests/support/witness-requirements.txt | $(VENV)/.dependencies
+	PATH="$$PATH$$(printf ':%s' "$$(pyenv root 2>/dev/null)"/versions/*/bin)" \
+		$(BIN)/uv venv --quiet --clear --no-project --python '>=3.12' .venv-witness
+	$(PIP) --python .venv-witness/bin/python install -r $<
 	touch $@

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.inputs import write_evaluation, write_other_formats
 from benchmarks.measure import Bench, cli, duration, heading, row, timed
 from evalledger import Ledger, check_bundle, verify_bundle
+from support.witness import Witness
 
 _SUITE, _RESPONSES = "files/suite.toml", "files/responses.jsonl"
 _WHY = "Measuring"
@@ -20,7 +21,7 @@ def _record_by_hand(ledger: Ledger) -> None:
             run.add(response["case"], output=response["output"])
 
 
-def _features(ledger: Ledger) -> Iterator[tuple[str, Callable[[], object]]]:
+def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[[], object]]]:
     """In an order in which each finds what it needs. One with no command is named in brackets."""
     yield "pin files/cases.csv", lambda: ledger.pin("files/cases.csv")
     for name in ("cases.csv.gz", "cases.parquet", "cases.xlsx"):
@@ -64,6 +65,14 @@ def _features(ledger: Ledger) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "checkpoint", ledger.checkpoint
     yield "prove 7 --out proof", lambda: ledger.prove(7)
     yield "sign-off first --signer qa", lambda: ledger.sign_off("first", signer="qa")
+    yield (
+        f"witness --url {witness.url} --witness-key witness.vkey",
+        lambda: ledger.witness(witness.url, "witness.vkey"),
+    )
+    yield (
+        "verify --witness-key witness.vkey",
+        lambda: ledger.verify(witness_keys=["witness.vkey"]),
+    )
     yield "key rotate", ledger.keys.rotate
     yield "backup --out backup", lambda: ledger.backup("backup")
     yield "rebuild", ledger.rebuild
@@ -83,14 +92,17 @@ def _times(cases: int, *, as_commands: bool) -> dict[str, str]:
     folder.mkdir()
     os.environ["EVALLEDGER_HOME"] = str(folder / "home")
     times = {}
-    with chdir(folder), Ledger.create() as ledger:
+    with chdir(folder), Ledger.create() as ledger, Witness() as witness:
+        witness.add_key(ledger.keys.show().verifier_key)
+        Path("witness.vkey").write_text(witness.key)
         write_evaluation(Path("files"), cases)
         write_other_formats(Path("files/cases.csv"))
-        for command, call in _features(ledger):
+        for command, call in _features(ledger, witness):
+            name = command.replace(witness.url, "URL")
             if not as_commands:
-                times[command] = duration(timed(call))
+                times[name] = duration(timed(call))
             elif not command.startswith("("):
-                times[command] = duration(cli(*command.split()).seconds)
+                times[name] = duration(cli(*command.split()).seconds)
     return times
 
 

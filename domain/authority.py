@@ -105,6 +105,11 @@ class Authority:
     def active(self) -> list[VerifierKey]:
         return [key for key, state in self.keys.items() if state.retired_at is None]
 
+    @property
+    def losses(self) -> list[RollbackAccepted]:
+        """The recoveries in which this ledger gave up events of its own."""
+        return [each for each in self.rollbacks if each.lost_size > each.restored_size]
+
     def check_member(self, attestation: Attestation, *claim: str) -> VerifierKey:
         """As `check_attestation`, for what only a key of this ledger, past or present, may sign."""
         if (key := check_attestation(attestation, *claim)) not in self.keys:

@@ -328,7 +328,7 @@ class SignedOff(Event):
     by: Attestation
 
 
-# The `revocations`, `erasures` and `timestamps` streams
+# The `revocations`, `erasures`, `timestamps` and `witnesses` streams
 
 
 class Revoked(Event):
@@ -357,6 +357,14 @@ class Timestamped(Event):
     topic = "Timestamped.v1"
     checkpoint: str
     reply: str
+
+
+class Witnessed(Event):
+    """An earlier signed `checkpoint`, with the cosignature of the witness whose key is `key`."""
+
+    topic = "Witnessed.v1"
+    key: Name
+    checkpoint: str
 
 
 # Keeping erased cases out, and letting them back
@@ -410,6 +418,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
         Revoked,
         ContentErased,
         Timestamped,
+        Witnessed,
         ErasureTraced,
         Readmitted,
         CaseRestored,

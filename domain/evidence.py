@@ -5,7 +5,7 @@ from typing import Protocol
 
 from evalledger.domain.authority import Authority
 from evalledger.domain.entries import Entry
-from evalledger.domain.proofs.checkpoint import Checkpoint
+from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 
 # Something that a run can be found by, such as `("label", "nightly")`.
 RunKey = tuple[str, ...]
@@ -34,3 +34,11 @@ class Evidence(Protocol):
 
     def excuse(self, entry: Entry) -> str:
         """Why the content of `entry` is absent: `erased` or `withheld`. Raises if it is lost."""
+
+
+class ProvingEvidence(Evidence, Protocol):
+    """Evidence that can also say where in the log its streams end, and what the log extends."""
+
+    def check_extends(self, earlier: Checkpoint) -> None: ...
+
+    def prove_last(self, stream: str) -> InclusionProof: ...

@@ -4,10 +4,12 @@
     signing key    PRIVATE+KEY+NAME+ID+base64(0x01 + seed)
 
 ID is the hex of the first four bytes of SHA-256(NAME + LF + 0x01 + public key).
+A witness's key has another type byte in place of 0x01.
 """
 
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import ClassVar, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -33,11 +35,11 @@ def check_key_name(name: str) -> str:
     return name
 
 
-def _split_key(text: str, kind: str, form: str) -> tuple[str, str, bytes]:
+def _split_key(text: str, key_type: bytes, kind: str, form: str) -> tuple[str, str, bytes]:
     try:
         name, key_id, encoded = text.split("+", 2)
         material = parse_base64(encoded)
-        if material[:1] != _ED25519 or len(material) != 1 + KEY_SIZE:
+        if material[:1] != key_type or len(material) != 1 + KEY_SIZE:
             raise ValueError("not Ed25519")
     except ValueError:
         # The text may be a secret, so neither it nor the cause is kept.
@@ -52,13 +54,16 @@ def _check_id(key: "VerifierKey", key_id: str) -> None:
 
 @dataclass(frozen=True)
 class VerifierKey:
+    TYPE: ClassVar[bytes] = _ED25519
+    KIND: ClassVar[str] = "verifier key"
+
     name: str
     public: bytes
 
     @classmethod
-    def parse(cls, text: str) -> "VerifierKey":
+    def parse(cls, text: str) -> Self:
         name, key_id, public = _split_key(
-            text.strip(_AROUND), "verifier key", "NAME+1a2b3c4d+BASE64"
+            text.strip(_AROUND), cls.TYPE, cls.KIND, "NAME+1a2b3c4d+BASE64"
         )
         key = cls(name, public)
         _check_id(key, key_id)
@@ -66,7 +71,7 @@ class VerifierKey:
 
     @property
     def id(self) -> bytes:
-        return sha256(self.name.encode() + b"\n" + _ED25519 + self.public).digest()[:4]
+        return sha256(self.name.encode() + b"\n" + self.TYPE + self.public).digest()[:4]
 
     def signed(self, message: bytes, signature: bytes) -> bool:
         try:
@@ -76,7 +81,7 @@ class VerifierKey:
         return True
 
     def __str__(self) -> str:
-        return f"{self.name}+{self.id.hex()}+{format_base64(_ED25519 + self.public)}"
+        return f"{self.name}+{self.id.hex()}+{format_base64(self.TYPE + self.public)}"
 
 
 class SigningKey:
@@ -91,7 +96,9 @@ class SigningKey:
     def parse(cls, text: str) -> "SigningKey":
         text = text.strip(_AROUND)
         rest = text.removeprefix(SIGNING_KEY_PREFIX) if text.startswith(SIGNING_KEY_PREFIX) else ""
-        name, key_id, seed = _split_key(rest, "signing key", f"{SIGNING_KEY_PREFIX}NAME+ID+BASE64")
+        name, key_id, seed = _split_key(
+            rest, _ED25519, "signing key", f"{SIGNING_KEY_PREFIX}NAME+ID+BASE64"
+        )
         key = cls(name, seed)
         _check_id(key.verifier, key_id)
         return key

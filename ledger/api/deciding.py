@@ -25,7 +25,7 @@ from evalledger.projections.run import find_run
 from evalledger.recording.datasets import DatasetReference
 from evalledger.sharing.verification import Verification, verify_ledger
 from evalledger.workspace.config import RunOptions
-from evalledger.workspace.opened import FilePath
+from evalledger.workspace.opened import FilePath, witness_key
 
 if TYPE_CHECKING:
     from evalledger.integrations.skillmux.rerank import RerankChoice
@@ -74,14 +74,20 @@ class Deciding(OpenLedger):
         return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
 
     def verify(
-        self, *, require: Level | None = None, tsa_roots: Sequence[FilePath] = ()
+        self,
+        *,
+        require: Level | None = None,
+        tsa_roots: Sequence[FilePath] = (),
+        witness_keys: Sequence[str] = (),
     ) -> Verification:
         """Read every event against the signed root. With `require`, also replay every run.
 
-        Timestamps are checked against the PEM files in `tsa_roots`.
+        Timestamps are checked against the PEM files in `tsa_roots`. Each of `witness_keys` must
+        have cosigned every run.
         A failure's `result` is the `Verification`, which lists the problems.
         """
-        return verify_ledger(self._workspace, require, list(map(Path, tsa_roots)))
+        witnesses = list(map(witness_key, witness_keys))
+        return verify_ledger(self._workspace, require, list(map(Path, tsa_roots)), witnesses)
 
     def void(self, run: str, reason: str) -> annotations.Affected:
         """Stop an attempt from counting at the release gate. It stays on show."""

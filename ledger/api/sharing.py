@@ -12,6 +12,8 @@ from evalledger.projections.notes import SignOff
 from evalledger.sharing.disclosure import Disclosure
 from evalledger.sharing.export import Export, export_bundle
 from evalledger.sharing.timestamps import Timestamp, request_timestamp
+from evalledger.sharing.witnesses import Cosignature, request_cosignature
+from evalledger.workspace import opened
 from evalledger.workspace.opened import FilePath
 
 
@@ -62,6 +64,10 @@ class Sharing(OpenLedger):
     def timestamp(self, url: str, *, tsa_roots: Sequence[FilePath] = ()) -> Timestamp:
         """Get an RFC 3161 token for the checkpoint from the authority at `url`, and record it."""
         return request_timestamp(self._workspace, url, list(map(Path, tsa_roots)))
+
+    def witness(self, url: str, witness_key: str) -> Cosignature:
+        """Have the C2SP witness at `url` cosign the checkpoint, and record its cosignature."""
+        return request_cosignature(self._workspace, url, opened.witness_key(witness_key))
 
     def sign_off(self, run: str, *, signer: str | None = None) -> SignOff:
         """Sign a run that replays, with a key in the signer's name, which is made on first use."""

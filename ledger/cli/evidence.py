@@ -26,6 +26,13 @@ _tsa_roots = click.option(
     help="Fail unless every run replays at this level or a stronger one.",
 )
 @_tsa_roots
+@click.option(
+    "--witness-key",
+    "witness_keys",
+    metavar="KEY",
+    multiple=True,
+    help="Fail unless the witness with this key has cosigned every run. Repeatable.",
+)
 def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     """Check every event of the ledger, or a bundle and its verdicts, against the signed root."""
     session.show_failure = views.show_verification
@@ -169,3 +176,17 @@ def timestamp(session: Session, **arguments: Any) -> Reply:
     return Reply(
         stamp, lambda: say(f"{counted(stamp.size, 'event')} stamped at {stamp.time} ({checked}).")
     )
+
+
+@command(
+    SHARE,
+    "witness",
+    "witness --url https://witness.example.com --witness-key witness.vkey",
+    deciding=True,
+)
+@click.option("--url", required=True, metavar="URL", help="A C2SP witness that knows this ledger.")
+@click.option("--witness-key", required=True, metavar="KEY", help="Its key, as text or in a file.")
+def witness(session: Session, url: str, witness_key: str) -> Reply:
+    """Have a witness cosign the checkpoint. From then on it refuses any other history."""
+    cosigned = session.ledger.witness(url, witness_key)
+    return Reply(cosigned, lambda: say(views.cosignature_text(cosigned), "."))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evalledger import wording
 from evalledger.cli.terminal import Styled, mark, say, table, verdict
+from evalledger.domain.errors import some_of
 
 if TYPE_CHECKING:
     from evalledger.domain.identity import FieldChange
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from evalledger.projections.replay import Replay
     from evalledger.projections.summary import Summary
     from evalledger.sharing.verification import Verification
+    from evalledger.sharing.witnesses import Cosignature
 
 _MOST_SHOWN = 50
 _LONGEST_VALUE = 400
@@ -211,6 +213,15 @@ def show_replays(replays: list[Replay]) -> None:
             say("  ", str(difference))
 
 
+def cosignature_text(each: Cosignature) -> str:
+    seen = f"{each.key.partition('+')[0]} cosigned the first {wording.counted(each.size, 'event')}"
+    if not each.verified:
+        return f"{seen}; unverified: see --witness-key"
+    total = wording.counted(len(each.runs) + len(each.runs_after), "run")
+    left_out = f", but not {some_of(each.runs_after)}" if each.runs_after else ""
+    return f"{seen} at {each.time}, which covers {len(each.runs):,} of {total}{left_out}"
+
+
 def show_verification(result: Verification) -> None:
     if result.problems:
         say(Styled("The evidence is wrong.", "red", bold=True))
@@ -229,6 +240,7 @@ def show_verification(result: Verification) -> None:
     for stamp in result.timestamps:
         state = f"existed by {stamp.time}" if stamp.verified else "unverified: see --tsa-roots"
         facts.append(("timestamp", f"the first {stamp.size:,} events, {state}"))
+    facts += [("witness", cosignature_text(each)) for each in result.witnesses]
     table([], facts, "  ")
     if result.runs:
         say()

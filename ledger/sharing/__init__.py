@@ -1,1 +1,1 @@
-"""Evidence for others: bundles, their verification, and timestamps."""
+"""Evidence for others: bundles, their verification, timestamps and witnesses."""

@@ -9,6 +9,7 @@ from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
+from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.inputs.suites import SuiteReference
 from evalledger.projections.gate.answer import Check
 from evalledger.projections.gate.decision import Gate
@@ -17,12 +18,20 @@ from evalledger.recording.datasets import DatasetReference
 from evalledger.sharing.reader import Bundle, open_bundle
 from evalledger.sharing.verification import Verification, conclude, examine
 from evalledger.workspace.config import RunOptions, load_config
-from evalledger.workspace.opened import FilePath
+from evalledger.workspace.opened import FilePath, witness_key
 
 
-def examine_bundle(bundle: Bundle, tsa_roots: Sequence[Path] = ()) -> Verification:
+def examine_bundle(
+    bundle: Bundle, tsa_roots: Sequence[Path] = (), witnesses: Sequence[WitnessKey] = ()
+) -> Verification:
     result = examine(
-        bundle, bundle.events, [], complete=bundle.complete, replays=True, tsa_roots=tsa_roots
+        bundle,
+        bundle.events,
+        [],
+        complete=bundle.complete,
+        replays=True,
+        tsa_roots=tsa_roots,
+        witnesses=witnesses,
     )
     return result.model_copy(update={"history": bundle.history})
 
@@ -34,18 +43,21 @@ def verify_bundle(
     checkpoint: FilePath | None = None,
     require: Level | None = None,
     tsa_roots: Sequence[FilePath] = (),
+    witness_keys: Sequence[str] = (),
 ) -> Verification:
     """Check a bundle's signatures, members, proofs and chains, then replay each of its runs.
 
-    Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown or
-    a run falls short of `require`. Either carries the `Verification` as its `result`.
+    Raises `EvidenceError` if anything is wrong, and `UnavailableError` if the signer is unknown,
+    a run falls short of `require`, or one of `witness_keys` has not cosigned every run. Either
+    carries the `Verification` as its `result`.
     """
+    witnesses = list(map(witness_key, witness_keys))
     try:
         with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
-            result = examine_bundle(bundle, list(map(Path, tsa_roots)))
+            result = examine_bundle(bundle, list(map(Path, tsa_roots)), witnesses)
     except EvidenceError as error:
         result = Verification(problems=[Problem.of(error)], runs=[])
-    return conclude(result, require)
+    return conclude(result, require, witnesses)
 
 
 def check_bundle(

@@ -14,6 +14,7 @@ from evalledger.domain.proofs.checkpoint import Checkpoint, format_hashes
 from evalledger.domain.proofs.dsse import sign_statement
 from evalledger.projections.gate.related import with_histories, with_sources
 from evalledger.projections.run import RecordedRun, all_runs, find_run
+from evalledger.projections.witnesses import cosigned_checkpoints
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import ALWAYS_DISCLOSED, Disclosed, Disclosure, kind_of
 from evalledger.sharing.timestamps import stamped_checkpoints
@@ -21,7 +22,13 @@ from evalledger.store.files import staged
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 
-_LEDGER_WIDE = (streams.LEDGER, streams.REVOCATIONS, streams.ERASURES, streams.TIMESTAMPS)
+_LEDGER_WIDE = (
+    streams.LEDGER,
+    streams.REVOCATIONS,
+    streams.ERASURES,
+    streams.TIMESTAMPS,
+    streams.WITNESSES,
+)
 _CHUNK_BYTES = 2**18
 
 # Renders the report, given the view, all its runs, the chosen ones and whether it is complete.
@@ -141,7 +148,8 @@ def export_bundle(
             if references is None:
                 writer.add_order()
             stamped = [checkpoint for checkpoint, _ in stamped_checkpoints(snapshot)]
-            earlier = {each.size: each for each in filter(None, [since, *stamped])}
+            cosigned = cosigned_checkpoints(snapshot).values()
+            earlier = {each.size: each for each in filter(None, [since, *stamped, *cosigned])}
             for size in sorted(earlier):
                 snapshot.check_extends(earlier[size])  # The proof is made of unaudited nodes.
                 proof = format_hashes(snapshot.prove_extension(size))

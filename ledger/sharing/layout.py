@@ -6,7 +6,7 @@ events/STREAM.jsonl          the stream's events, exactly as stored, one on each
 proofs/STREAM.tlog-proof     the inclusion of its last event; the chain proves the others
 content/STREAM.jsonl         the content that is disclosed, the pinned rules among it
 order.jsonl                  only in a complete bundle: the streams' turns in the log
-consistency/SIZE             that the log extends a stamped checkpoint, or one that was given
+consistency/SIZE             that the log extends a stamped, cosigned or given checkpoint
 report.html                  the same evidence, for people
 """
 

@@ -8,25 +8,25 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
 from evalledger.domain.events import Timestamped
-from evalledger.domain.evidence import Evidence
+from evalledger.domain.evidence import Evidence, ProvingEvidence
 from evalledger.domain.model import Model
-from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
+from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.encoding import format_base64, parse_base64
 from evalledger.files.text import read_text
+from evalledger.projections.witnesses import runs_under
+from evalledger.sharing.posting import URL_HINT, NoAnswer, post
 from evalledger.store.recorder import format_time
+from evalledger.workspace.config import Settings
 from evalledger.workspace.opened import Workspace
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
-
-_TIMEOUT_SECONDS = 30
-_MAX_REPLY_BYTES = 40_000
 
 
 class Timestamp(Model):
@@ -39,12 +39,6 @@ class Timestamp(Model):
     time: str | None
     verified: bool
     runs: list[str]
-
-
-class ProvingEvidence(Evidence, Protocol):
-    def check_extends(self, earlier: Checkpoint) -> None: ...
-
-    def prove_last(self, stream: str) -> InclusionProof: ...
 
 
 def _tokens() -> ModuleType:
@@ -87,50 +81,25 @@ def _open_token(
     return format_time(token.time), token.chains_to(roots)
 
 
-def _ask_authority(url: str, request: bytes, ca_file: Path | None) -> bytes:
-    import httpx
-
-    from evalledger.providers.tls import tls_context
-
-    headers = {"Content-Type": "application/timestamp-query"}
-    reply = bytearray()
+def _ask_authority(url: str, request: bytes, settings: Settings) -> bytes:
     try:
-        with httpx.stream(
-            "POST",
-            url,
-            content=request,
-            headers=headers,
-            timeout=_TIMEOUT_SECONDS,
-            trust_env=False,
-            verify=tls_context(httpx.URL(url).scheme, ca_file),
-        ) as response:
-            problem = None if response.is_success else f"HTTP {response.status_code}"
-            for chunk in response.iter_bytes():
-                reply += chunk
-                if len(reply) > _MAX_REPLY_BYTES:
-                    problem = problem or f"its reply is over {_MAX_REPLY_BYTES:,} bytes"
-                    break
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise InputError("BAD_URL", "that is not an http or https URL", "Check --url.") from None
-    except httpx.HTTPError as error:
-        # Not the error's own text, which can repeat a URL that holds credentials.
-        problem = type(error).__name__
-    if problem:
+        status, reply = post(url, request, "application/timestamp-query", settings)
+        if not 200 <= status < 300:
+            raise NoAnswer(f"HTTP {status}")
+    except NoAnswer as problem:
         raise UnavailableError(
-            "AUTHORITY_UNAVAILABLE",
-            f"the timestamp authority gave no token: {problem}",
-            "Check --url. If its certificate is from a private authority, set ca_file.",
-        )
-    return bytes(reply)
+            "AUTHORITY_UNAVAILABLE", f"the timestamp authority gave no token: {problem}", URL_HINT
+        ) from None
+    return reply
 
 
 def request_timestamp(workspace: Workspace, url: str, root_files: Sequence[Path]) -> Timestamp:
     roots = read_roots(root_files)
     with workspace.app.snapshot() as snapshot:
         checkpoint = snapshot.checkpoint
-        runs = _runs_under(snapshot, checkpoint.size)
+        runs = runs_under(snapshot, checkpoint.size)
     request = _tokens().request_for(checkpoint.note)
-    reply = _ask_authority(url, request.as_bytes(), workspace.settings.ca_file)
+    reply = _ask_authority(url, request.as_bytes(), workspace.settings)
     try:
         time, verified = _open_token(reply, checkpoint, roots, request.nonce)
         if roots and not verified:
@@ -144,11 +113,6 @@ def request_timestamp(workspace: Workspace, url: str, root_files: Sequence[Path]
         commit.check_extends(checkpoint)
         commit.add([Draft(streams.TIMESTAMPS, event)])
     return Timestamp(size=checkpoint.size, time=time, verified=verified, runs=runs)
-
-
-def _runs_under(evidence: ProvingEvidence, size: int) -> list[str]:
-    runs = evidence.streams(streams.RUNS)
-    return [run.removeprefix(streams.RUNS) for run in runs if evidence.prove_last(run).index < size]
 
 
 def stamped_checkpoints(evidence: Evidence) -> list[tuple[Checkpoint, Timestamped]]:
@@ -169,7 +133,7 @@ def check_timestamps(evidence: ProvingEvidence, roots: list["Certificate"]) -> l
                 problem = f"the timestamp of {checkpoint.size} events is unusable: {error}"
                 raise EvidenceError("BAD_TIMESTAMP", problem) from error
         if verified:
-            runs = _runs_under(evidence, checkpoint.size)
+            runs = runs_under(evidence, checkpoint.size)
         timestamps.append(
             Timestamp(
                 size=checkpoint.size, time=time if verified else None, verified=verified, runs=runs

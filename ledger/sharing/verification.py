@@ -9,11 +9,13 @@ from pydantic import Field
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError, UnavailableError
-from evalledger.domain.evidence import Evidence
+from evalledger.domain.evidence import Evidence, ProvingEvidence
 from evalledger.domain.model import Model
+from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.projections.replay import LEVELS, Level, Replay, replay
 from evalledger.projections.run import RecordedRun, run_ids
-from evalledger.sharing.timestamps import ProvingEvidence, Timestamp, check_timestamps, read_roots
+from evalledger.sharing.timestamps import Timestamp, check_timestamps, read_roots
+from evalledger.sharing.witnesses import Cosignature, check_cosignatures, shortfall
 from evalledger.workspace.opened import Workspace
 
 
@@ -33,6 +35,7 @@ class Verification(Model):
     timestamps: list[Timestamp] = []
     #: The runs that a bundle holds only as the history of its others, and so without their text.
     history: list[str] = []
+    witnesses: list[Cosignature] = []
     runs: list[Replay] | None = Field(None, exclude_if=lambda runs: runs is None)
 
 
@@ -49,12 +52,14 @@ def examine(
     complete: bool,
     replays: bool,
     tsa_roots: Sequence[Path],
+    witnesses: Sequence[WitnessKey],
 ) -> Verification:
     """Go on from integrity to meaning, unless there are `problems` already."""
     # Read first, since checking a timestamp's checkpoint proves nothing about rollback.
-    rollback_checked, runs, timestamps = evidence.rollback_checked, None, []
+    rollback_checked, runs, timestamps, cosignatures = evidence.rollback_checked, None, [], []
     if not problems:
         timestamps = check_timestamps(evidence, read_roots(tsa_roots) if tsa_roots else [])
+        cosignatures = check_cosignatures(evidence, witnesses)
         if replays:
             runs, problems = _replay_all(evidence)
             problems += [
@@ -71,6 +76,7 @@ def examine(
         rollback_checked=rollback_checked,
         complete=complete,
         timestamps=timestamps,
+        witnesses=cosignatures,
         runs=runs,
     )
 
@@ -90,7 +96,9 @@ def _replay_all(evidence: Evidence) -> tuple[list[Replay], list[Problem]]:
     return replays, problems
 
 
-def conclude(result: Verification, require: Level | None) -> Verification:
+def conclude(
+    result: Verification, require: Level | None, witnesses: Sequence[WitnessKey] = ()
+) -> Verification:
     """Raise for wrong evidence first, then for what could not be checked."""
     if result.problems:
         first, more = result.problems[0], len(result.problems) - 1
@@ -103,6 +111,13 @@ def conclude(result: Verification, require: Level | None) -> Verification:
         )
     if not result.signer_trusted:
         raise signer_unknown(str(result.origin), result)
+    if problem := shortfall(result.witnesses, witnesses):
+        raise UnavailableError(
+            "NOT_WITNESSED",
+            problem,
+            "The ledger's owner runs `evalledger witness` after the last run, and then exports.",
+            result=result,
+        )
     for run in result.runs or []:
         if (
             require
@@ -120,7 +135,10 @@ def conclude(result: Verification, require: Level | None) -> Verification:
 
 
 def verify_ledger(
-    workspace: Workspace, require: Level | None, tsa_roots: Sequence[Path] = ()
+    workspace: Workspace,
+    require: Level | None,
+    tsa_roots: Sequence[Path] = (),
+    witnesses: Sequence[WitnessKey] = (),
 ) -> Verification:
     try:
         with workspace.app.inspection() as (snapshot, events, problems):
@@ -131,7 +149,8 @@ def verify_ledger(
                 complete=True,
                 replays=bool(require),
                 tsa_roots=tsa_roots,
+                witnesses=witnesses,
             )
     except EvidenceError as error:
         result = Verification(problems=[Problem.of(error)])
-    return conclude(result, require)
+    return conclude(result, require, witnesses)

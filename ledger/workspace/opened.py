@@ -11,6 +11,7 @@ from typing import Any
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint, as_issued
+from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
 from evalledger.domain.redaction import Redactor
 from evalledger.files.text import read_text
@@ -28,11 +29,20 @@ Progress = Callable[[int, int], None]
 _LONGEST_NOTE = 4000
 
 
-def verifier_key(key: str) -> VerifierKey:
-    """A verifier key, given as its text or as a file that holds it."""
+def _key_text(key: str) -> str:
     words = (key if key.count("+") >= 2 else read_text(Path(key))).split()
     found = [word for word in words if word.count("+") >= 2]
-    return VerifierKey.parse(found[0] if len(found) == 1 else "")
+    return found[0] if len(found) == 1 else ""
+
+
+def verifier_key(key: str) -> VerifierKey:
+    """A verifier key, given as its text or as a file that holds it."""
+    return VerifierKey.parse(_key_text(key))
+
+
+def witness_key(key: str) -> WitnessKey:
+    """A witness's key, given in the same ways."""
+    return WitnessKey.parse(_key_text(key))
 
 
 def load_credentials(

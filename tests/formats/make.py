@@ -20,6 +20,7 @@ from support.authority import timestamp_authority
 from support.provider import Provider
 from support.shared import write_json, write_lines
 from support.suites import answers, yes_suite
+from support.witness import Witness
 
 # What must come out the same for ever. Messages and new fields may change.
 LASTING = ("qualification_id", "verdict", "status", "failed_gates", "evidence")
@@ -97,6 +98,9 @@ def later_statements(ledger):
     ledger.run(yes_suite(), responses=answers("yes", "yes", "yes"), model="m")
     with timestamp_authority() as url:
         ledger.timestamp(url)
+    with Witness() as witness:
+        witness.add_key(ledger.keys.show().keys[-1].verifier_key)
+        ledger.witness(witness.url, witness.key)
 
 
 def lose_an_event():
