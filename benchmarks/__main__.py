@@ -8,13 +8,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import appending, features, inspect_logs, live, scale
+from benchmarks import appending, features, inspect_logs, large_logs, live, scale
 from benchmarks.measure import Bench
 
 GROUPS = {
     "append": appending.measure,
     "scale": scale.measure,
     "inspect": inspect_logs.measure,
+    "large-logs": large_logs.measure,
     "live": live.measure,
     "features": features.measure,
 }

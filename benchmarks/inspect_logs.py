@@ -75,5 +75,5 @@ def _compare(bench: Bench, samples: int, rescore_target: float) -> None:
 def measure(bench: Bench) -> None:
     comparisons("Inspect's logs", "Inspect")
     Path("includes.toml").write_text(_INCLUDES, encoding="utf-8")
-    _compare(bench, bench.scaled(2000), rescore_target=10)
+    _compare(bench, bench.scaled(2000), rescore_target=20)
     _compare(bench, bench.scaled(100), rescore_target=2)

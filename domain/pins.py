@@ -7,7 +7,7 @@ and the public digest is still the SHA-256 of the pieces put back together.
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -115,7 +115,7 @@ class DatasetHasher:
 class Dataset:
     pin: Pin
     header: dict[str, Any]
-    rows: list[Row]
+    rows: Sequence[Row]
     base: Pin | None
 
     @classmethod

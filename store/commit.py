@@ -1,7 +1,6 @@
 """One transaction that appends: events, content, tree nodes and the checkpoint that signs them."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from eventsourcing.application import Application
@@ -16,6 +15,7 @@ from evalledger.store.tip import Growth, Tip
 
 # More live models than this would keep the garbage collector busy.
 _EVENTS_PER_SAVE = 256
+_BYTES_PER_SAVE = 2**23
 
 
 class _Page(NamedTuple):
@@ -47,8 +47,14 @@ class Commit(Snapshot):
 
     def add(self, drafts: Iterable[Draft]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        remaining = iter(drafts)
-        while page := list(islice(remaining, _EVENTS_PER_SAVE)):
+        page, size = list[Draft](), 0
+        for draft in drafts:
+            page.append(draft)
+            size += len(draft.content or b"")
+            if len(page) == _EVENTS_PER_SAVE or size > _BYTES_PER_SAVE:
+                self.save(list(self._placed(page)))
+                page, size = [], 0
+        if page:
             self.save(list(self._placed(page)))
 
     def save(self, events: list[Placed]) -> None:

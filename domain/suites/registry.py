@@ -43,7 +43,18 @@ _FAMILIES = [
         },
     ),
     Family("checks", rules=("checks.v1",)),
-    Family("imported", rules=("inspect.v1", "promptfoo.v1", "lm-eval.v1"), is_of_tools=True),
+    Family(
+        "imported",
+        rules=(
+            "inspect.v1",
+            "promptfoo.v1",
+            "lm-eval.v1",
+            "pydantic-evals.v1",
+            "deepeval.v1",
+            "table.v1",
+        ),
+        is_of_tools=True,
+    ),
     Family(
         "routing",
         rules=("routing.v1",),

@@ -50,6 +50,11 @@ def _show_imported(result: "Imported") -> None:
 @click.option("--policy", type=click.Path(), help="A policy to gate the runs by.")
 @options.subject
 @options.tags
+@click.option(
+    "--mapping",
+    type=click.Path(),
+    help="For any table of results: a TOML file that names its columns.",
+)
 @options.test_data
 def import_files(session: Session, paths: tuple[str, ...], **arguments: Any) -> Reply:
     """Record the runs in other tools' files, recomputing all that the files allow."""

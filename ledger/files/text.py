@@ -10,7 +10,7 @@ import webencodings
 
 from evalledger.domain.documents import parse_json
 from evalledger.domain.errors import InputError
-from evalledger.files.unpacking import MAX_FILE_BYTES, read_unpacked
+from evalledger.files.unpacking import MAX_FILE_BYTES, read_unpacked, unpacked_pieces
 
 _NOT_TEXT = {
     "a zip file or an xlsx workbook": rb"PK\x03\x04",
@@ -31,21 +31,45 @@ def read_text(
 ) -> str:
     """A byte order mark decides the encoding where there is one."""
     data = read_unpacked(path, limit)
-    for kind, signature in _NOT_TEXT.items():
-        if re.match(signature, data):
-            advice = "Use CSV, JSON, Parquet or xlsx, plain or gzipped, with a suffix to match."
-            raise InputError("NOT_TEXT", f"{path} is not text: it is {kind}", advice)
+    _refuse_other_kinds(data, path)
     try:
         text: str = webencodings.decode(data, encoding, errors="strict")[0]
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            "BAD_ENCODING",
-            f"{path}, line {line}: not {encoding.upper()} text; "
-            "it may be in another encoding, such as Windows-1252",
-            hint,
-        ) from error
+        raise _bad_encoding(path, error, encoding, hint) from error
     return text
+
+
+def text_pieces(path: Path) -> Iterator[str]:
+    """As `read_text`, a piece at a time."""
+    decoder, lines = webencodings.IncrementalDecoder("utf-8", errors="strict"), 0
+    try:
+        for number, data in enumerate(unpacked_pieces(path)):
+            if not number:
+                _refuse_other_kinds(data, path)
+            yield decoder.decode(data)
+            lines += data.count(b"\n")
+        yield decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        raise _bad_encoding(path, error, "utf-8", "Save it as UTF-8.", lines) from error
+
+
+def _refuse_other_kinds(start: bytes, path: Path) -> None:
+    for kind, signature in _NOT_TEXT.items():
+        if re.match(signature, start):
+            advice = "Use CSV, JSON, Parquet or xlsx, plain or gzipped, with a suffix to match."
+            raise InputError("NOT_TEXT", f"{path} is not text: it is {kind}", advice)
+
+
+def _bad_encoding(
+    path: Path, error: UnicodeDecodeError, encoding: str, hint: str, lines_before: int = 0
+) -> InputError:
+    line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+    return InputError(
+        "BAD_ENCODING",
+        f"{path}, line {line}: not {encoding.upper()} text; "
+        "it may be in another encoding, such as Windows-1252",
+        hint,
+    )
 
 
 def read_json(path: Path) -> Any:

@@ -4,7 +4,10 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import IO
 
 from evalledger.domain.errors import InputError
 
@@ -12,6 +15,7 @@ MAX_FILE_BYTES = 2**30
 # Packed data may always expand to the first of these, and beyond it by the ratio.
 FREE_UNPACKED_BYTES = 2**28
 MAX_EXPANSION_RATIO = 200
+_PIECE_BYTES = 2**18
 _GZIP = b"\x1f\x8b"
 _LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/v1\s")
 
@@ -29,8 +33,12 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     except OSError as error:
         raise unreadable(path, error) from error
     if max(size, len(data)) > limit:
-        raise InputError("FILE_TOO_LARGE", f"{path} is over {limit:,} bytes", "Use a smaller file.")
+        raise _too_large(path, limit)
     return data
+
+
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError("FILE_TOO_LARGE", f"{path} is over {limit:,} bytes", "Use a smaller file.")
 
 
 def format_suffix(path: Path) -> str:
@@ -53,7 +61,31 @@ def expands_too_far(path: Path, limit: int) -> InputError:
 def read_unpacked(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     data = read_bytes(path, limit)
     if data.startswith(_GZIP):
-        data = _gunzip(data, path, min(limit, unpacked_limit(len(data))))
+        limit = min(limit, unpacked_limit(len(data)))
+        with _gunzipped(io.BytesIO(data), path, limit) as (file, size):
+            data = file.read(size)
+    return _unless_pointer(data, path)
+
+
+def unpacked_pieces(path: Path) -> Iterator[bytes]:
+    """As `read_unpacked`, a piece at a time. The file must be one that can be read twice."""
+    try:
+        with path.open("rb") as raw:
+            if (size := raw.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
+                raise _too_large(path, MAX_FILE_BYTES)
+            raw.seek(0)
+            is_packed = raw.peek(len(_GZIP)).startswith(_GZIP)
+            plain = nullcontext((raw, size))
+            with (
+                _gunzipped(raw, path, unpacked_limit(size)) if is_packed else plain as (file, size)
+            ):
+                yield _unless_pointer(file.read(_PIECE_BYTES), path)
+                yield from (file.read(_PIECE_BYTES) for _ in range(size // _PIECE_BYTES))
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def _unless_pointer(data: bytes, path: Path) -> bytes:
     if _LFS_POINTER.match(data):
         raise InputError(
             "LFS_POINTER",
@@ -63,14 +95,15 @@ def read_unpacked(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
-def _gunzip(packed: bytes, path: Path, limit: int) -> bytes:
+@contextmanager
+def _gunzipped(packed: IO[bytes], path: Path, limit: int) -> Iterator[tuple[gzip.GzipFile, int]]:
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             # Seeking measures it without holding it. The size that it declares may be false.
             if (size := file.seek(limit + 1)) > limit:
                 raise expands_too_far(path, limit)
             file.seek(0)
-            return file.read(size)
+            yield file, size
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             "BAD_GZIP", f"{path} is a damaged gzip file: {error}", "Fetch or pack it again."

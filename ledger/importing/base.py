@@ -14,6 +14,7 @@ from evalledger.domain.model import Model, ModelT, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.redaction import Redactor
 from evalledger.importing.files import AS_WRITTEN, SourceFile
+from evalledger.importing.spool import Spool
 from evalledger.projections.summary import Summary
 from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Job
@@ -33,6 +34,8 @@ class Context:
     ships: dict[str, Any] = field(default_factory=dict)
     #: The files that have been read as a part of another's runs.
     taken: set[Path] = field(default_factory=set)
+    #: For the samples of the file in hand.
+    spool: Spool = field(default_factory=Spool)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Other tools' files. Their JSON is read as those tools write it, bare NaN included."""
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,54 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.domain.model import MAX_SAFE_INTEGER
-from evalledger.files.text import read_json, read_text
+from evalledger.files.text import read_json, text_pieces
 from evalledger.files.unpacking import unreadable
+from evalledger.importing.streaming import AS_WRITTEN, parse_values
 
-AS_WRITTEN = "Use the file as the tool wrote it."
-_LONGEST_SAFE_LITERAL = len(str(-MAX_SAFE_INTEGER))
-_LONGEST_BARE_WORD = 24
+__all__ = ["AS_WRITTEN", "SourceFile"]
+
 _START_BYTES = 2**16
-_VALUE = re.compile(r"[^ \t\r\n]")
+# Where some tool's log has an array that grows with its samples.
+_LONG = [
+    ("samples",),
+    ("samples", "*"),
+    ("reductions", "*", "samples"),
+    ("results",),
+    ("results", "results"),
+    ("table", "body"),
+    ("results", "table", "body"),
+    ("config", "tests"),
+]
 # A member that the start of some log has.
 _LOG_MARK = re.compile(
     rb'"(?:eval|evalId|results|promptIdx|doc_id|schema_version|qualification\w*)"\s*:'
 )
-
-
-def _integer(literal: str) -> int | str:
-    """An integer that other readers would round is kept as its digits."""
-    if len(literal) <= _LONGEST_SAFE_LITERAL and abs(number := int(literal)) <= MAX_SAFE_INTEGER:
-        return number
-    return literal
-
-
-_DECODER = json.JSONDecoder(parse_int=_integer)
-
-
-def parse_values(text: str) -> Iterator[Any]:
-    """The one value of a JSON file, or each value of a JSON Lines file."""
-    end = 0
-    while start := _VALUE.search(text, end):
-        try:
-            value, end = _DECODER.raw_decode(text, start.start())
-        except RecursionError:
-            raise InputError("BAD_JSON", "it is nested too deeply", AS_WRITTEN) from None
-        except json.JSONDecodeError as error:
-            rest = text[error.pos :].rstrip()
-            is_cut = error.msg.startswith("Unterminated") or (
-                len(rest) < _LONGEST_BARE_WORD and not re.search(r"[\s\]}]", rest)
-            )
-            if is_cut and start[0] in "{[":
-                raise InputError(
-                    "TRUNCATED_FILE",
-                    f"line {error.lineno}: the JSON is truncated, and ends in mid-value",
-                    "Copy the file again, or wait until the tool has finished writing it.",
-                ) from error
-            raise InputError(
-                "BAD_JSON", f"line {error.lineno}: not valid JSON: {error.msg}", AS_WRITTEN
-            ) from error
-        yield value
 
 
 @dataclass
@@ -90,10 +63,11 @@ class SourceFile:
         return self.path.suffix.lower() == ".eval" or _LOG_MARK.search(self.start) is not None
 
     def values(self) -> Iterator[Any]:
-        text = read_text(self.path)
         try:
-            yield from parse_values(text)
+            yield from parse_values(text_pieces(self.path), _LONG)
         except InputError as error:
+            if error.code not in ("BAD_JSON", "TRUNCATED_FILE"):
+                raise
             raise error.at(self.path) from error
 
     @cached_property

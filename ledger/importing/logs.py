@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
-from evalledger.domain.documents import digest, utf16_order
+from evalledger.domain.documents import canonical, digest, utf16_order
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
     MAX_REPEATS,
@@ -20,7 +20,15 @@ from evalledger.domain.events import (
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric, spelt
 from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
-from evalledger.domain.pins import MAX_CASES, Dataset, Document, Pin, digest_of_ids
+from evalledger.domain.pins import (
+    MAX_CASES,
+    Dataset,
+    DatasetHasher,
+    Document,
+    Pin,
+    Row,
+    digest_of_ids,
+)
 from evalledger.domain.policy import WRONG_SCORES, Limitation
 from evalledger.domain.reasoning import answer_in
 from evalledger.domain.suites.base import Case
@@ -32,6 +40,7 @@ from evalledger.importing.base import Context, ImportedRun
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.privacy import Screen, number, storable
 from evalledger.importing.rescoring import public_scorers, unrepeatable
+from evalledger.importing.spool import Spool, Spooled
 from evalledger.inputs.policies import require_metrics
 from evalledger.projections.outcome import CONTRADICTION
 from evalledger.recording.declaration import Declaration
@@ -74,7 +83,7 @@ class Log:
     model: str
     settings: dict[str, Any]
     screen: Screen
-    samples: list[Sample]
+    samples: Sequence[Sample]
     reported: dict[str, float | None] = field(default_factory=dict)
     figures: list[Figure] = field(default_factory=list)
     secondary: set[str] = field(default_factory=set)
@@ -120,6 +129,11 @@ def usage_of(counts: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, i
     return {name: int(n) for name, n in given.items() if 0 < n <= MAX_SAFE_INTEGER} or None
 
 
+def milliseconds(seconds: Any) -> float | None:
+    given = number(seconds)
+    return round(given * 1000, 3) if given and 0 < given < MAX_SAFE_INTEGER / 1000 else None
+
+
 def insufficient(code: str, message: str, count: int | None = None) -> Limitation:
     return Limitation(code=code, message=message, count=count, insufficient=True)
 
@@ -133,23 +147,42 @@ def scores_edited(count: int) -> Limitation:
     return Limitation(code="SCORES_EDITED", message=message, count=count)
 
 
-def _remarks(log: Log) -> Iterator[Limitation]:
+class _Survey:
+    """All that one reading of the samples tells. `places` has each trial's place among them."""
+
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        self.places: dict[tuple[str, int], int] = {}
+        self.first_places: dict[str, int] = {}
+        self.models: Counter[str | None] = Counter()
+        self.infinite, self.has_wrong_scores = 0, False
+        for place, sample in enumerate(samples):
+            if self.places.setdefault((sample.case, sample.repeat), place) != place:
+                problem = f"it has sample {sample.case!r} twice"
+                raise InputError("DUPLICATE_CASE", problem, AS_WRITTEN)
+            self.first_places.setdefault(sample.case, place)
+            if sample.answer.error is None:
+                self.models[sample.answer.model] += 1
+            self.infinite += any(math.isinf(item.score or 0) for item in sample.items)
+            self.has_wrong_scores |= any(GIVES in item.facts for item in sample.items)
+
+
+def _remarks(log: Log, survey: _Survey) -> Iterator[Limitation]:
     yield from log.limitations
     if 0 < log.cases_run < log.cases_in_all:
         message = f"It ran only {log.cases_run:,} of {log.cases_in_all:,} samples in its dataset."
         left_out = log.cases_in_all - log.cases_run
         yield Limitation(code="SAMPLES_LEFT_OUT", message=message, count=left_out)
-    if count := sum(any(math.isinf(i.score or 0) for i in each.items) for each in log.samples):
+    if count := survey.infinite:
         message = f"{count:,} of {len(log.samples):,} samples have an infinite score."
         yield Limitation(code="SCORES_INFINITE", message=message, count=count)
 
 
 def run_of(log: Log, context: Context) -> ImportedRun:
     name = log.screen.name(log.task)
-    trials = _by_trial(log.samples)
-    rows = {sample.case: sample.row for sample in reversed(trials.values())}
+    survey = _Survey(log.samples)
+    trials = survey.places
     # In order of ID, so that a shuffled run pins the same dataset.
-    cases = sorted(rows, key=lambda case: (len(case), utf16_order(case)))
+    cases = sorted(survey.first_places, key=lambda case: (len(case), utf16_order(case)))
     repeats = 1 + max((repeat for _, repeat in trials), default=0)
     if repeats > MAX_REPEATS:
         raise InputError("BAD_IMPORT", f"it has over {MAX_REPEATS:,} epochs", AS_WRITTEN)
@@ -157,11 +190,12 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         raise InputError("BAD_IMPORT", f"few of its {repeats:,} epochs have samples", AS_WRITTEN)
     figures = [] if log.lacks_samples else log.figures
     gaps = list(_gaps(log, len(cases), {figure.name for figure in figures}, context.policy))
-    runtime, remarks = _runtime(log), list(_remarks(log))
-    pinned = {case: log.screen.content(rows[case]) for case in cases}
+    runtime, remarks = _runtime(log, survey.models), list(_remarks(log, survey))
+    rows = ({**log.samples[survey.first_places[case]].row, "id": case} for case in cases)
+    dataset = _dataset(log, name, rows, context.spool)
     declared = Declaration(
         suite=ImportedSuite(log.rules, name, _documents(log, name, figures, context.policy)),
-        dataset=_dataset(log, name, [{**pinned[case], "id": case} for case in cases]),
+        dataset=dataset,
         runtime=runtime,
         plan=Plan(
             cases=max(len(cases), log.cases_run if log.lacks_samples else 0),
@@ -177,16 +211,17 @@ def run_of(log: Log, context: Context) -> ImportedRun:
 
     def work() -> Iterator[Job | TotalsReported]:
         yield from _totals(log, runtime, [*remarks, *gaps])
-        for case in cases:
+        for row in dataset.rows if isinstance(dataset, Dataset) else ():
+            case, pinned = row.id, row.parse()
             for repeat in range(repeats):
-                if sample := trials.get((case, repeat)):
-                    yield job_of(sample, pinned[case], runtime, log.screen)
+                if (place := trials.get((case, repeat))) is not None:
+                    yield job_of(log.samples[place], pinned, runtime, log.screen)
                 elif not log.lacks_samples:
                     absent = Sample(case, repeat, {}, _NOT_RUN, [])
                     yield job_of(absent, {}, runtime, log.screen)
 
     findings = [each.code for each in remarks] + ["SUBMITTED"] * log.is_submitted
-    if any(GIVES in item.facts for sample in log.samples for item in sample.items):
+    if survey.has_wrong_scores:
         findings.append(WRONG_SCORES)
     findings += ["STEPS"] * any(each.answer.steps for each in log.samples)
     return ImportedRun(
@@ -197,14 +232,6 @@ def run_of(log: Log, context: Context) -> ImportedRun:
         redactor=log.screen.redactor,
         started_at=log.started_at,
     )
-
-
-def _by_trial(samples: list[Sample]) -> dict[tuple[str, int], Sample]:
-    trials: dict[tuple[str, int], Sample] = {}
-    for sample in samples:
-        if trials.setdefault((sample.case, sample.repeat), sample) is not sample:
-            raise InputError("DUPLICATE_CASE", f"it has sample {sample.case!r} twice", AS_WRITTEN)
-    return trials
 
 
 def _gaps(log: Log, cases: int, known: set[str], policy: Document | None) -> Iterator[Limitation]:
@@ -223,9 +250,8 @@ def _gaps(log: Log, cases: int, known: set[str], policy: Document | None) -> Ite
         yield insufficient("AGGREGATION_UNKNOWN", message, len(unknown))
 
 
-def _runtime(log: Log) -> Runtime:
+def _runtime(log: Log, names: Counter[str | None]) -> Runtime:
     """An API answers an alias with a dated name, so the commonest name back is the expected one."""
-    names = Counter(each.answer.model for each in log.samples if each.answer.error is None)
     model = log.screen.model(log.model)
     expected = log.screen.model(
         max(names, key=lambda n: (names[n], n or ""), default=None) or model
@@ -250,11 +276,14 @@ def _documents(
     return documents | ({"policy": policy} if policy else {})
 
 
-def _dataset(log: Log, name: str, rows: list[dict[str, Any]]) -> Dataset | Pin:
-    if rows:
-        return Dataset.of(rows, name)
-    unseen = digest({"task": name, "cases": log.cases_run})
-    return Pin(kind="dataset", name=name, version=unseen, digest=unseen)
+def _dataset(log: Log, name: str, cases: Iterable[dict[str, Any]], spool: Spool) -> Dataset | Pin:
+    hasher, rows = DatasetHasher({}), Spooled[Row](spool)
+    for case in cases:
+        hasher.add(body := canonical(log.screen.content(case)))
+        rows.append(Row(case["id"], body))
+    found = hasher.digest() if rows else digest({"task": name, "cases": log.cases_run})
+    pin = Pin(kind="dataset", name=name, version=found, digest=found)
+    return Dataset(pin, {}, rows, None) if rows else pin
 
 
 def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterator[TotalsReported]:
@@ -269,9 +298,9 @@ def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterat
 
 
 def job_of(sample: Sample, pinned: Mapping[str, Any], runtime: Runtime, screen: Screen) -> Job:
-    """`pinned` is the sample's case as the dataset holds it, less the ID."""
+    """`pinned` is the sample's case as the dataset holds it."""
     case, repeat, row, answer, items, code, facts, is_altered = sample
-    if row != pinned:
+    if {**row, "id": case} != {**pinned, "id": case}:
         items = list(map(unrepeatable, items))
     # Text goes as it is, since content can hold what a canonical form cannot.
     output = answer.output if isinstance(answer.output, str) else storable(answer.output)

@@ -13,6 +13,7 @@ from evalledger.domain.model import Model
 from evalledger.domain.policy import WRONG_SCORES
 from evalledger.importing.base import Context, ImportedRun, Importer, SourceFile, reading
 from evalledger.importing.foresight import is_policy_earlier
+from evalledger.importing.spool import Spool
 from evalledger.inputs.policies import read_policy
 from evalledger.inputs.subjects import what_ships, with_subject
 from evalledger.projections.outcome import CONTRADICTION
@@ -24,6 +25,8 @@ from evalledger.store.commit import Commit
 from evalledger.workspace.opened import Progress, Workspace
 
 _LOG_SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson")
+# By tool, or the one that the user has chosen for every file.
+Importers = Mapping[str, Importer] | Importer
 
 logger = logging.getLogger("evalledger")
 
@@ -43,7 +46,7 @@ class Imported(Model):
 
 def import_files(
     workspace: Workspace,
-    importers: Mapping[str, Importer],
+    importers: Importers,
     paths: Sequence[Path],
     *,
     label: str | None,
@@ -86,7 +89,7 @@ def import_files(
 
 
 def _found(
-    importers: Mapping[str, Importer],
+    importers: Importers,
     paths: Sequence[Path],
     context: Context,
     passed_over: list[str],
@@ -103,14 +106,16 @@ def _found(
                 is_known = True
                 continue
             source = SourceFile(file, is_named=not is_folder)
-            if (runs := _recognise(importers.values(), source, context)) is None:
+            if (runs := _recognise(importers, source, replace(context, spool=Spool()))) is None:
                 passed_over.append(str(file))
                 continue
             is_known = True
             yield from ((file, _settled(run, source, context)) for run in runs)
         if not is_known:
             problem = "holds no file that can" if is_folder else "is in no format that can"
-            hint = f"Logs of these tools can be: {', '.join(importers)}."
+            hint = "Name the table itself."
+            if isinstance(importers, Mapping):
+                hint = f"These tools' logs can: {', '.join(importers)}. A table needs --mapping."
             raise InputError("UNKNOWN_FORMAT", f"{path} {problem} be imported", hint)
 
 
@@ -126,8 +131,10 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _recognise(
-    importers: Iterable[Importer], source: SourceFile, context: Context
+    importers: Importers, source: SourceFile, context: Context
 ) -> Iterable[ImportedRun] | None:
+    if not isinstance(importers, Mapping):
+        return importers(source, context)
     suffix, is_named = source.path.suffix.lower(), source.is_named
     if not is_named and suffix not in _LOG_SUFFIXES:
         return None
@@ -140,7 +147,7 @@ def _recognise(
         if is_foreign and not (is_named and suffix in _LOG_SUFFIXES):
             return None
         raise
-    found = (importer(source, context) for importer in importers)
+    found = (importer(source, context) for importer in importers.values())
     return next((runs for runs in found if runs is not None), None)
 
 

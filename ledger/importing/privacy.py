@@ -6,7 +6,7 @@ looks like a secret in the rest of it is hidden wherever else in the log it turn
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from evalledger.domain.documents import MAX_DEPTH, digest, format_content, well_formed
@@ -77,9 +77,14 @@ class Screen:
     """
 
     def __init__(
-        self, redactor: Redactor, connection: Any = None, other: Any = None, public: str = ""
+        self,
+        redactor: Redactor,
+        connection: Any = None,
+        other: Iterable[Any] = (),
+        public: str = "",
     ) -> None:
-        held = {text for text, named in _strings(storable(other)) if named and _TOKEN.match(text)}
+        found = (pair for each in other for pair in _strings(storable(each, 1)))
+        held = {text for text, named in found if named and _TOKEN.match(text)}
         for text, named in _strings(storable(connection)):
             word = text.rpartition(" ")[2]
             if _TOKEN.fullmatch(word) or (named and _NAMED_SECRET.fullmatch(word)):

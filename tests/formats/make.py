@@ -75,7 +75,18 @@ def imports(ledger):
     query |= {"recall_settings": {"k_lexical": 5, "k_vector": 5, "k_rerank": 5}}
     counts = {"queries": 1, "judged_queries": 1, "unjudged_queries": 0}
     routing = {**counts, "lexical": {"mrr": 1}, "hybrid": {"mrr": 1}, "cases": [query]}
+    deep = {"name": "a", "input": "Hi", "actualOutput": "yes", "success": True}
+    case = {"name": "a", "inputs": "Hi", "output": "yes", "assertions": {"ok": {"value": True}}}
+    Path("mapping.toml").write_text('name = "t"\n[columns]\noutput = "a"\nscores = ["ok"]\n')
+    table = write_lines(Path("table.jsonl"), [{"a": "yes", "ok": True}])
+    ledger.import_files(table, mapping="mapping.toml")
+    scores = {"scores": {"match": {"value": "C"}}}
+    matched = logs.inspect_log([logs.sample(1, "C") | scores], scorers=[{"name": "match"}])
     ledger.import_files(
+        write_json(Path("matched.json"), matched),
+        write_json(Path("asserted.json"), logs.promptfoo_file([logs.promptfoo_row(0, True)])),
+        write_json(Path("deep.json"), {"testCases": [deep], "metricsScores": []}),
+        write_json(Path("report.json"), {"name": "hi", "cases": [case], "failures": []}),
         write_json(Path("inspect.json"), inspect_log),
         write_lines(Path("promptfoo.jsonl"), [row | {"testIdx": 0, "namedScores": {}}]),
         write_lines(Path("samples_quiz_2027-01-01T00-00-00.000000.jsonl"), [harness_row]),

@@ -1,32 +1,33 @@
 """Inspect's logs: one JSON object, or a `.eval` zip that is read one sample at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Result
-from evalledger.domain.model import MAX_SAFE_INTEGER
 from evalledger.domain.policy import Limitation
 from evalledger.domain.suites.imported.suite import EXCLUDED
 from evalledger.domain.trials import Answer
 from evalledger.files.archives import ZIP_FAULTS, open_zip, read_member
 from evalledger.importing.base import Context, ImportedRun, SourceFile, moment, parse, reading
-from evalledger.importing.files import parse_values
 from evalledger.importing.logs import (
     Log,
     Sample,
     edited,
     insufficient,
+    milliseconds,
     noted,
     run_of,
     scored,
     scores_edited,
     usage_of,
 )
-from evalledger.importing.privacy import Screen, number
+from evalledger.importing.privacy import Screen
+from evalledger.importing.spool import ARRAYS, Spooled
+from evalledger.importing.streaming import parse_values
 from evalledger.integrations.inspect import transcripts
 from evalledger.integrations.inspect.figures import (
     Figures,
@@ -43,6 +44,7 @@ from evalledger.integrations.inspect.shapes import (
     Header,
     Message,
     Record,
+    ReducedScore,
     Reduction,
     Results,
 )
@@ -76,10 +78,17 @@ def read_inspect(source: SourceFile, context: Context) -> list[ImportedRun] | No
         return [reader.run(lambda: log.get("reductions"))]
 
 
-def _listed(value: Any) -> list[Any]:
-    if not isinstance(value, list | None):
+def _listed(value: Any) -> Sequence[Any]:
+    if not (value is None or isinstance(value, ARRAYS)):
         raise InputError("BAD_IMPORT", "its samples or reductions are not a list")
     return value or []
+
+
+def _reduction(value: Any) -> Reduction:
+    """Without the text that its scores repeat."""
+    if isinstance(value, dict) and isinstance(scores := value.get("samples"), Spooled):
+        value = value | {"samples": [parse(ReducedScore, each) for each in scores]}
+    return parse(Reduction, value)
 
 
 def _read_zip(source: SourceFile, context: Context) -> list[ImportedRun] | None:
@@ -108,7 +117,7 @@ def _read_zip(source: SourceFile, context: Context) -> list[ImportedRun] | None:
 
 def _member(archive: ZipFile, member: ZipInfo) -> Any:
     with reading(member.filename):
-        return next(parse_values(read_member(archive, member).decode()), None)
+        return next(parse_values([read_member(archive, member).decode()]), None)
 
 
 class _Reader:
@@ -129,7 +138,8 @@ class _Reader:
             public=f"{spec.task} {spec.model}",
         )
         self._metadata_keys = metadata_keys(self._results.scores)
-        self._samples: list[Sample] = []
+        self._samples = Spooled[Sample](context.spool)
+        self._failed: list[bool] = []
         self._scored: list[Scored] = []
         self._graders: set[str] = set()
         self._is_submitted = False
@@ -174,6 +184,7 @@ class _Reader:
         )
         items = [self._scorers.rescored(item, record, sample) for item in plain]
         self._samples.append(sample._replace(items=items))
+        self._failed.append(answer.error is not None)
         self._starts.append(moment(record.started_at))
 
     def _input(self, record: Record) -> Any:
@@ -193,10 +204,10 @@ class _Reader:
 
     def _forget_uncounted_scores(self) -> None:
         """Whether the scores of a failed sample count depends on Inspect's version."""
-        pairs = list(zip(self._samples, self._scored, strict=True))
+        pairs = list(zip(self._failed, self._scored, strict=True))
         for scorer, entry in {entry.source: entry for entry in self._results.scores}.items():
-            sound = {s.case for s, of in pairs if scorer in of.values and not s.answer.error}
-            failed = [of for s, of in pairs if scorer in of.values and s.answer.error]
+            sound = {of.case for has_failed, of in pairs if scorer in of.values and not has_failed}
+            failed = [of for has_failed, of in pairs if scorer in of.values and has_failed]
             counted = (entry.scored_samples or 0) + (entry.unscored_samples or 0)
             adds_cases = any(each.case not in sound for each in failed)
             if entry.scored_samples is None or (adds_cases and counted == len(sound)):
@@ -229,8 +240,7 @@ class _Reader:
         if self._header.is_complete and not results.early_stopping:
             planned = len(spec.dataset.sample_ids or []) * (spec.config.epochs or 1)
             return len(self._samples) < max(results.total_samples, planned)
-        sound = sum(sample.answer.error is None for sample in self._samples)
-        return sound < results.completed_samples
+        return self._failed.count(False) < results.completed_samples
 
     def _limitations(self) -> Iterator[Limitation]:
         status = self._header.status
@@ -250,20 +260,21 @@ class _Reader:
     def run(self, read_reductions: Callable[[], Any]) -> ImportedRun:
         @cache
         def reductions() -> list[Reduction]:
-            return [parse(Reduction, each) for each in _listed(read_reductions())]
+            return list(map(_reduction, _listed(read_reductions())))
 
         self._forget_uncounted_scores()
         spec, screen = self._header.eval, self._screen
         figures = Figures(self._header, self._scored, reductions, screen)
-        samples = [
+        finished = (
             sample._replace(
                 items=list(self._items(of, sample.items)),
                 facts={screen.name(k): figures.group_ids[text] for k, text in of.metadata.items()},
             )
             for sample, of in zip(self._samples, self._scored, strict=True)
-        ]
+        )
+        samples = Spooled(self._context.spool, finished)
         limit = spec.config.limit if type(spec.config.limit) is int else 0
-        epochs = spec.config.epochs or max((1 + each.repeat for each in samples), default=1)
+        epochs = spec.config.epochs or max((1 + each.repeat for each in self._scored), default=1)
         cases_run = self._results.total_samples // epochs
         log = Log(
             rules="inspect.v1",
@@ -279,7 +290,7 @@ class _Reader:
             lacks_samples=self._lacks_samples() or not samples,
             cases_run=max(cases_run, len(spec.dataset.sample_ids or []))
             or limit
-            or len({each.case for each in samples}),
+            or len({each.case for each in self._scored}),
             cases_in_all=spec.dataset.samples or 0,
             is_submitted=self._is_submitted,
             limitations=list(self._limitations()),
@@ -308,8 +319,7 @@ def _answer(record: Record) -> Answer:
         return Answer(error="CANCELLED" if is_cancelled else error, usage=usage)
     if not choices:
         return Answer("", usage=usage)
-    seconds = number(record.working_time)
-    latency = round(seconds * 1000, 3) if seconds and 0 < seconds < MAX_SAFE_INTEGER else None
+    latency = milliseconds(record.working_time)
     return Answer(
         _text(choices[0].message, record), None, None, record.output.model, latency, usage
     )

@@ -135,7 +135,7 @@ class Score(Shape):
         )
 
 
-class _ReducedScore(Shape):
+class ReducedScore(Shape):
     sample_id: int | str | None = None
     value: Any = None
 
@@ -143,7 +143,7 @@ class _ReducedScore(Shape):
 class Reduction(Shape):
     scorer: str
     reducer: str | None = None
-    samples: list[_ReducedScore]
+    samples: list[ReducedScore]
 
 
 class Message(Shape):

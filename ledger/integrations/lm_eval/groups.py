@@ -6,10 +6,12 @@ The harness does not log whether it weighted a group's tasks by size, so the fig
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from evalledger.domain.documents import digest
 from evalledger.domain.suites.imported.figures import Figure
-from evalledger.importing.logs import Log
+from evalledger.importing.logs import Log, Sample
+from evalledger.importing.spool import Spool, Spooled
 from evalledger.integrations.lm_eval.shapes import Results
 from evalledger.integrations.lm_eval.tasks import error_bars, reported_by
 
@@ -43,7 +45,7 @@ def headlines(results: Results) -> dict[str, list[str]]:
     return runs | {task: [task] for task in results.tasks if task not in grouped}
 
 
-def group_log(results: Results, group: str, logs: dict[str, Log]) -> Log:
+def group_log(results: Results, group: str, logs: dict[str, Log], spool: Spool) -> Log:
     first = next(iter(logs.values()))
     screen = first.screen
     settings = {
@@ -56,7 +58,7 @@ def group_log(results: Results, group: str, logs: dict[str, Log]) -> Log:
         task=group,
         settings=settings
         | {"setup": digest({screen.name(t): log.settings for t, log in logs.items()})},
-        samples=[],
+        samples=Spooled(spool, chain.from_iterable(map(_samples_in_group, logs.values()))),
         reported={},
         figures=[],
         lacks_samples=any(log.lacks_samples for log in logs.values()),
@@ -78,12 +80,14 @@ def group_log(results: Results, group: str, logs: dict[str, Log]) -> Log:
     return whole
 
 
+def _samples_in_group(log: Log) -> Iterator[Sample]:
+    name = log.screen.name
+    for each in log.samples:
+        yield each._replace(case=name(f"{log.task}/{each.case}"), facts={_TASK: name(log.task)})
+
+
 def _add_task(whole: Log, log: Log) -> None:
     name, task = whole.screen.name, whole.screen.name(log.task)
-    whole.samples += (
-        each._replace(case=name(f"{log.task}/{each.case}"), facts={_TASK: task})
-        for each in log.samples
-    )
     whole.figures += (
         each.model_copy(
             update={"name": name(f"{log.task}/{each.name}"), "group_by": _TASK, "group": task}

@@ -11,8 +11,9 @@ from typing import Any
 from evalledger.domain.errors import InputError
 from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.importing.logs import insufficient, run_of
+from evalledger.importing.spool import Spool
 from evalledger.integrations.lm_eval.groups import group_log, headlines
-from evalledger.integrations.lm_eval.shapes import Results, Row
+from evalledger.integrations.lm_eval.shapes import Results, Rows
 from evalledger.integrations.lm_eval.tasks import task_log
 from evalledger.projections.run import runs_with
 
@@ -57,14 +58,14 @@ def _run(
         )
         with reading((samples or source).path):
             values = samples.values() if samples else embedded
-            rows = None if values is None else _rows(values)
+            rows = None if values is None else Rows(values, context.spool)
             logs[task] = task_log(results, task, rows, source.digest, context)
         if samples:
             context.taken.add(samples.path)
         if rows is not None:
             parts.append((samples or source).digest)
     with reading(source.path):
-        log = logs[name] if name in logs else group_log(results, name, logs)
+        log = logs[name] if name in logs else group_log(results, name, logs, context.spool)
         run = run_of(replace(log, part=" ".join(parts)), context)
     return run if parts else replace(run, run_id=_earlier_run(run, context, task=True))
 
@@ -84,7 +85,7 @@ def _runs_of_samples(source: SourceFile, context: Context) -> list[ImportedRun]:
             own = (name for name, tasks in runs.items() if task in tasks)
             return [_run(sibling, results, name, runs[name], context) for name in own]
     with reading(source.path):
-        rows = _rows(source.values())
+        rows = Rows(source.values(), context.spool)
         log = task_log(Results(results={task: {}}), task, rows, source.digest, context)
         message = "Its results file is missing, so the model and the number of samples are unknown."
         log.limitations.append(insufficient("RUN_INCOMPLETE", message))
@@ -113,7 +114,7 @@ def _samples_of(path: Path, task: str, results: Results) -> SourceFile | None:
     fitting = []
     for each in found.values():
         with reading(each.path):
-            fitting += [each] * results.covers(task, _rows(each.values()))
+            fitting += [each] * results.covers(task, Rows(each.values(), Spool()).marks)
     return fitting[0] if len(fitting) == 1 else None
 
 
@@ -127,11 +128,3 @@ def _earlier_run(run: ImportedRun, context: Context, *, task: bool) -> str | Non
         if is_same_task and (started.source_file, started.pins.get("policy")) == wanted:
             return earlier.id
     return None
-
-
-def _rows(values: Iterable[Any]) -> list[Row]:
-    rows = []
-    for position, value in enumerate(values, 1):
-        with reading(f"row {position}"):
-            rows.append(parse(Row, value))
-    return rows

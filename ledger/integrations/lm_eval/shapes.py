@@ -1,16 +1,22 @@
 """The members that are read of lm-evaluation-harness's files, and the hashes among them."""
 
+import sys
+from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
-from evalledger.importing.base import Shape
+from evalledger.importing.base import Shape, parse, reading
+from evalledger.importing.spool import Spool, Spooled
 
 
-def _hash(text: str) -> str:
-    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+def _hash(*texts: str) -> str:
+    hasher = sha256()
+    for text in texts:
+        hasher.update(text.encode("utf-8", "surrogatepass"))
+    return hasher.hexdigest()
 
 
 class Row(Shape, extra="allow"):
@@ -29,6 +35,33 @@ class Row(Shape, extra="allow"):
     @property
     def has_its_target(self) -> bool:
         return self.target_hash in ("", _hash(str(self.target)))
+
+
+class Mark(NamedTuple):
+    """What is kept in memory of a row. `hashes` is empty for a row that has none."""
+
+    doc_id: int
+    filter: str | None
+    hashes: str
+    has_its_target: bool
+
+
+class Rows:
+    """A task's rows, which are read again from the spool one at a time."""
+
+    def __init__(self, values: Iterable[Any], spool: Spool) -> None:
+        self.marks: list[Mark] = []
+        self._values = Spooled[Any](spool)
+        for position, value in enumerate(values, 1):
+            with reading(f"row {position}"):
+                row = parse(Row, value)
+            hashes = row.doc_hash and row.doc_hash + row.prompt_hash + row.target_hash
+            name = row.filter and sys.intern(row.filter)
+            self.marks.append(Mark(row.doc_id, name, hashes, row.has_its_target))
+            self._values.append(value)
+
+    def at(self, place: int) -> Row:
+        return Row.model_validate(self._values[place])
 
 
 class _Metric(Shape, extra="allow"):
@@ -68,7 +101,7 @@ class Results(Shape):
     task_hashes: dict[str, str] = {}
     config: _Config = _Config()
     #: Each task's rows, where a script saved all that the harness returned.
-    samples: dict[str, list[Any]] | None = None
+    samples: dict[str, InstanceOf[list[Any]] | InstanceOf[Spooled[Any]]] | None = None
     lm_eval_version: Any = None
     #: When the run began.
     date: Any = None
@@ -96,11 +129,10 @@ class Results(Shape):
         names = self.results[task]
         return list(dict.fromkeys(name.partition(",")[2] for name in names if "," in name))
 
-    def covers(self, task: str, rows: list[Row]) -> bool:
+    def covers(self, task: str, rows: list[Mark]) -> bool:
         """Whether the task's hash is that of the rows, as they are or in the harness's order."""
         places = {name: place for place, name in enumerate(self.filters(task))}
         in_order = sorted(rows, key=lambda row: (places.get(row.filter or "", 0), row.doc_id))
         return self.task_hashes.get(task, "") in (
-            _hash("".join(row.doc_hash + row.prompt_hash + row.target_hash for row in each))
-            for each in (rows, in_order)
+            _hash(*(row.hashes for row in each)) for each in (rows, in_order)
         )

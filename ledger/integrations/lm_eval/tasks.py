@@ -15,8 +15,9 @@ from evalledger.importing.base import Context, moment
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.logs import Log, Sample, contradiction, scored
 from evalledger.importing.privacy import Screen, extended, number
+from evalledger.importing.spool import Spool, Spooled
 from evalledger.integrations.lm_eval.scorers import Scorers
-from evalledger.integrations.lm_eval.shapes import Results, Row, Task
+from evalledger.integrations.lm_eval.shapes import Mark, Results, Rows, Task
 
 # The statistic of each aggregation, and whether its rows hold a sum with its weight.
 _AGGREGATIONS: dict[str, tuple[Statistic, bool]] = {
@@ -78,7 +79,7 @@ def error_bars(names: Iterable[str]) -> set[str]:
 
 
 def task_log(
-    results: Results, task: str, rows: list[Row] | None, source_file: str, context: Context
+    results: Results, task: str, rows: Rows | None, source_file: str, context: Context
 ) -> Log:
     config, spec = results.config, results.configs.get(task, Task())
     arguments = _arguments(config.model_args)
@@ -116,7 +117,7 @@ def task_log(
         started_at=moment(results.date),
     )
     if rows is not None:
-        _add_samples(log, rows, results, spec)
+        _add_samples(log, rows, results, spec, context.spool)
     return log
 
 
@@ -125,7 +126,7 @@ def _name_of(text: str) -> str:
     return function[1] or function[2] if function else text
 
 
-def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> None:
+def _add_samples(log: Log, rows: Rows, results: Results, spec: Task, spool: Spool) -> None:
     figures = results.results[log.task]
     filters, names = (
         results.filters(log.task) or ["none"],
@@ -140,22 +141,24 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
     }
     # A function may return its scores under other names, which the harness then averages.
     otherwise = "mean" if any(_FUNCTION.search(each.metric) for each in listed) else None
-    documents: dict[int, dict[str, Row]] = defaultdict(dict)
-    for row in rows:
-        own = documents[row.doc_id]
+    documents: dict[int, dict[str, int]] = defaultdict(dict)
+    for place, mark in enumerate(rows.marks):
+        own = documents[mark.doc_id]
         # Old rows name no filter, and come in the order of the filters.
-        name = row.filter or filters[min(len(own), len(filters) - 1)]
-        if own.setdefault(name, row) is not row:
-            raise InputError("DUPLICATE_CASE", f"it has document {row.doc_id} twice", AS_WRITTEN)
+        name = mark.filter or filters[min(len(own), len(filters) - 1)]
+        if own.setdefault(name, place) != place:
+            raise InputError("DUPLICATE_CASE", f"it has document {mark.doc_id} twice", AS_WRITTEN)
 
     aggregations: dict[tuple[str, str], str | None] = {}
     scorers = Scorers(results, spec)
     log.scorers = {each.key: each for each in scorers.known.values()}
-    for doc_id, own in documents.items():
-        first, items = next(iter(own.values())), []
+    log.samples = samples = Spooled[Sample](spool)
+    for doc_id, places in documents.items():
+        by_filter = {name: rows.at(place) for name, place in places.items()}
+        first, items = next(iter(by_filter.values())), []
         stored = {"input": _prompt(first.arguments), "target": first.target, "doc": first.doc}
         output = _output(first.resps)
-        for name, row in own.items():
+        for name, row in by_filter.items():
             values = row.model_extra or {}
             for metric in dict.fromkeys(m for m in row.metrics or names if m in values):
                 aggregation = str(named.get(metric, otherwise) or _DEFAULTS.get(metric))
@@ -164,7 +167,7 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
                     aggregations[metric, name] = None
                 if item:
                     items.append(scorers.rescored(item, metric, name, row, stored, output))
-        log.samples.append(Sample(str(doc_id), 0, stored, Answer(output), items))
+        samples.append(Sample(str(doc_id), 0, stored, Answer(output), items))
 
     for (metric, name), how in aggregations.items():
         if how in _AGGREGATIONS:
@@ -175,11 +178,13 @@ def _add_samples(log: Log, rows: list[Row], results: Results, spec: Task) -> Non
             # Any other standard error is bootstrapped.
             if how == "mean" and error in log.reported and metric != "acc_all":
                 log.figures.append(Figure(name=error, check=check, statistic="stderr"))
-    _check_rows(log, rows, results, Counter(name for own in documents.values() for name in own))
+    _check_rows(
+        log, rows.marks, results, Counter(name for own in documents.values() for name in own)
+    )
 
 
-def _check_rows(log: Log, rows: list[Row], results: Results, counts: Counter[str]) -> None:
-    is_hashed = log.task in results.task_hashes and all(row.doc_hash for row in rows)
+def _check_rows(log: Log, rows: list[Mark], results: Results, counts: Counter[str]) -> None:
+    is_hashed = log.task in results.task_hashes and all(row.hashes for row in rows)
     has_hash = is_hashed and results.covers(log.task, rows)
     filters = results.filters(log.task)
     # Without a count from the harness, only its hash can show that no row is missing.

@@ -5,36 +5,36 @@ from collections import defaultdict
 
 from evalledger.domain.suites.imported.figures import Figure
 from evalledger.domain.suites.imported.formulas import evaluate
+from evalledger.domain.suites.imported.suite import BEFORE
 from evalledger.importing.logs import (
     Log,
+    scores_edited,
 )
 from evalledger.importing.privacy import extended, number
+from evalledger.integrations.promptfoo.columns import Rows
 from evalledger.integrations.promptfoo.rows import PASS_RATE, SCORE, metric_name
 from evalledger.integrations.promptfoo.shapes import (
     Config,
-    Row,
     Totals,
 )
 
-# These change a row's score after its column's was added up.
-_COMPARISONS = ("select-best", "max-score")
-
-
-def uncounted_rows(rows: list[Row], totals: Totals) -> int:
-    """The rows beyond a column's totals, if errors can account for them all."""
-    count = len(rows) - totals.tests
-    return count if 0 < count <= sum(row.is_error or row.is_fatal for row in rows) else 0
-
 
 def add_figures(
-    log: Log, totals: Totals | None, rows: list[Row], config: Config, cluster: str | None
+    log: Log, totals: Totals | None, rows: Rows, config: Config, cluster: str | None
 ) -> None:
     """A column holds sums. Each is reported as its mean, over the weights that went into it."""
     weights: dict[str, list[float]] = defaultdict(list)
-    for item in (item for sample in log.samples for item in sample.items if item.score is not None):
-        weights[str(item.check)].append(item.facts.get("weight", 1))  # type: ignore[arg-type]
     # JavaScript writes an infinite score as null, and a mean without it would flatter.
-    lost = {i.check for s in log.samples if not s.answer.error for i in s.items if i.score is None}
+    lost, edits = set(), 0
+    for sample in log.samples:
+        edits += any(BEFORE in item.facts for item in sample.items)
+        for item in sample.items:
+            if item.score is not None:
+                weights[str(item.check)].append(item.facts.get("weight", 1))  # type: ignore[arg-type]
+            elif not sample.answer.error:
+                lost.add(item.check)
+    if edits:
+        log.limitations.append(scores_edited(edits))
     derived = {each.name: str(each.value) for each in config.derived_metrics or []}
     formulas = {metric_name(name, log.screen): text for name, text in derived.items()}
     log.figures = [
@@ -51,12 +51,11 @@ def add_figures(
     if totals is None or not totals.tests:
         return
     # Old versions count some errors in no column's totals.
-    tests = totals.tests + uncounted_rows(rows, totals)
-    if tests > totals.tests and any(row.is_fatal and not row.is_error for row in rows):
+    tests = totals.tests + rows.uncounted(totals)
+    if tests > totals.tests and rows.has_graded_fatal:
         return  # An uncounted row was graded, so the totals are of other rows.
     log.reported[PASS_RATE] = totals.test_pass_count / tests
-    compares = any(each.get("type") in _COMPARISONS for r in rows for each in r.assertions_run)
-    if (score := extended(totals.score)) is not None and not compares:
+    if (score := extended(totals.score)) is not None and not rows.has_comparisons:
         log.reported[SCORE] = score / tests
     for theirs, value in totals.named_scores.items():
         name, total = metric_name(theirs, log.screen), extended(value)

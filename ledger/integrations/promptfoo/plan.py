@@ -5,12 +5,16 @@ promptfoo numbers each repeat of a test as a test of its own, so repeats are kno
 
 import math
 from collections import Counter, defaultdict
-from itertools import islice, product
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 from evalledger.domain.events import MAX_REPEATS
 from evalledger.domain.pins import MAX_CASES
 from evalledger.importing.base import parse
+from evalledger.importing.spool import ARRAYS, Spool
+from evalledger.integrations.promptfoo.columns import Rows
 from evalledger.integrations.promptfoo.shapes import Config, Results, Row, Test
 
 # Variables that promptfoo adds itself, and that differ between repeats.
@@ -18,21 +22,37 @@ _OWN_VARIABLES = ("__evalId", "__evalStepId", "__repeatIndex", "_conversation", 
 
 
 class Slot(NamedTuple):
-    """`original` numbers the test that it repeats, or else its own."""
+    """`original` numbers the test that it repeats, or else its own, which is `place`."""
 
     case: str
     repeat: int
     original: int
-    test: Test
+    place: int
+
+
+class _Outline(NamedTuple):
+    """What is kept in memory of a test. `likeness` is None where it has nothing to be known by."""
+
+    spooled_at: int
+    likeness: bytes | None
+    repeats: int | None
+    is_for_all_columns: bool
+    has_lists: bool
 
 
 def _count(value: Any) -> int | None:
     return value if type(value) is int and value > 0 else None
 
 
-def _likeness(test: Test) -> str:
+def _likeness(test: Test) -> bytes | None:
+    if not (test.vars or test.assertions):
+        return None
     variables = {k: v for k, v in (test.vars or {}).items() if k not in _OWN_VARIABLES}
-    return repr([sorted(variables.items()), test.model_dump(exclude={"vars"})])
+    return _hash([sorted(variables.items()), test.model_dump(exclude={"vars"})])
+
+
+def _hash(value: Any) -> bytes:
+    return sha256(repr(value).encode()).digest()
 
 
 def _is_expandable(value: Any) -> bool:
@@ -42,9 +62,9 @@ def _is_expandable(value: Any) -> bool:
 class Plan:
     """Tests that repeat equally often are cases with repeats. Otherwise each is its own case."""
 
-    def __init__(self, results: Results, config: Config, columns: list[list[Row]]) -> None:
-        self._config = config
-        self._tests: dict[int, Test] = {}
+    def __init__(self, results: Results, config: Config, columns: list[Rows], spool: Spool) -> None:
+        self._config, self._spool = config, spool
+        self._tests: dict[int, _Outline] = {}
         self._places = self._place(results, columns)
         groups = self._groups()
         sizes = set(map(len, groups))
@@ -59,17 +79,17 @@ class Plan:
         for group in groups:
             for repeat, place in enumerate(group):
                 case = str(numbers[group[0] if is_even else place])
-                self._slots[place] = Slot(case, repeat * is_even, group[0], self._tests[place])
+                self._slots[place] = Slot(case, repeat * is_even, group[0], place)
 
-    def _place(self, results: Results, columns: list[list[Row]]) -> list[list[int]]:
+    def _place(self, results: Results, columns: list[Rows]) -> list[list[int]]:
         """Old rows have no test number, and are found in the table by their variables."""
 
-        def key(variables: dict[str, Any], seen: Counter[str]) -> tuple[str, int]:
-            text = repr(sorted(variables.items()))
+        def key(variables: dict[str, Any], seen: Counter[bytes]) -> tuple[bytes, int]:
+            text = _hash(sorted(variables.items()))
             seen[text] += 1
             return text, seen[text]
 
-        table, seen = [line.test or Test() for line in results.table.body], Counter[str]()
+        table, seen = [line.test or Test() for line in results.table.body], Counter[bytes]()
         known = {key(t.vars, seen): place for place, t in enumerate(table) if t.vars is not None}
         places: list[list[int]] = [[] for _ in columns]
         for rows, own in zip(columns, places, strict=True):
@@ -79,11 +99,21 @@ class Plan:
                 if place is None:
                     place = known.setdefault(key(row.vars or {}, seen), len(known))
                     test = test or next(iter(table[place : place + 1]), None)
-                test = test or Test()
-                variables = {"vars": test.vars or row.vars or {}}
-                self._tests.setdefault(place, test.model_copy(update=variables))
+                if place not in self._tests:
+                    self._tests[place] = self._outline(test or Test(), row)
                 own.append(place)
         return places
+
+    def _outline(self, test: Test, row: Row) -> _Outline:
+        variables = test.vars or row.vars or {}
+        test = test.model_copy(update={"vars": variables})
+        has_lists = any(map(_is_expandable, variables.values()))
+        facts = (_likeness(test), self._repeats_of(test), test.is_for_all_columns, has_lists)
+        return _Outline(self._spool.put(test), *facts)
+
+    def test_of(self, slot: Slot) -> Test:
+        test: Test = self._spool.get(self._tests[slot.place].spooled_at)
+        return test
 
     def _repeats_of(self, test: Test) -> int | None:
         return _count(test.option("repeat")) or _count(self._config.option("repeat"))
@@ -92,10 +122,10 @@ class Plan:
         """The places of each test's repeats. Where their number is not logged, all alike are."""
         alike = defaultdict(list)
         for place, test in sorted(self._tests.items()):
-            alike[_likeness(test) if test.vars or test.assertions else place].append(place)
+            alike[test.likeness or place].append(place)
         groups = []
         for places in alike.values():
-            size = self._repeats_of(self._tests[places[0]]) or len(places)
+            size = self._tests[places[0]].repeats or len(places)
             groups += [places[start : start + size] for start in range(0, len(places), size)]
         return groups
 
@@ -113,46 +143,37 @@ class Plan:
     def least_rows(self) -> int:
         """The fewest rows that a column of a finished run has."""
         common = sum(test.is_for_all_columns for test in self._tests.values())
-        configured = self._configured()
-        if common == len(self._tests) and all(test.is_for_all_columns for test in configured):
-            common = 1 + max(self._tests, default=-1)
-        tests = self._tests.values()
-        expands = not any(_is_expandable(v) for test in tests for v in (test.vars or {}).values())
-        planned = 0
-        for test in (each for each in configured if each.is_for_all_columns):
+        expands = not any(test.has_lists for test in self._tests.values())
+        planned, is_uniform = 0, common == len(self._tests)
+        for test in self._configured():
+            if not test.is_for_all_columns:
+                is_uniform = False
+                continue
             lists = filter(_is_expandable, (test.vars or {}).values())
             is_expanded = expands and not test.option("disableVarExpansion")
             planned += (self._repeats_of(test) or 1) * math.prod(
                 map(len, lists if is_expanded else ())
             )
-        return max(common, planned)
+        return max(1 + max(self._tests, default=-1) if is_uniform else common, planned)
 
-    def _configured(self) -> list[Test]:
+    def _configured(self) -> Iterator[Test]:
         """The tests that the configuration spells out. A file that it names may hold any number."""
-        config = self._config
-        listed = _objects(config.tests)
-        for scenario in _objects(config.scenarios):
-            pairs = product(_objects(scenario.get("config")), _objects(scenario.get("tests")))
-            listed += [data | test for data, test in islice(pairs, max(0, MAX_CASES - len(listed)))]
-        shared = config.default_test if isinstance(config.default_test, dict) else {}
-        tests = [
-            {
-                **shared,
-                **each,
-                "options": _members(shared.get("options")) | _members(each.get("options")),
-            }
-            for each in listed
-            if "path" not in each and "$ref" not in each
-        ]
-        return [
-            parse(Test, each | {"vars": _members(each.get("vars")), "assert": None})
-            for each in tests
-        ]
+        config, shared = self._config, _members(self._config.default_test)
+        crossed = (
+            data | test
+            for scenario in _objects(config.scenarios)
+            for data, test in product(*(_objects(scenario.get(key)) for key in ("config", "tests")))
+        )
+        for each in islice(chain(_objects(config.tests), crossed), MAX_CASES):
+            if "path" not in each and "$ref" not in each:
+                options = _members(shared.get("options")) | _members(each.get("options"))
+                test = shared | each | {"options": options, "assert": None}
+                yield parse(Test, test | {"vars": _members(test.get("vars"))})
 
 
 def _members(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    return (each for each in (value if isinstance(value, ARRAYS) else ()) if isinstance(each, dict))

@@ -33,9 +33,11 @@ _STOPS = {"length": "OUTPUT_TRUNCATED", "content_filter": "CONTENT_REFUSED"}
 _TARGETS = ("equals", "contains", "icontains", "starts-with", "similar", "factuality")
 
 
-def sample_of(row: Row, slot: Slot, repeats: bool, screen: Screen, scorers: Scorers) -> Sample:
-    test = row.test_case or slot.test
-    variables = test.vars or row.vars or slot.test.vars or {}
+def sample_of(
+    row: Row, slot: Slot, planned: Test, repeats: bool, screen: Screen, scorers: Scorers
+) -> Sample:
+    test = row.test_case or planned
+    variables = test.vars or row.vars or planned.vars or {}
     assertions = list(_assertions(test))
     targets = (a["value"] for kind in _TARGETS for a in assertions if a["type"] == kind)
     stored = {**variables, "input": variables, "target": next(targets, ""), "assert": assertions}

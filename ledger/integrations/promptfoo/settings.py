@@ -63,20 +63,25 @@ def settings_of(
     config: Config, provider: Provider, tests: Iterable[Test], screen: Screen
 ) -> dict[str, Any]:
     own = provider_configs(config.providers, provider)
-    places: list[dict[str, Any]] = []
+    graders: set[str] = set()
     setup = {screen.digest([key, each[key]]) for each in own for key in _OF_PROVIDER if key in each}
+
+    def note(*places: dict[str, Any]) -> None:
+        for at in places:
+            setup.update(screen.digest([key, at[key]]) for key in _OF_GRADING if key in at)
+            graders.update(_graders(at.get("provider"), screen))
+
     for test in tests:
-        places += [test.options or {}, *flattened(test.assertions)]
+        note(test.options or {}, *flattened(test.assertions))
         marks = [each.get("threshold") for each in flattened(test.assertions) if "assert" in each]
         if rules := [r for r in (test.threshold, test.assert_scoring_function, *marks) if r]:
             setup.add(screen.digest([test.vars, rules]))
     match config.default_test:
         case {"options": dict() as options}:
-            places.append(options)
-    setup |= {screen.digest([key, at[key]]) for at in places for key in _OF_GRADING if key in at}
+            note(options)
     optional = {
         "label": provider.label != provider.id and provider.label and screen.model(provider.label),
-        "graders": sorted({name for at in places for name in _graders(at.get("provider"), screen)}),
+        "graders": sorted(graders),
         "limits": {key: config.option(key) for key in _LIMITS if number(config.option(key))},
         "setup": setup and screen.digest(sorted(setup)),
     }

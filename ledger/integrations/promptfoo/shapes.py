@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, field_validator
 from pydantic.alias_generators import to_camel
 
 from evalledger.importing.base import Shape
+from evalledger.importing.spool import Spooled
 
 _ERROR = 2
 # promptfoo gives up at the first reply with one of these, and saves its row without counting it.
@@ -153,6 +154,11 @@ class _Table(_Camel):
     head: _Head = _Head()
     body: list[_Line] = []
 
+    @field_validator("body", mode="before")
+    @classmethod
+    def _without_outputs(cls, lines: Any) -> Any:
+        return list(map(_Line.model_validate, lines)) if isinstance(lines, Spooled) else lines
+
 
 class Stats(_Camel):
     successes: int
@@ -165,7 +171,8 @@ class Stats(_Camel):
 
 
 class Results(_Camel):
-    results: list[Row]
+    """All but the rows."""
+
     prompts: list[Column] = []
     table: _Table = _Table()
     stats: Stats | None = None

@@ -1,0 +1,1 @@
+"""DeepEval: its test runs."""

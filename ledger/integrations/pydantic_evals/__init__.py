@@ -1,0 +1,1 @@
+"""pydantic-evals: its evaluation reports."""

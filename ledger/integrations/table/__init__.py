@@ -1,0 +1,1 @@
+"""Any table of results, by a mapping of its columns."""
