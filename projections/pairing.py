@@ -6,11 +6,13 @@ suite can be paired. Only the repeats that both runs answered count, which keeps
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from evalledger.domain.metrics import Metric
+from evalledger.domain.metrics.classes import Cell, Cells
 from evalledger.domain.metrics.paired import Pair
 from evalledger.domain.metrics.reading import Better, Reading
 from evalledger.domain.trials import Trial
@@ -28,6 +30,7 @@ class Measured(NamedTuple):
     values: dict[str, float]
     passes: int
     open_checks: set[str]
+    cells: dict[str, Cells]
 
 
 def _case_value(metric: Metric) -> float | None:
@@ -77,10 +80,12 @@ class _Side:
         tally = suite.tally(self.run.started)
         for trial in trials:
             tally.add(trial)
-        metrics = tally.measures().metrics.items()
+        measures = tally.measures()
+        metrics = measures.metrics.items()
         values = {name: v for name, metric in metrics if (v := _case_value(metric)) is not None}
         passes, open_checks = sum(map(suite.passed, trials)), map(suite.open_checks, trials)
-        found = Measured(values, passes, set[str]().union(*open_checks))
+        cells: dict[str, Cells] = {name: each.cells() for name, each in measures.confusion.items()}
+        found = Measured(values, passes, set[str]().union(*open_checks), cells)
         if len(trials) > 1 and not found.open_checks:
             values.setdefault(FLIP_RATE, float(0 < passes < len(trials)))
         return found
@@ -175,11 +180,14 @@ class Pairing:
         """Each case's value before and after, such that their means can be compared.
 
         For a geometric mean those are logarithms. For a percentile they are 1 where the case lies
-        above the lower of the two runs' percentiles, and 0 elsewhere.
+        above the lower of the two runs' percentiles, and 0 elsewhere. For a ratio they are the
+        case's shares in it, to first order.
         """
         reading = self.reading(metric)
         if reading.untested:
             return {}
+        if reading.influence:
+            return self._shares(reading.influence, str(reading.check))
         if reading.parts:
             return {
                 case: pair for part in reading.parts for case, pair in self.values(part).items()
@@ -197,6 +205,25 @@ class Pairing:
             mark = min(run.outcome.metrics[metric].value or 0 for run in self.runs)
             return {case: (int(was > mark), int(now > mark)) for case, (was, now) in pairs.items()}
         return pairs
+
+    def _shares(
+        self, influence: Callable[[Cells], Callable[[Cell], float]], check: str
+    ) -> dict[str, Pair]:
+        """The slopes are those of both runs pooled, so swapping a case's sides leaves them be."""
+        cases = {
+            case: (was.cells[check], now.cells[check])
+            for case, (was, now) in self.cases.items()
+            if check in was.cells and check in now.cells
+        }
+        pooled = Counter[Cell]()
+        for cells in chain.from_iterable(cases.values()):
+            pooled.update(cells)
+        slope = cache(influence(pooled))
+
+        def share(cells: Cells) -> float:
+            return 2 * len(cases) * sum(slope(cell) * count for cell, count in cells.items())
+
+        return {case: (share(was), share(now)) for case, (was, now) in cases.items()}
 
 
 def _log(value: float) -> float:

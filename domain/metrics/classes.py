@@ -3,11 +3,15 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from evalledger.domain.metrics.metric import Metric, wilson_interval
 from evalledger.domain.model import Model
+
+#: An expected class and a predicted one, which may be none.
+Cell = tuple[str, str | None]
+Cells = Mapping[Cell, int]
 
 
 class Confusion(Model):
@@ -21,6 +25,14 @@ class Confusion(Model):
     counts: dict[str, dict[str, int]]
     no_class: dict[str, int]
     no_answer: dict[str, int]
+
+    def cells(self) -> Counter[Cell]:
+        cells = Counter[Cell]()
+        for expected, row in self.counts.items():
+            cells.update({(expected, predicted): count for predicted, count in row.items()})
+        for column in (self.no_class, self.no_answer):
+            cells.update({(expected, None): count for expected, count in column.items()})
+        return cells
 
 
 class ClassCounts(NamedTuple):
@@ -48,8 +60,7 @@ class ClassCounts(NamedTuple):
         return Metric(value=self.f1_value, interval=[2 * end / (1 + end) for end in ends])
 
 
-def counts_by_class(cells: Mapping[tuple[str, str | None], int]) -> dict[str, ClassCounts]:
-    """`cells` counts trials by their expected and predicted class, which may be none."""
+def counts_by_class(cells: Cells) -> dict[str, ClassCounts]:
     found, missed, mistaken = Counter[str](), Counter[str](), Counter[str]()
     for (expected, predicted), count in cells.items():
         (found if predicted == expected else missed)[expected] += count
@@ -86,3 +97,26 @@ def with_worst_mistakes(classes: Sequence[ClassCounts], mistakes: int) -> list[C
         each = heap[0][1]
         heapq.heapreplace(heap, change(each._replace(mistaken=each.mistaken + 1)))
     return [each for _, each in heap]
+
+
+def precision_influence(name: str, cells: Cells) -> Callable[[Cell], float]:
+    """The slope of a class's precision in the count of each cell."""
+    found, _, mistaken = counts_by_class(cells).get(name, ClassCounts(0, 0, 0))
+    said = found + mistaken
+    return lambda cell: ((cell[0] == name) - found / said) / said if cell[1] == name else 0
+
+
+def f1_influence(name: str | None, cells: Cells) -> Callable[[Cell], float]:
+    """The slope of a class's F1, or with no name of macro-F1, in the count of each cell."""
+    classes = {
+        each: counts
+        for each, counts in counts_by_class(cells).items()
+        if (each == name if name else counts.found or counts.missed)
+    }
+
+    def slope(cell: Cell) -> float:
+        touched = (classes[each] for each in cell if each in classes)
+        slopes = (((cell[0] == cell[1]) - c.f1_value) / (c.found + sum(c)) for c in touched)
+        return sum(slopes) / max(len(classes), 1)
+
+    return slope

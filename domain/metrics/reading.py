@@ -1,6 +1,9 @@
 """What a suite says of each of its metrics, so that a change in it can be judged."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
+
+from evalledger.domain.metrics.classes import Cell, Cells
 
 Better = Literal["higher", "lower"]
 
@@ -11,7 +14,9 @@ class Reading(NamedTuple):
     #: None where neither way is the better one.
     better: Better | None = "higher"
     #: How the metric comes from the values of its cases.
-    kind: Literal["mean", "geometric mean", "percentile"] = "mean"
+    kind: Literal["mean", "geometric mean", "percentile", "ratio"] = "mean"
+    #: For a ratio of a confusion matrix: how far one more trial in a cell would move it.
+    influence: Callable[[Cells], Callable[[Cell], float]] | None = None
     #: The check behind it. Where that check gave no result, the case is left out.
     check: str | None = None
     #: The metrics that it pools, if it has no cases of its own.

@@ -354,6 +354,34 @@ def test_diff_tests_scores_and_budgets(ledger):
     assert [found[name].regression for name in ("own", "own.mean", "latencyP50Ms")] == [0, 1, 1]
 
 
+@pytest.mark.parametrize("metric", ["macroF1", "precision[class=x]", "f1[class=x]"])
+def test_diff_tests_the_figures_of_classes_as_a_permutation_test_would(ledger, metric):
+    chance, truth = random.Random(3), "x" * 20 + "y" * 40 + "z" * 40
+    sides = [
+        [each if chance.random() < right else chance.choice("xxyz") for each in truth]
+        for right in (0.85, 0.7)
+    ]
+    runs = [ledger.run(classifier(truth), responses=answers(*s), model="m").run_id for s in sides]
+    wanted, classes = np.array(list(truth)), np.array(list("xyz"))[:, None]
+
+    def figure(said):
+        said = classes.ravel()[said.astype(int)] == classes
+        found, own = (said & (wanted == classes)).sum(1), (wanted == classes).sum(1)
+        f1 = 2 * found / (said.sum(1) + own)
+        return {"m": f1.mean(), "f": f1[0], "p": found[0] / said[0].sum()}[metric[0]]
+
+    test = stats.permutation_test(
+        [["xyz".index(each) for each in side] for side in sides],
+        lambda before, after: figure(after) - figure(before),
+        permutation_type="samples",
+        n_resamples=3000,
+        rng=1,
+    )
+    found = ledger.diff(*runs)
+    assert found.metrics[f"label.{metric}"].paired.p_value == pytest.approx(test.pvalue, abs=0.02)
+    assert found.cannot_tell is None
+
+
 def every_figure(ledger):
     cases = [{"question": "q", "label": each} for each in "xy"]
     names = ["words.mean", "words.pass@2", "words.pass^2", "latencyP95Ms", "meanTokens"]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evalledger.domain.metrics.classes import ClassCounts, Confusion, counts_by_class
+from evalledger.domain.metrics.classes import Cell, ClassCounts, Confusion, counts_by_class
 from evalledger.domain.suites.checks.spending import Prices, Spent
 from evalledger.domain.trials import Trial
 
@@ -27,7 +27,7 @@ class Sorting:
     """The trials of one `class` check. `failed` and `open` count by expected class."""
 
     def __init__(self) -> None:
-        self.cells: Counter[tuple[str, str | None]] = Counter()
+        self.cells: Counter[Cell] = Counter()
         self.failed: Counter[str] = Counter()
         self.open: Counter[str] = Counter()
         self._by_class: dict[str, ClassCounts] | None = None

@@ -1,17 +1,22 @@
 """The figures of a `class` check. A trial with no class is a miss of the class that it expects."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
-from evalledger.domain.metrics.classes import ClassCounts, macro_f1, with_worst_mistakes
+from evalledger.domain.metrics.classes import (
+    ClassCounts,
+    f1_influence,
+    macro_f1,
+    precision_influence,
+    with_worst_mistakes,
+)
 from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.policy import Threshold
 from evalledger.domain.suites.checks.estimates import Estimate
 from evalledger.domain.suites.checks.figures.base import CheckFigure
 from evalledger.domain.suites.checks.groups import Group
 from evalledger.domain.suites.checks.kinds.base import MACRO_F1
-
-_NO_MEAN = "it is no mean of cases; accuracy and each class's recall are tested"
 
 
 def _if_found(counts: ClassCounts, more: int) -> ClassCounts:
@@ -25,7 +30,7 @@ class MacroF1(CheckFigure):
 
     @property
     def reading(self) -> Reading:
-        return Reading(check=self.check.name, untested=_NO_MEAN)
+        return Reading(kind="ratio", influence=partial(f1_influence, None), check=self.check.name)
 
     def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
         sorting = group.sortings[self.check.name]
@@ -51,10 +56,6 @@ class OfClass(CheckFigure):
         cls.measure, cls.examples = measure, (f".{measure}[class=NAME]",)
         cls.spelling = rf"\.{measure}\[class=(.+)\]"
 
-    @property
-    def reading(self) -> Reading:
-        return Reading(check=self.check.name, untested=_NO_MEAN)
-
     def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
         sorting = group.sortings[self.check.name]
         counts = sorting.by_class.get(self.argument, ClassCounts(0, 0, 0))
@@ -68,17 +69,21 @@ class OfClass(CheckFigure):
 
 
 class Precision(OfClass, measure="precision"):
-    pass
+    @property
+    def reading(self) -> Reading:
+        influence = partial(precision_influence, self.argument)
+        return Reading(kind="ratio", influence=influence, check=self.check.name)
 
 
 class Recall(OfClass, measure="recall"):
-    @property
-    def reading(self) -> Reading:
-        return Reading(check=self.check.name)
+    """A plain mean, over the cases that expect the class."""
 
 
 class F1(OfClass, measure="f1"):
-    pass
+    @property
+    def reading(self) -> Reading:
+        influence = partial(f1_influence, self.argument)
+        return Reading(kind="ratio", influence=influence, check=self.check.name)
 
 
 PER_CLASS = (Precision, Recall, F1)
