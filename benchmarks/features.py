@@ -61,6 +61,10 @@ def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[
         lambda: ledger.rescore("first", "files/lenient.toml", record=True),
     )
     yield "diff first latest", lambda: ledger.diff("first", "latest")
+    yield (
+        f"run files/figures.toml --responses {_RESPONSES} --model m",
+        lambda: ledger.run("files/figures.toml", responses=_RESPONSES, model="m"),
+    )
     yield "verify", ledger.verify
     yield "checkpoint", ledger.checkpoint
     yield "prove 7 --out proof", lambda: ledger.prove(7)

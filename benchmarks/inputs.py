@@ -56,6 +56,24 @@ ignore_case = {ignore_case}
 metric = "correct"
 min = 0.7
 """
+_FIGURES = """\
+name = "figures"
+dataset = { path = "cases.csv" }
+threshold = [{ metric = "label.macroF1", min = 0.5 }, { metric = "latencyP95Ms", max = 1000 }]
+
+[[check]]
+name = "label"
+kind = "class"
+extract = { pattern = '"label": "(\\w+)"' }
+expected = "{{ label }}"
+normalize = true
+
+[[check]]
+name = "quote"
+kind = "token_f1"
+field = "quote"
+expected = "{{ ticket }}"
+"""
 
 
 def sentence(words: int) -> str:
@@ -68,6 +86,7 @@ def write_evaluation(folder: Path, cases: int) -> tuple[Path, Path]:
     for name, ignore_case in (("suite", "false"), ("lenient", "true")):
         text = _SUITE.format(name=folder.name, ignore_case=ignore_case)
         (folder / f"{name}.toml").write_text(text, encoding="utf-8")
+    (folder / "figures.toml").write_text(_FIGURES, encoding="utf-8")
     with (
         (folder / "cases.csv").open("w", encoding="utf-8", newline="") as table,
         (folder / "responses.jsonl").open("w", encoding="utf-8") as responses,
