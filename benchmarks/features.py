@@ -65,6 +65,8 @@ def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[
         f"run files/figures.toml --responses {_RESPONSES} --model m",
         lambda: ledger.run("files/figures.toml", responses=_RESPONSES, model="m"),
     )
+    yield "compare first latest", lambda: ledger.compare("first", "latest")
+    yield "runs --model m --since 1d", lambda: ledger.run_lines(model="m", since="1d")
     yield "verify", ledger.verify
     yield "checkpoint", ledger.checkpoint
     yield "prove 7 --out proof", lambda: ledger.prove(7)

@@ -7,6 +7,7 @@ which runs tried the same thing.
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -31,6 +32,7 @@ _BLANK = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Names that have one key are one name."""
     shown = "".join(c for c in _BLANK.sub("", name) if c.isprintable() or c.isspace())

@@ -97,7 +97,7 @@ def _read(run: RecordedRun) -> tuple[Side, list[Trial]]:
 class _Tests:
     """The test of every metric that both runs have, and of the cases as a whole."""
 
-    def __init__(self, pairing: Pairing, metrics: list[str]) -> None:
+    def __init__(self, pairing: Pairing, metrics: list[str], comparisons: int) -> None:
         self.pairing = pairing
         self.readings = {name: pairing.reading(name) for name in metrics}
         self._pairs = {name: pairs for name in metrics if (pairs := pairing.values(name))}
@@ -107,7 +107,7 @@ class _Tests:
         # Where a check's pass is the bad result, so is the pass of a case.
         self.counts_whole = not any(r.check and r.better == "lower" for r in self.readings.values())
         self.deciding = self.of_metrics + [self.whole] * self.counts_whole
-        self.corrected = Corrected(self.deciding)
+        self.corrected = Corrected(self.deciding, comparisons)
 
     def shows(self, way: int) -> bool:
         return any(way * s.net > 0 and self.corrected.is_significant(s) for s in self.deciding)
@@ -151,15 +151,16 @@ def _doubts(tests: _Tests, metrics: dict[str, MetricChange]) -> Iterator[str]:
     if fallen := [n for n, r in tests.readings.items() if r.untested and metrics[n].looks_worse]:
         yield f"{some_of(fallen)} got worse, and cannot be tested case by case"
     is_worse = any(shift.net < 0 for shift in tests.deciding)
-    if is_worse and not could_show(paired, tests.corrected.tests or 1):
+    if is_worse and not could_show(paired, tests.corrected.tests):
         yield f"some results got worse, and too few cases ({paired:,}) are paired to test that"
 
 
-def diff(first: RecordedRun, second: RecordedRun) -> Diff:
+def diff(first: RecordedRun, second: RecordedRun, *, comparisons: int = 1) -> Diff:
+    """The tests allow for there being so many `comparisons` in all."""
     (before, old_trials), (after, new_trials) = _read(first), _read(second)
     old, new = summarize(first), summarize(second)
     pairing = Pairing(first, second, old_trials, new_trials)
-    tests = _Tests(pairing, [name for name in old.metrics if name in new.metrics])
+    tests = _Tests(pairing, [name for name in old.metrics if name in new.metrics], comparisons)
     metrics = {
         name: tests.change(name, old.metrics.get(name), new.metrics.get(name))
         for name in old.metrics | new.metrics

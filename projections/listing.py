@@ -2,18 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import orjson
 
 from evalledger.domain.evidence import Evidence
+from evalledger.domain.lineage import name_key
+from evalledger.domain.metrics import Metric
 from evalledger.projections.notes import read_notes, read_revocations
 from evalledger.projections.summary import Summary
 
+_OF_RUNTIME = ("provider", "subject", "artifacts")
+
 
 class RunLine(NamedTuple):
-    """The part of a `Summary` that a table of runs shows."""
+    """The part of a `Summary` that a table of runs shows. `figure` is its `headline` metric."""
 
     run_id: str
     label: str | None
@@ -26,14 +30,51 @@ class RunLine(NamedTuple):
     verdict: str | None
     source_run: str | None
     is_contradicted: bool
+    declared_id: str
+    tags: dict[str, str]
+    runtime: dict[str, Any]
+    headline: str | None
+    figure: dict[str, Any] | None
     voided: object = None
     revocations: object = ()
 
+    @property
+    def metric(self) -> Metric | None:
+        return None if self.figure is None else Metric.model_validate(self.figure)
+
+
+class RunFilter(NamedTuple):
+    """A run must meet every part that is given. `since` is a time as events spell it."""
+
+    suite: str | None = None
+    model: str | None = None
+    tags: Mapping[str, str] | None = None
+    verdict: str | None = None
+    since: str | None = None
+
+    def admits(self, run: RunLine) -> bool:
+        return (
+            (self.suite is None or name_key(self.suite) == name_key(run.suite))
+            and (self.model is None or name_key(self.model) in _model_names(run))
+            and (not self.tags or self.tags.items() <= run.tags.items())
+            and self.verdict in (None, run.verdict)
+            and run.started_at >= (self.since or "")
+        )
+
+
+def _model_names(run: RunLine) -> tuple[str, str]:
+    return name_key(run.model), name_key(f"{run.runtime['provider']}/{run.model}")
+
 
 def format_line(summary: Summary) -> bytes:
-    model = summary.identity["runtime"]["model"]
+    runtime, metric = summary.identity["runtime"], summary.metrics.get(summary.headline or "")
+    own = {
+        "model": runtime["model"],
+        "runtime": {name: runtime[name] for name in _OF_RUNTIME if name in runtime},
+        "figure": metric and metric.model_dump(exclude_none=True),
+    }
     names = [name for name in RunLine._fields if name not in RunLine._field_defaults]
-    return orjson.dumps([model if name == "model" else getattr(summary, name) for name in names])
+    return orjson.dumps([own[name] if name in own else getattr(summary, name) for name in names])
 
 
 def parse_line(row: bytes, remarks: dict[str, Any] | None) -> RunLine:

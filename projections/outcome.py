@@ -47,6 +47,12 @@ class Outcome(Model):
         return self.verdict is not None and self.verdict not in QUALIFYING
 
     @property
+    def headline(self) -> str | None:
+        """The metric that says most: the first with a critical threshold, or else the first."""
+        gated = sorted(self.thresholds, key=lambda threshold: not threshold.critical)
+        return gated[0].metric if gated else next(iter(self.metrics), None)
+
+    @property
     def is_contradicted(self) -> bool:
         return any(each.code in (CONTRADICTION, WRONG_SCORES) for each in self.limitations)
 

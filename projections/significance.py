@@ -59,13 +59,15 @@ class Corrected:
     for case, and one with too few changed cases ever to be significant.
     """
 
-    def __init__(self, shifts: list[Shift]) -> None:
+    def __init__(self, shifts: list[Shift], comparisons: int = 1) -> None:
+        """`comparisons` counts the pairs of runs that are tested at once, this one among them."""
+        self._comparisons = comparisons
         counted = {s.gains: s.paired.p_value for s in shifts if could_show(len(s.gains))}
         self._adjusted = paired.holm(counted)
-        self.tests = len(counted)
+        self.tests = max(len(counted), 1) * comparisons
 
     def p_value(self, shift: Shift) -> float:
-        return self._adjusted.get(shift.gains, shift.paired.p_value)
+        return min(1.0, self._adjusted.get(shift.gains, shift.paired.p_value) * self._comparisons)
 
     def is_significant(self, shift: Shift) -> bool:
         return self.p_value(shift) < SIGNIFICANCE

@@ -7,7 +7,9 @@ from typing import Unpack
 from evalledger.api.base import OpenLedger
 from evalledger.deciding import annotations
 from evalledger.files.records import Records
+from evalledger.inputs.filters import Filters, run_filter
 from evalledger.inputs.suites import SuiteReference, load_suite
+from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.listing import RunLine, parse_line, parse_summary
 from evalledger.projections.log import LoggedEvent
@@ -29,15 +31,17 @@ class Investigating(OpenLedger):
         with self._app.snapshot(need_trust=False) as snapshot:
             return list_pins(snapshot)
 
-    def runs(self, limit: int | None = None) -> list[Summary]:
-        """The runs, oldest first; with `limit`, only that many of the newest."""
+    def runs(self, limit: int | None = None, **filters: Unpack[Filters]) -> list[Summary]:
+        """The runs, oldest first; with `limit`, only that many of the newest that fit."""
+        wanted = run_filter(self._workspace.config, **filters)
         with self._app.snapshot(need_trust=False) as snapshot:
-            return list_runs(snapshot, limit, SUMMARY, parse_summary)
+            return list_runs(snapshot, limit, SUMMARY, parse_summary, wanted)
 
-    def run_lines(self, limit: int | None = None) -> list[RunLine]:
+    def run_lines(self, limit: int | None = None, **filters: Unpack[Filters]) -> list[RunLine]:
         """As `runs`, with only what a table shows of each. It is much quicker for many runs."""
+        wanted = run_filter(self._workspace.config, **filters)
         with self._app.snapshot(need_trust=False) as snapshot:
-            return list_runs(snapshot, limit, LINE, parse_line)
+            return list_runs(snapshot, limit, LINE, parse_line, wanted)
 
     def show(self, run: str, *, cases: bool = False, details: bool = False) -> Summary:
         with self._app.snapshot(need_trust=False) as snapshot:
@@ -54,6 +58,11 @@ class Investigating(OpenLedger):
         """Read `cannot_tell` as well as `regression`: the runs may be unable to show one."""
         with self._app.snapshot() as snapshot:
             return diff(find_run(snapshot, before), find_run(snapshot, after))
+
+    def compare(self, *runs: str) -> Comparison:
+        """Several runs side by side, each tested against the first."""
+        with self._app.snapshot() as snapshot:
+            return compare([find_run(snapshot, each) for each in runs])
 
     def rescore(
         self,

@@ -10,6 +10,7 @@ from evalledger.sharing.disclosure import Disclosure
 from evalledger.workspace.opened import FilePath
 
 if TYPE_CHECKING:
+    from evalledger.projections.comparison import Comparison
     from evalledger.reports.writing import Format, Report
 
 
@@ -42,13 +43,22 @@ class Reporting(OpenLedger):
         before: str,
         after: str,
         *,
+        format: "Format | None" = None,
         with_failures: bool = False,
         with_content: bool = False,
         with_notes: bool = False,
         cases: Sequence[str] = (),
     ) -> Diff:
-        """`diff`, also written as an HTML page."""
+        """`diff`, also written as HTML or Markdown, by default as `out` ends."""
         from evalledger.reports.writing import report_diff
 
         disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
-        return report_diff(self._workspace, Path(out), before, after, disclosure)
+        return report_diff(self._workspace, Path(out), before, after, format, disclosure)
+
+    def report_comparison(
+        self, out: FilePath, *runs: str, format: "Format | None" = None
+    ) -> "Comparison":
+        """`compare`, also written as HTML or Markdown."""
+        from evalledger.reports.writing import report_comparison
+
+        return report_comparison(self._workspace, Path(out), runs, format)

@@ -1,6 +1,7 @@
 """The command line. A command parses, calls the API and returns what to print."""
 
 from evalledger.cli import (
+    comparing,
     configuration,
     deciding,
     demo,
@@ -17,6 +18,7 @@ from evalledger.cli import (
 from evalledger.cli.app import main
 
 __all__ = [
+    "comparing",
     "configuration",
     "deciding",
     "demo",

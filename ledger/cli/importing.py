@@ -17,7 +17,7 @@ _MOST_FILES_NAMED = 5
 
 
 def _headline(run: "Summary") -> str:
-    name = run.thresholds[0].metric if run.thresholds else next(iter(run.metrics), None)
+    name = run.headline
     return f"{name} {views.figure(run.metrics.get(name))}" if name else ""
 
 

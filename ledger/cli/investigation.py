@@ -1,6 +1,6 @@
 """Commands that find out whether the model or the grader was wrong."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -8,10 +8,6 @@ from evalledger import wording
 from evalledger.cli import options, views
 from evalledger.cli.app import READ, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table
-from evalledger.domain.errors import UnavailableError
-
-if TYPE_CHECKING:
-    from evalledger.projections.diff import Diff
 
 
 @command(
@@ -95,64 +91,3 @@ def review(session: Session, run: str, file: str | None, **single: Any) -> Reply
         aside(f"A positive is an item judged unsupported. Unreviewed items: {result.unreviewed}.")
 
     return Reply(result, show)
-
-
-def _show_diff(result: "Diff") -> None:
-    from evalledger.reports import comparison
-
-    for found in filter(None, (comparison.lost_verdict(result), comparison.finding(result))):
-        colour = {"bad": "red", "warn": "yellow"}.get(found.tone)
-        say(Styled(found.headline, colour, bold=True), f". {found.meaning}")
-    for line in comparison.left_out(result):
-        say(line)
-    say()
-    for word, run in (("before", result.before), ("after ", result.after)):
-        say(f"{word}  {views.title(run)}  ", views.standing(run))
-    if result.identity_changes:
-        say()
-        views.show_field_changes(result.identity_changes)
-    rows = [
-        [
-            *(name, views.figure(change.before), views.figure(change.after)),
-            *(comparison.difference(change), comparison.significance(change)),
-        ]
-        for name, change in result.metrics.items()
-        if change.moved or change.regression
-    ]
-    if rows:
-        say()
-        table(["metric", "before", "after", "paired change (95% interval)", "test"], rows)
-    say()
-    views.show_changes(result.changes)
-
-
-@command(
-    READ, "diff", "diff last-week latest", "diff last-week latest --out diff.html", deciding=True
-)
-@click.argument("before")
-@click.argument("after")
-@options.out("Also write the comparison as a page.", required=False)
-@click.option("--format", "kind", type=click.Choice(["html"]), help="The format of --out.")
-@options.disclosure
-def diff(
-    session: Session, before: str, after: str, out: str | None, kind: str | None, **disclosure: Any
-) -> Reply:
-    """Compare two runs: identity, metrics, flipped cases and their causes.
-
-    Exits 1 for a significant regression, and 4 when the runs cannot show whether there is one.
-    """
-    if out:
-        result = session.ledger.report_diff(out, before, after, **disclosure)
-    elif kind or any(disclosure.values()):
-        raise click.UsageError("--format and the options that disclose text go with --out.")
-    else:
-        result = session.ledger.diff(before, after)
-    if result.cannot_tell:
-        session.show_failure = _show_diff
-        raise UnavailableError(
-            "CANNOT_TELL",
-            f"cannot tell whether there is a regression: {result.cannot_tell}",
-            "Compare complete runs of the same cases, with their samples, and enough of them.",
-            result=result,
-        )
-    return Reply(result, lambda: _show_diff(result), not result.regression)

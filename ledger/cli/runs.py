@@ -1,33 +1,54 @@
 """Commands that read and recompute runs."""
 
+from typing import TYPE_CHECKING, Any
+
 import click
 
+from evalledger import wording
 from evalledger.cli import options, views
 from evalledger.cli.app import DECIDE, READ, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table
 
+if TYPE_CHECKING:
+    from evalledger.projections.listing import RunLine
 
-@command(READ, "runs", "runs", "runs --limit 10")
+
+def _show_runs(found: list["RunLine"], *, is_filtered: bool) -> None:
+    columns: dict[str, list[object]] = {
+        "run": [run.run_id for run in found],
+        "label": [run.label for run in found],
+        "started (UTC)": [run.started_at[:16].replace("T", " ") for run in found],
+        "suite": [run.suite for run in found],
+        "model": [run.model for run in found],
+        "subject": [wording.subject(run.runtime) for run in found],
+        "tags": [wording.pairs(run.tags) for run in found],
+        "purpose": [run.purpose for run in found],
+        "source": [run.source for run in found],
+        "result": [run.headline and f"{run.headline} {views.figure(run.metric)}" for run in found],
+        "": [views.standing(run) for run in found],
+    }
+    if shown := {title: cells for title, cells in columns.items() if any(cells)}:
+        table(list(shown), zip(*shown.values(), strict=True))
+    elif is_filtered:
+        aside("No run fits.")
+    else:
+        aside("There are no runs yet. Record one with `evalledger run` or `evalledger import`.")
+
+
+@command(READ, "runs", "runs", "runs --suite triage --verdict NOT_QUALIFIED --since 7d")
+@click.option("--suite", metavar="NAME", help="Only this suite's.")
+@click.option("--model", metavar="NAME", help="Only this model's.")
+@click.option("--tag", "tags", multiple=True, metavar="NAME=VALUE", help="Only with this tag.")
+@click.option("--verdict", metavar="VERDICT", help="Only with this verdict.")
+@click.option("--since", metavar="WHEN", help="Only from this date or time, or an age such as 7d.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N newest.")
-def runs(session: Session, limit: int | None) -> Reply:
+def runs(session: Session, limit: int | None, **given: Any) -> Reply:
     """List the runs, oldest first."""
+    filters = {name: value for name, value in given.items() if value not in (None, ())}
     if session.as_json:
-        return Reply({"runs": session.ledger.runs(limit)}, lambda: None)
-    found = session.ledger.run_lines(limit)
-
-    def show() -> None:
-        rows = [
-            [
-                *(run.run_id, run.label, run.started_at[:16].replace("T", " "), run.suite),
-                *(run.model, run.purpose, run.source, views.standing(run)),
-            ]
-            for run in found
-        ]
-        table(["run", "label", "started (UTC)", "suite", "model", "purpose", "source", ""], rows)
-        if not found:
-            aside("There are no runs yet. Record one with `evalledger run` or `evalledger import`.")
-
-    return Reply(None, show)
+        return Reply({"runs": session.ledger.runs(limit, **filters)}, lambda: None)
+    found = session.ledger.run_lines(limit, **filters)
+    return Reply(None, lambda: _show_runs(found, is_filtered=bool(filters)))
 
 
 @command(READ, "show", "show latest", "show nightly --details")

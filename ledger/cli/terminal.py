@@ -43,12 +43,23 @@ def plain(value: object) -> str:
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _render(value: object, width: int = 0) -> str:
-    text = plain(value)
-    padding = " " * (width - len(text))
+def _width(text: str) -> int:
+    """In columns of a terminal, where a CJK character takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return max(wcswidth(text), 0)
+
+
+def _styled(value: object, text: str) -> str:
     if isinstance(value, Styled):
-        text = click.style(text, fg=value.colour, bold=value.bold or None)
-    return text + padding
+        return click.style(text, fg=value.colour, bold=value.bold or None)
+    return text
+
+
+def _render(value: object) -> str:
+    return _styled(value, plain(value))
 
 
 def _echo(text: str, *, err: bool = False) -> None:
@@ -74,8 +85,14 @@ def complain(message: str, hint: str | None) -> None:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Aligned columns, never wrapped or cut, so that an ID can always be copied whole."""
     lines = [[Styled(title, bold=True) for title in header], *rows] if header else list(rows)
-    widths = [max(len(plain(cell)) for cell in column) for column in zip(*lines, strict=True)]
-    rendered = ((indent + "  ".join(map(_render, line, widths))).rstrip() for line in lines)
+    columns = []
+    for cells in zip(*lines, strict=True):
+        texts = list(map(plain, cells))
+        widths = list(map(_width, texts))
+        widest = max(widths)
+        padding = [" " * (widest - width) for width in widths]
+        columns.append(map(str.__add__, map(_styled, cells, texts), padding))
+    rendered = ((indent + "  ".join(line)).rstrip() for line in zip(*columns, strict=True))
     if lines:
         _echo("\n".join(rendered))
 

@@ -17,7 +17,7 @@ _MOST_CASES = 20
 # Metrics with no threshold are listed only while the table is this short.
 _FEW_METRICS = 12
 _LONGEST_TEXT = 300
-_MARKS = {"good": "✅", "warn": "⚠️", "bad": "❌", "none": "⚪"}
+MARKS = {"good": "✅", "warn": "⚠️", "bad": "❌", "none": "⚪"}
 # An underscore inside a word means nothing, and codes are easier to search for without escapes.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 # Mentions, references and bare links are found after escapes are undone, so a word joiner, which
@@ -32,10 +32,10 @@ def escape(text: str) -> str:
 
 
 def _marked(shown: standing.Standing) -> str:
-    return f"{_MARKS[shown.tone]} {shown.headline}"
+    return f"{MARKS[shown.tone]} {shown.headline}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> Iterator[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> Iterator[str]:
     lines = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
     if lines:
         yield from ("", "| " + " | ".join(header) + " |", "|" + " --- |" * len(header), *lines)
@@ -43,7 +43,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> 
         yield from ("", f"And {total - len(lines):,} more, which the HTML report shows.")
 
 
-def _bullets(lines: Sequence[str]) -> Iterator[str]:
+def bullets(lines: Sequence[str]) -> Iterator[str]:
     if lines:
         yield ""
     yield from (f"- {escape(line)}" for line in lines[:_MOST_ROWS])
@@ -57,10 +57,10 @@ def _figures(run: ReportedRun) -> Iterator[str]:
     measures, others = gated(run.replay), ungated(run.replay)
     total = len(measures) + len(others)
     measures += others[: max(0, _FEW_METRICS - len(measures))]
-    yield from _table(
+    yield from table(
         ["Metric", "Result", "95% interval", "Policy", "State"],
         (
-            [m.name, m.result, m.interval, m.requirement, m.state and f"{_MARKS[m.tone]} {m.state}"]
+            [m.name, m.result, m.interval, m.requirement, m.state and f"{MARKS[m.tone]} {m.state}"]
             for m in measures[:_MOST_ROWS]
         ),
         total,
@@ -68,9 +68,9 @@ def _figures(run: ReportedRun) -> Iterator[str]:
     for check, confusion in run.replay.confusion.items():
         shown = matrix(check, confusion)
         yield from ("", escape(shown.caption) + ".")
-        yield from _table(list(map(escape, shown.header)), shown.rows, len(shown.rows))
+        yield from table(list(map(escape, shown.header)), shown.rows, len(shown.rows))
     gates = list(run.replay.failed_gates.items())
-    yield from _table(
+    yield from table(
         ["Failed gate", "Cases", "The first of them"],
         ([gate, f"{len(cases):,}", ", ".join(cases[:5])] for gate, cases in gates[:_MOST_ROWS]),
         len(gates),
@@ -85,20 +85,20 @@ def _figures(run: ReportedRun) -> Iterator[str]:
             for c in failed
         )
         header = ["Failed case", "Findings", *map(str.capitalize, texts)]
-        yield from _table(header, rows, run.cases.failed)
+        yield from table(header, rows, run.cases.failed)
 
 
 def _run(run: ReportedRun, dossier: Dossier) -> Iterator[str]:
     own, gate, started = standing.standing(run), standing.gate_standing(run), run.started
     is_held_back = run.counts and standing.qualifies(run) and not (run.gate and run.gate.passed)
-    held_back = f"{_MARKS[gate.tone]} Release gate closed. This run: {own.headline}"
+    held_back = f"{MARKS[gate.tone]} Release gate closed. This run: {own.headline}"
     yield f"## {held_back if is_held_back else _marked(own)}"
     yield ""
     yield escape(f"Run {run.name}: model {started.runtime.model}, suite {started.suite}.")
     yield escape(own.meaning)
-    yield from _bullets(standing.reasons(run))
+    yield from bullets(standing.reasons(run))
     yield from ("", f"**Release gate: {_marked(gate)}.** {gate.meaning}")
-    yield from _bullets(standing.gate_reasons(run, dossier))
+    yield from bullets(standing.gate_reasons(run, dossier))
     yield from _figures(run)
     codes = [f"verdict `{run.replay.verdict}`"] if run.replay and run.replay.verdict else []
     codes += [f"gate `{run.gate.status}`"] if run.gate else []
@@ -120,15 +120,19 @@ def _ledger(dossier: Dossier) -> Iterator[str]:
         for run in runs[:_MOST_ROWS]
     )
     header = ["Run", "Started", "Suite", "Model", "Verdict", "Release gate", "History"]
-    yield from _table(header, rows, len(runs))
+    yield from table(header, rows, len(runs))
     if not dossier.complete:
         yield from ("", standing.PARTIAL)
 
 
 def render(dossier: Dossier) -> Iterator[str]:
     parts = [_run(run, dossier) for run in dossier.chosen] or [_ledger(dossier)]
+    return as_comment(line for part in parts for line in part)
+
+
+def as_comment(lines: Iterable[str]) -> Iterator[str]:
     size = 0
-    for line in (line for part in parts for line in part):
+    for line in lines:
         if (size := size + len(line.encode()) + 1) > _MOST_BYTES:
             yield "\nThe rest would not fit in a comment. The HTML report has it.\n"
             return

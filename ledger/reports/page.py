@@ -16,8 +16,9 @@ from markupsafe import Markup
 from evalledger import wording
 from evalledger.domain.identity import fields
 from evalledger.domain.proofs.encoding import format_base64
+from evalledger.projections.comparison import Comparison
 from evalledger.projections.diff import Diff
-from evalledger.reports import comparison, history, measures, standing
+from evalledger.reports import comparison, history, measures, side_by_side, standing
 from evalledger.reports.cases import CaseLine, shown_text
 from evalledger.reports.dossier import Dossier, ReportedRun
 
@@ -134,3 +135,8 @@ def render_diff(dossier: Dossier, diff: Diff) -> Iterator[str]:
     return template.generate(
         dossier=dossier, diff=diff, comparison=comparison, runs=runs, changes=changes, texts=texts
     )
+
+
+def render_comparison(dossier: Dossier, result: Comparison) -> Iterator[str]:
+    template = _environment().get_template("compare.html")
+    return template.generate(dossier=dossier, result=result, side_by_side=side_by_side)

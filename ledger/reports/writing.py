@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
+from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate.related import with_sources
 from evalledger.projections.run import RecordedRun, all_runs, find_run, runs_with
@@ -112,18 +113,45 @@ def report_ledger(
             return _write(dossier, out, kind)
 
 
-def report_diff(
-    workspace: Workspace, out: Path, before: str, after: str, disclosure: Disclosure
-) -> Diff:
-    from evalledger.reports.page import render_diff
+def _comparison_renderer(out: Path, kind: Format | None) -> Any:
+    kind = kind or _BY_SUFFIX.get(out.suffix.lower(), "html")
+    if kind not in ("html", "markdown"):
+        raise InputError("BAD_USAGE", f"a comparison has no {kind} form", "Write .html or .md.")
+    return import_module(
+        f"evalledger.reports.{'page' if kind == 'html' else 'comparison_markdown'}"
+    )
 
+
+def report_comparison(
+    workspace: Workspace, out: Path, references: Sequence[str], kind: Format | None
+) -> Comparison:
+    renderer = _comparison_renderer(out, kind)
+    with workspace.app.snapshot() as snapshot:
+        snapshot.survey()
+        runs = [find_run(snapshot, each) for each in references]
+        result = compare(runs)
+        with _dossier(snapshot, runs, Disclosure()) as dossier:
+            _save(out, renderer.render_comparison(dossier, result))
+            _raise_fault(dossier, out, result)
+    return result
+
+
+def report_diff(
+    workspace: Workspace,
+    out: Path,
+    before: str,
+    after: str,
+    kind: Format | None,
+    disclosure: Disclosure,
+) -> Diff:
+    renderer = _comparison_renderer(out, kind)
     with workspace.app.snapshot() as snapshot:
         snapshot.survey()
         runs = [find_run(snapshot, before), find_run(snapshot, after)]
         # Outputs are compared here to find each change's cause, and shown only from the dossier.
         result = diff(*runs)
         with _dossier(snapshot, runs, disclosure) as dossier:
-            _save(out, render_diff(dossier, result))
+            _save(out, renderer.render_diff(dossier, result))
             _raise_fault(dossier, out, result)
     return result
 

@@ -55,9 +55,15 @@ def list_runs(
     limit: int | None,
     kind: str,
     parse: Callable[[bytes, dict[str, Any] | None], T],
+    wanted: listing.RunFilter | None = None,
 ) -> list[T]:
     """Only a run that has no row is folded."""
-    names = snapshot.streams(streams.RUNS)[-(limit or 0) :]
+    if wanted and any(part is not None for part in wanted):
+        lines = filter(wanted.admits, list_runs(snapshot, None, LINE, listing.parse_line))
+        names = [streams.run_stream(line.run_id) for line in lines]
+    else:
+        names = snapshot.streams(streams.RUNS)
+    names = names[-(limit or 0) :]
     rows = snapshot.rows(kind, names)
     ids = list(map(streams.run_of, names))
     notes = snapshot.existing(list(map(streams.notes_stream, ids)))

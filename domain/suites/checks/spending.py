@@ -76,6 +76,15 @@ def _calls(trial: Trial) -> tuple[list[Tokens], list[Tokens]]:
     return [Tokens.of(c.usage) for c in (*needed, *own)], [Tokens.of(c.usage) for c in failed]
 
 
+def tokens_in_and_out(trial: Trial) -> tuple[int, int] | None:
+    """None unless every call that answered says both."""
+    needed, failed = _calls(trial)
+    if not all(each.is_split for each in needed):
+        return None
+    calls = [*needed, *failed]
+    return sum(each.input for each in calls), sum(each.output for each in calls)
+
+
 def tokens(trial: Trial, _: Prices | None) -> Spent:
     needed, failed = _calls(trial)
     amount = sum(each.input + each.output + each.other for each in (*needed, *failed))
