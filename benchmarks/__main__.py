@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import appending, features, inspect_logs, large_logs, live, scale
+from benchmarks import appending, applications, features, inspect_logs, large_logs, live, scale
 from benchmarks.measure import Bench
 
 GROUPS = {
@@ -17,6 +17,7 @@ GROUPS = {
     "inspect": inspect_logs.measure,
     "large-logs": large_logs.measure,
     "live": live.measure,
+    "applications": applications.measure,
     "features": features.measure,
 }
 

@@ -12,18 +12,20 @@ from benchmarks.inputs import write_evaluation
 from benchmarks.measure import Bench, cli, comparisons, faster, in_turns, timed
 from evalledger import Ledger
 from evalledger.inputs.suites import load_suite
-from evalledger.providers.client import ChatClient
+from evalledger.providers.client import Client
 from evalledger.providers.endpoints import Endpoint
-from support.provider import Provider
+from support.provider import Provider, Reply, Seen, completion, message
 
 _IN_FLIGHT = 32
-_LATENCY_SECONDS = 0.05
+LATENCY_SECONDS = 0.05
+OUTPUT = '{"label": "bug", "quote": "the"}'
 
 
 def _serve(parent: Connection) -> None:
-    def answer(_: object) -> str:
-        time.sleep(_LATENCY_SECONDS)
-        return '{"label": "bug", "quote": "the"}'
+    def answer(seen: Seen) -> Reply:
+        time.sleep(LATENCY_SECONDS)
+        reply = message(OUTPUT) if seen.path.endswith("/messages") else completion(OUTPUT)
+        return reply._replace(headers={"content-type": "application/json"})
 
     with Provider(answer) as provider:
         parent.send(provider.url)
@@ -31,7 +33,7 @@ def _serve(parent: Connection) -> None:
 
 
 @contextmanager
-def _server() -> Iterator[str]:
+def slow_server() -> Iterator[str]:
     """In a process of its own, so that it takes no time from the client's."""
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.get_context("fork").Process(target=_serve, args=[theirs])
@@ -53,7 +55,7 @@ async def _ask_and_forget(url: str, suite_file: Path) -> None:
         for request in requests:
             assert (await client.ask(request)).answer.error is None
 
-    async with ChatClient(Endpoint(url), "m", concurrency=_IN_FLIGHT) as client:
+    async with Client(Endpoint(url), "m", concurrency=_IN_FLIGHT) as client:
         await asyncio.gather(*(work() for _ in range(_IN_FLIGHT)))
 
 
@@ -61,7 +63,7 @@ def measure(bench: Bench) -> None:
     comparisons("A live run", "The same client, recording nothing")
     calls = bench.scaled(6000)
     suite, _ = write_evaluation(Path("live"), calls)
-    with _server() as url, Ledger.create() as ledger:
+    with slow_server() as url, Ledger.create() as ledger:
         flags = ("--endpoint", url, "--model", "m", "--concurrency", _IN_FLIGHT)
         by_call, by_command, alone = in_turns(
             lambda: timed(

@@ -164,10 +164,14 @@ class TrialEvent(Event):
 
 
 class CallStarted(TrialEvent):
-    """Durable before the request is sent. `judge` names the check, for a call to a judge."""
+    """Durable before the request is sent. `judge` names the check, for a call to a judge.
+
+    `waited_ms` is how long the trial waited after its last attempt had failed.
+    """
 
     topic = "CallStarted.v1"
     judge: Name | None = None
+    waited_ms: Count | None = None
 
 
 class Stored(TrialEvent):
@@ -293,6 +297,15 @@ class RunAbandoned(Event):
     cause: Literal["INTERRUPTED", "FAILED"]
 
 
+class RunSuspended(Event):
+    """The run ends for now, with trials that never got an answer.
+
+    The events after it judge those trials as misses. They lapse if the run is resumed.
+    """
+
+    topic = "RunSuspended.v1"
+
+
 class RunResumed(Event):
     topic = "RunResumed.v1"
     from_file: bool = False
@@ -411,6 +424,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
         GateEvaluated,
         RunConcluded,
         RunAbandoned,
+        RunSuspended,
         RunResumed,
         Reviewed,
         RunVoided,

@@ -14,6 +14,7 @@ from evalledger.domain.documents import utf16_order
 from evalledger.domain.model import Digest, Model, Name
 
 Identity = dict[str, Any]
+Api = Literal["chat", "responses", "anthropic"]
 
 
 class Runtime(Model):

@@ -13,7 +13,9 @@ from evalledger.domain.events import (
 )
 
 # The model did answer, but not with a usable output.
-ANSWERED_ERRORS = frozenset({"OUTPUT_TRUNCATED", "CONTENT_REFUSED", "RESPONSE_TOO_LARGE"})
+ANSWERED_ERRORS = frozenset(
+    {"OUTPUT_TRUNCATED", "OUTPUT_MALFORMED", "CONTENT_REFUSED", "RESPONSE_TOO_LARGE"}
+)
 ERROR_CODES = ANSWERED_ERRORS | {
     "ACCESS_DENIED",
     "AUTH_ERROR",
@@ -30,6 +32,7 @@ ERROR_CODES = ANSWERED_ERRORS | {
     "RATE_LIMITED",
     "SCHEMA_REJECTED",
     "STRUCTURED_OUTPUT_UNSUPPORTED",
+    "TARGET_ERROR",
     "TIMEOUT",
     "UNKNOWN",
 }

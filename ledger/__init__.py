@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
     from evalledger.domain.suites.checks.findings import Finding
     from evalledger.projections.summary import Summary
-    from evalledger.recording.recorder import Recorder, Task
+    from evalledger.recording.recorder import Recorder
     from evalledger.recording.steps import Steps, current_steps, gather_steps
+    from evalledger.recording.tasks import Task
     from evalledger.reports.writing import report_bundle
     from evalledger.sharing.bundles import check_bundle, verify_bundle
 
@@ -41,7 +42,7 @@ _MODULES = {
     "Recorder": "recording.recorder",
     "Steps": "recording.steps",
     "Summary": "projections.summary",
-    "Task": "recording.recorder",
+    "Task": "recording.tasks",
     "UnavailableError": "domain.errors",
     "check_bundle": "sharing.bundles",
     "current_steps": "recording.steps",

@@ -27,6 +27,7 @@ from evalledger.domain.events import (
     RunConcluded,
     RunResumed,
     RunStarted,
+    RunSuspended,
     ToolCalled,
     TotalsReported,
     TrustDecided,
@@ -35,6 +36,7 @@ from evalledger.domain.identity import with_observed
 from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import digest_of_ids
 from evalledger.domain.policy import (
+    QUALIFYING,
     Assessment,
     Limitation,
     Measures,
@@ -48,7 +50,7 @@ from evalledger.domain.trials import Trial
 from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
 
 FLIP_RATE = "flipRate"
-Status = Literal["unfinished", "abandoned", "concluded"]
+Status = Literal["unfinished", "abandoned", "suspended", "concluded"]
 StepEvent = ProviderCalled | ToolCalled
 # Tools add floats in their own order, and some keep single precision.
 _TOLERANCE = 1e-6
@@ -122,6 +124,8 @@ class RunFold:
             self.status = "concluded"
         elif type(event) is RunAbandoned:
             self.status = "abandoned"
+        elif type(event) is RunSuspended:
+            self.status = "suspended"
         elif type(event) is RunResumed and self.status != "concluded":
             self.status = "unfinished"
             self.took_answers_from_file |= event.from_file
@@ -201,6 +205,10 @@ class RunFold:
         return trial
 
     @property
+    def has_answers(self) -> bool:
+        return self._answered > 0
+
+    @property
     def is_complete(self) -> bool:
         plan = self.started.plan
         return self.started.totals_only or self._trials == plan.cases * plan.repeats
@@ -231,12 +239,16 @@ class RunFold:
         return measures, assessment
 
     def outcome(self, *, final: bool | None = None) -> Outcome:
-        """The figures so far. Only a `final` one, by default a concluded run's, has a verdict."""
+        """The figures so far. Only a `final` one has a verdict.
+
+        By default that is a concluded run's, or a suspended run's that does not qualify.
+        """
         started, policy = self.started, self.suite.policy
         identity = with_observed(started.identity, self._providers, self._models)
         measures, assessment = self.assess()
         verdict: Verdict | None = assessment.verdict
-        is_final = self.status == "concluded" if final is None else final
+        falls_short = self.status == "suspended" and self.is_complete and verdict not in QUALIFYING
+        is_final = (self.status == "concluded" or falls_short) if final is None else final
         if not is_final or not policy or started.purpose == "diagnostic" or started.plan.partial:
             verdict = None
         usage = self._usage, self._judge_usage

@@ -8,6 +8,7 @@ from evalledger.domain import format1, streams
 from evalledger.domain.entries import Entry
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import (
+    ComparatorJudged,
     Event,
     OutputRecorded,
     Pinned,
@@ -16,8 +17,10 @@ from evalledger.domain.events import (
     RunConcluded,
     RunResumed,
     RunStarted,
+    RunSuspended,
     Stored,
     ToolCalled,
+    TrustDecided,
 )
 from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.pins import Document
@@ -49,7 +52,9 @@ class RecordedTrial(NamedTuple):
 
 
 class RecordedRun:
-    def __init__(self, evidence: Evidence, run_id: str) -> None:
+    def __init__(self, evidence: Evidence, run_id: str, *, resuming: bool = False) -> None:
+        """With `resuming`, the trials that a suspension judged for the time being are open."""
+        self._resuming = resuming
         self.evidence = evidence
         self.id = run_id
         self.stream = streams.run_stream(run_id)
@@ -117,8 +122,24 @@ class RecordedRun:
         for entry in entries:
             if entry.name in format1.RETIRED_EVENTS:
                 yield from ((event, entry) for event in upgrade(entry.event()))
+            elif entry.name == RunSuspended.topic:
+                yield from self._suspension(entry, entries)
             else:
                 yield entry.event(), entry
+
+    def _suspension(self, start: Entry, rest: Iterator[Entry]) -> Iterator[tuple[Event, Entry]]:
+        """Reads on to the run's resumption, since the events up to there then count for nothing."""
+        provisional: list[tuple[Event, Entry]] = []
+        for entry in rest:
+            if type(event := entry.event()) is RunResumed:
+                yield from ((start.event(), start), (event, entry))
+                return
+            if not _may_lapse(event):
+                raise EvidenceError("IMPOSSIBLE_RUN", f"{entry.place} comes after a suspension")
+            provisional.append((event, entry))
+        if not self._resuming:
+            yield from provisional
+        yield start.event(), start
 
     def trials(self) -> Iterator[RecordedTrial]:
         """Fold the run from its start. All that it yields is verified once it is exhausted."""
@@ -167,6 +188,14 @@ class RecordedRun:
         if entry.salted is None:
             return self.evidence.excuse(entry) if entry.commits_to_content else "not retained"
         return "redacted" if event.redacted else None
+
+
+def _may_lapse(event: Event) -> bool:
+    """No answer, and no trial that was judged in full, can be taken back by resuming."""
+    if type(event) is ComparatorJudged:
+        return not event.results or any(result.undecided for result in event.results)
+    is_unasked = type(event) is OutputRecorded and event.error == "CANCELLED"
+    return is_unasked or type(event) is TrustDecided
 
 
 def step_of(event: StepEvent, entry: Entry) -> Step:

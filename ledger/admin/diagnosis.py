@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from evalledger.domain.errors import LedgerError, UnavailableError
 from evalledger.domain.model import Model
-from evalledger.providers.endpoints import Endpoint, host_of, read_key
+from evalledger.providers.endpoints import Endpoint, host_of, read_headers, read_key
 from evalledger.store.locations import open_recorder
 from evalledger.workspace import plugins
 from evalledger.workspace.config import PREFIX, Config, Settings
@@ -46,10 +46,12 @@ def _public(name: str, value: Any) -> Any:
             return open_recorder(value).location if name == "ledger" else host_of(value)
         except LedgerError:
             return _HIDDEN
+    if name.endswith("header_env"):
+        return [f"{header}={_public('api_key_env', each)}" for header, each in value.items()]
     if name.endswith("api_key_env"):
         # People put the key itself here by mistake.
         return value if value in os.environ or _USUAL_VARIABLE.fullmatch(value) else _HIDDEN
-    return _HIDDEN if name == "signing_key" else value
+    return _HIDDEN if name in ("signing_key", "proxy") else value
 
 
 def show_config(config: Config) -> Shown:
@@ -101,7 +103,7 @@ def _setting_probes(config: Config) -> Iterator[Probe]:
     settings = config.settings
 
     def usable(url: str, variable: str | None) -> str:
-        endpoint = Endpoint(url, read_key(variable))
+        endpoint = Endpoint(url, read_key(variable), proxy=settings.proxy)
         return f"{endpoint.host}, {'with a' if endpoint.key else 'with no'} key; not contacted"
 
     for name, url, variable in [
@@ -112,6 +114,8 @@ def _setting_probes(config: Config) -> Iterator[Probe]:
             yield _attempt(name, partial(usable, url, variable))
         elif variable:
             yield _attempt(f"{name} key", partial(_is_set, variable))
+    for variables in filter(None, (settings.header_env, settings.judge_header_env)):
+        yield _attempt("headers", partial(_headers, variables))
     if settings.plugins:
         yield _attempt(
             "plug-ins", lambda: ", ".join(plugins.load_checks(settings.plugins).values())
@@ -126,6 +130,10 @@ def _setting_probes(config: Config) -> Iterator[Probe]:
         for path in settings.home.glob("keys/*.key"):
             if path.stat().st_mode & 0o077:
                 yield _warning("home", f"others can read {path}", "Set its mode to 600.")
+
+
+def _headers(variables: dict[str, str]) -> str:
+    return ", ".join(read_headers(variables))
 
 
 def _is_set(variable: str) -> str:

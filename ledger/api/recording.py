@@ -62,7 +62,7 @@ class Recording(OpenLedger):
         progress: Progress | None = None,
         **options: Unpack[RunOptions],
     ) -> Summary:
-        """Record a run on a model at an `endpoint`, on `responses`, or on the dataset's answers.
+        """Record a run on an `endpoint`, a `target` function, `responses`, or `fake` answers.
 
         `limit` keeps a diagnostic live run to the first so many cases.
         """

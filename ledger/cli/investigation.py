@@ -25,6 +25,7 @@ from evalledger.cli.terminal import Styled, aside, say, table
 @options.label
 @options.cases
 @options.calling
+@options.proxy
 @click.option("--retries", type=int, metavar="N", help="Retries of a judge's call. [default: 0]")
 def rescore(session: Session, **arguments: Any) -> Reply:
     """Judge a run's outputs under other rules, without asking the model again."""

@@ -45,13 +45,32 @@ retain = click.option(
     type=click.Choice(["all", "failures", "none"]),
     help="Keep all outputs (the default), only bounded failure details, or only commitments.",
 )
+proxy = click.option(
+    "--proxy", metavar="URL", help="The proxy for calls to the model and the judge."
+)
 runtime = together(
     click.option("--provider", metavar="NAME", help="The provider. [default: openai-compatible]"),
     click.option("--model", metavar="NAME", help="The model that is asked."),
     click.option("--adapter", metavar="NAME", help="The client. [default: the provider]"),
     click.option("--expect-model", metavar="NAME", help="The name expected back, if another."),
-    click.option("--endpoint", metavar="URL", help="The base URL of an OpenAI-compatible API."),
+    click.option("--endpoint", metavar="URL", help="The base URL of a provider's API."),
+    click.option(
+        "--api",
+        type=click.Choice(["chat", "responses", "anthropic"]),
+        help="The endpoint's dialect. [default: chat]",
+    ),
     click.option("--api-key-env", metavar="NAME", help="The variable that holds its key."),
+    click.option("--api-key-header", metavar="HEADER", help="The key's header, such as api-key."),
+    click.option(
+        "--header-env",
+        multiple=True,
+        metavar="HEADER=VARIABLE",
+        help="A further header, and the variable that holds it. Repeatable.",
+    ),
+    proxy,
+    click.option(
+        "--target", metavar="MODULE:FUNCTION", help="A Python function, in place of an endpoint."
+    ),
     click.option("--repeat", type=int, metavar="N", help="Ask each case N times. [default: 1]"),
     click.option(
         "--retries", type=int, metavar="N", help="Retries after a transient fault. [default: 0]"
@@ -82,8 +101,21 @@ identity = together(datasets, runtime, subject)
 calling = together(
     click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For a call. [default: 120]"),
+    click.option(
+        "--max-wait",
+        type=float,
+        metavar="SECONDS",
+        help="How long to wait out rate limits while nothing is answered. [default: 120]",
+    ),
     click.option("--judge-endpoint", metavar="URL", help="Another URL on the judge's host."),
     click.option("--judge-api-key-env", metavar="NAME", help="The variable with the judge's key."),
+    click.option("--judge-api-key-header", metavar="HEADER", help="The header of the judge's key."),
+    click.option(
+        "--judge-header-env",
+        multiple=True,
+        metavar="HEADER=VARIABLE",
+        help="A further header for the judge. Repeatable.",
+    ),
 )
 disclosure = together(
     click.option("--with-failures", is_flag=True, help="Disclose bounded failure details."),

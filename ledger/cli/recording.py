@@ -1,6 +1,8 @@
 """Commands that start a ledger and record runs in it."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -102,6 +104,7 @@ def new(session: Session, name: str | None, example: str | None) -> Reply:
     "run",
     "run migration-v1 --dataset golden.json --fake",
     "run suite.toml --responses responses.jsonl --model my-model --label nightly",
+    "run suite.toml --target app:answer --model my-app",
     "run suite.toml --endpoint https://api.openai.com/v1 --api-key-env OPENAI_API_KEY --model M",
 )
 @click.argument("suite", type=click.Path())
@@ -134,6 +137,7 @@ def resume(session: Session, **arguments: Any) -> Reply:
 
 
 def _verdict_of(record: Callable[..., "Summary"], arguments: dict[str, Any]) -> Reply:
-    with progress_bar("trials") as progress:
+    # What a target prints is not this command's data.
+    with progress_bar("trials") as progress, redirect_stdout(sys.stderr):
         summary = record(**arguments, progress=progress)
     return Reply(summary, lambda: views.show_summary(summary), not summary.falls_short)

@@ -30,10 +30,11 @@ def title(run: Summary) -> str:
 
 def standing(run: Summary | RunLine) -> Styled:
     """The verdict, or why there is none."""
-    if run.status != "concluded":
+    if run.status != "concluded" and run.verdict is None:
         return Styled(run.status, "yellow", bold=True)
     shown = verdict(run.verdict)
     caveats: dict[str, object] = {
+        "suspended": run.status == "suspended",
         "rescore": run.source_run,
         "voided": run.voided,
         "revoked": run.revocations,

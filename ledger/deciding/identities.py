@@ -38,14 +38,14 @@ def check_suite(
             return found
         raise
     settings = config.settings
-    is_live = settings.endpoint is not None and terms.require_source != "responses"
+    is_live = settings.asked is not None and terms.require_source != "responses"
     if not is_live and (stray := [name for name in ONLY_LIVE if config.layers.get(name) == "flag"]):
         raise InputError(
             "BAD_USAGE",
             f"--{stray[0].replace('_', '-')} is for live runs",
             "Give --endpoint as the run had it, or leave that option out.",
         )
-    loaded = loaded.for_live_run() if is_live else loaded
+    loaded = loaded.for_live_run(needs_prompt=not settings.target) if is_live else loaded
     dataset = choose_dataset(gate.evidence, loaded, datasets)[0]
     runtime = declared_runtime(settings, live=is_live, repeats=config.stated_repeats)
     declared = Declaration(
@@ -54,7 +54,7 @@ def check_suite(
         base=dataset.base if isinstance(dataset, Dataset) else None,
         runtime=runtime,
         plan=plan_for([row.id for row in dataset.rows] if isinstance(dataset, Dataset) else []),
-        source="live" if is_live else "responses",
+        source=(is_live and settings.asked) or "responses",
     )
     started = declared.event(config, Redactor(), _UNSIGNED, [])
     return gate.check_declared(started, loaded.suite, terms.requirements())

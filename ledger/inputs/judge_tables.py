@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from evalledger.domain.errors import InputError
+from evalledger.domain.identity import Api
 from evalledger.domain.model import Model, Name, validated
 from evalledger.domain.suites.checks import grading
 from evalledger.domain.suites.checks.kinds import AnyCheck
@@ -16,6 +17,7 @@ _HINT = 'A rubric is text. A question is a template such as "{{ question }}", or
 
 class JudgeTable(Model):
     endpoint: str
+    api: Api = "chat"
     model: Name
     expect_model: Name | None = None
     structured_output: bool = True
@@ -63,6 +65,7 @@ def judge_document(
                 own[check.name] = differs
     return {
         "host": host_of(table.endpoint),
+        **({} if table.api == "chat" else {"api": table.api}),
         "model": table.model,
         **_asking(table),
         "rubrics": {name: each.rubric for name, each in rubrics.items()},

@@ -63,7 +63,7 @@ class _Response(Model, extra="ignore"):
         return counts or None
 
 
-def _as_stored(output: Any) -> Any:
+def as_stored(output: Any) -> Any:
     """What is judged must be what replay will read: from Python, a tuple comes back as a list."""
     try:
         if type(output) is str and output.isascii() and len(output) < _SURELY_STORABLE:
@@ -78,7 +78,7 @@ def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
     """Names that the record does not state are taken to be the expected ones."""
     response = validated(_Response, dict(record), "BAD_RESPONSE", _SHAPE)
     output, messages = response.output, record.get("messages")
-    steps = steps_of(_as_stored(messages)) if messages else ()
+    steps = steps_of(as_stored(messages)) if messages else ()
     if response.error is None and "output" not in record:
         if not steps:
             raise InputError("BAD_RESPONSE", "it has neither an output nor an error", _SHAPE)
@@ -90,7 +90,7 @@ def parse_answer(record: Mapping[str, Any], runtime: Runtime) -> Answer:
         hint = f"Use one of: {', '.join(sorted(ERROR_CODES))}."
         raise InputError("BAD_RESPONSE", "its error is not a known code", hint)
     return Answer(
-        _as_stored(output),
+        as_stored(output),
         response.error,
         response.provider or runtime.provider,
         response.model or runtime.expected_model or runtime.model,

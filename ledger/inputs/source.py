@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from evalledger.domain.errors import InputError
 from evalledger.domain.pins import Dataset
 from evalledger.domain.suites.base import Suite
 from evalledger.files.layout import Layout
@@ -27,5 +28,11 @@ class SuiteSource:
         """The suite's own. Read only when it is wanted, since `--dataset` can stand in for it."""
         return self.read_dataset()
 
-    def for_live_run(self) -> Self:
-        return replace(self, suite=self.suite.for_live_run())
+    def for_live_run(self, *, needs_prompt: bool = True) -> Self:
+        """A target needs no prompt, as it is given the case too."""
+        try:
+            return replace(self, suite=self.suite.for_live_run())
+        except InputError as error:
+            if needs_prompt or error.code != "NOT_LIVE":
+                raise
+            return self

@@ -1,96 +1,73 @@
-"""From an HTTP reply to an answer or a stable code. The provider's own words go no further."""
+"""Reading an HTTP reply, whether it came to us, to an SDK, or in a batch's results."""
 
 import json
+import math
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 
-from evalledger.domain.model import MAX_SAFE_INTEGER, whole_number
+from evalledger.domain.documents import check_depth
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.outputs import member_or_none
-from evalledger.domain.trials import Answer
+from evalledger.providers.dialects import DIALECTS
+from evalledger.providers.dialects.base import Dialect, Reading, text_at
+from evalledger.providers.failures import error_in, read_failure
 
-_BY_STATUS = {
-    401: "AUTH_ERROR",
-    402: "INSUFFICIENT_CREDIT",
-    403: "ACCESS_DENIED",
-    404: "MODEL_NOT_FOUND",
-    408: "TIMEOUT",
-    429: "RATE_LIMITED",
-    502: "PROVIDER_UNAVAILABLE",
-    503: "PROVIDER_UNAVAILABLE",
-    504: "TIMEOUT",
-    529: "PROVIDER_UNAVAILABLE",
-}
-# A redirect is never followed, as it would take the key and the prompt elsewhere.
-_BY_CLASS = {3: "CONFIGURATION_ERROR", 4: "INVALID_REQUEST", 5: "PROVIDER_ERROR"}
-_BY_ERROR_CODE = {
-    "insufficient_quota": "INSUFFICIENT_CREDIT",
-    "model_not_found": "MODEL_NOT_FOUND",
-    "content_filter": "CONTENT_REFUSED",
-    "batch_cancelled": "CANCELLED",
-    "batch_expired": "TIMEOUT",
-    "request_timeout": "TIMEOUT",
-}
-_BY_FINISH = {
-    "length": "OUTPUT_TRUNCATED",
-    "content_filter": "CONTENT_REFUSED",
-    "error": "PROVIDER_ERROR",
-}
-TOKEN_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
-_ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|\bschema\b")
-_UNSUPPORTED = re.compile(r"not support|unsupported")
+_END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 
 
-def _failure(status: int, reply: Any) -> str:
-    for name in (member_or_none(reply, "error.code"), member_or_none(reply, "error.type")):
-        if isinstance(name, str) and name in _BY_ERROR_CODE:
-            return _BY_ERROR_CODE[name]
-    message = str(
-        member_or_none(reply, "error.message") or member_or_none(reply, "error") or ""
-    ).lower()
-    if status in (400, 422) and _ABOUT_FORMAT.search(message):
-        unsupported = _UNSUPPORTED.search(message) and "invalid schema" not in message
-        return "STRUCTURED_OUTPUT_UNSUPPORTED" if unsupported else "SCHEMA_REJECTED"
-    return _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, "INVALID_RESPONSE")
+def _finite(literal: str) -> float | None:
+    return number if math.isfinite(number := float(literal)) else None
 
 
-def _fault(reply: Any) -> str | None:
-    """Why a reply with status 200 is still not an answer."""
-    choice = member_or_none(reply, "choices.0")
-    if member_or_none(reply, "error") or member_or_none(choice, "error"):
-        return "PROVIDER_ERROR"
-    if member_or_none(choice, "message.refusal"):
-        return "CONTENT_REFUSED"
-    finish = member_or_none(choice, "finish_reason")
-    if finish == "stop" and isinstance(member_or_none(choice, "message.content"), str):
-        return None
-    return _BY_FINISH.get(str(finish), "INVALID_RESPONSE")
-
-
-def read_reply(status: int, body: bytes) -> Answer:
+def parse_body(body: bytes) -> Any:
+    """A JSON value that can be stored, or else None."""
     try:
-        reply = json.loads(body)
+        check_depth(value := json.loads(body, parse_float=_finite, parse_constant=_finite))
     except (ValueError, RecursionError):
-        reply = None
+        return None
+    return value
+
+
+def server_sent_events(body: bytes) -> Iterator[Any]:
+    for event in _END_OF_EVENT.split(body):
+        lines = (line[5:] for line in event.splitlines() if line.startswith(b"data:"))
+        if (data := parse_body(b"\n".join(lines))) is not None:
+            yield data
+
+
+def read_reply(dialect: Dialect, status: int, reply: Any) -> Reading:
     if status != 200:
-        return Answer(error=_failure(status, reply))
-    error, model = _fault(reply), member_or_none(reply, "model")
-    counts = {name: whole_number(member_or_none(reply, f"usage.{name}")) for name in TOKEN_COUNTS}
-    usage = {k: n for k, n in counts.items() if type(n) is int and 0 <= n <= MAX_SAFE_INTEGER >> 20}
-    return Answer(
-        output=None if error else member_or_none(reply, "choices.0.message.content"),
-        error=error,
-        model=without_folders(model) if isinstance(model, str) else None,
-        usage=usage or None,
-    )
+        return read_failure(status, reply)
+    reading = dialect.read(reply)
+    if error_in(reply):
+        reading = read_failure(status, reply)._replace(usage=reading.usage)
+    elif reading.error is None and not all(call["function"]["name"] for call in reading.tool_calls):
+        reading = reading._replace(error="OUTPUT_MALFORMED")
+    return reading._replace(model=without_folders(text_at(reply, "model")) or None)
 
 
-def read_batch_result(line: dict[str, Any]) -> Answer | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """How many seconds the provider asks us to wait: a number of them or of ms, or a date."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if (seconds := _finite(headers.get(name, ""))) is not None:
+                return max(0, seconds / per_second)
+    with suppress(ValueError, OverflowError):
+        then = parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(0, (then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    return None
+
+
+def read_batch_result(line: dict[str, Any]) -> Reading | None:
     """A line of a Batch API output or error file. None unless it is about a chat completion."""
     status, body = (member_or_none(line, f"response.{name}") for name in ("status_code", "body"))
     if line.get("error"):
-        return Answer(error=_failure(status if type(status) is int and status > 200 else 500, line))
+        return read_failure(status if type(status) is int and status > 200 else 500, line)
     is_other_api = member_or_none(body, "object") not in (None, "chat.completion")
     if type(status) is not int or (status == 200 and is_other_api):
         return None
-    return read_reply(status, json.dumps(body).encode())
+    return read_reply(DIALECTS["chat"], status, body)

@@ -1,9 +1,7 @@
-"""Whom an outgoing connection trusts: the authorities in `ca_file`, or else Mozilla's."""
+"""Whom an outgoing connection trusts: the authorities in `ca_file`, or else the system's."""
 
 import ssl
 from pathlib import Path
-
-import httpx
 
 from evalledger.domain.errors import InputError
 from evalledger.files.text import read_text
@@ -11,10 +9,13 @@ from evalledger.files.text import read_text
 
 def tls_context(scheme: str, ca_file: Path | None) -> ssl.SSLContext:
     if scheme == "https" and ca_file is None:
-        context = httpx.create_ssl_context(trust_env=False)
-        # Python would write the session's secrets to whatever SSLKEYLOGFILE names.
-        context.keylog_filename = None  # type: ignore[assignment]
-        return context
+        import certifi
+        import truststore
+
+        system = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # Mozilla's list too, since a slim container has no store of its own.
+        system.load_verify_locations(certifi.where())
+        return system
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if ca_file:

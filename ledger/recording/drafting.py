@@ -135,6 +135,10 @@ class Drafter:
         drafts.append(Draft(self._stream, event, content))
         return drafts
 
+    def unasked(self, case: Case, repeat: int, answer: Answer) -> Draft:
+        """Stands for the reply in a trial that the run stopped before. It counts as no call."""
+        return Draft(self._stream, OutputRecorded(case=case.id, repeat=repeat, error=answer.error))
+
     def _step(self, case: str, repeat: int, step: Step) -> Draft:
         content, redacted, discarded = self._stored(case, step.content)
         shared: dict[str, Any] = {"case": case, "repeat": repeat, "latency_ms": step.latency_ms}

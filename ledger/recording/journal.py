@@ -6,7 +6,7 @@ so many callers share one signature and one sync.
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -97,12 +97,12 @@ class Journal:
         if self._has_shown_presence:
             presence.show_presence(self._app, self.run_id, is_over=True)
 
-    def conclude(self, *, cases: bool = False) -> Summary:
+    def conclude(self, *, cases: bool = False, unanswered: Sequence[Draft] = ()) -> Summary:
         self._drain()
         if self._failure:
             raise self._failure
         with self._app.commit() as commit:
-            return self._writer.conclude(commit, cases=cases)
+            return self._writer.conclude(commit, cases=cases, unanswered=unanswered)
 
     def abandon(self, error: BaseException) -> None:
         """Write what is waiting, then that the run stopped. Failing that, it stays unfinished."""

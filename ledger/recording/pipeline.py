@@ -117,9 +117,18 @@ class OpenRun:
             asking.close()
 
     def conclude(self, *, cases: bool = False) -> Summary:
+        """Or suspend the run, if it falls short and has calls that got no answer."""
+        asking = self._asking
         self._stop_asking()
-        summary = self._journal.conclude(cases=cases)
-        self._files.remove()
+        unanswered = asking.unanswered() if asking else []
+        summary = self._journal.conclude(cases=cases, unanswered=unanswered)
+        if summary.status == "concluded":
+            self._files.remove()
+        else:
+            logger.warning(
+                "Some calls got no answer. `evalledger resume %s` asks for those alone.",
+                self.run_id,
+            )
         self._held.close()
         return summary
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from types import TracebackType
-from typing import Any, NamedTuple, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.pins import case_id
@@ -23,15 +23,9 @@ from evalledger.recording.resume import take_over
 from evalledger.recording.resume_state import ResumeState
 from evalledger.recording.setup import Setup, require_rules
 from evalledger.recording.steps import Steps
+from evalledger.recording.tasks import Task, Tasks
+from evalledger.workspace.config import ASKED
 from evalledger.workspace.opened import Workspace
-
-
-class Task(NamedTuple):
-    """One trial to make. `fields` is the case as the dataset has it."""
-
-    id: str
-    repeat: int
-    fields: dict[str, Any]
 
 
 class Response(TypedDict, total=False):
@@ -89,7 +83,7 @@ class Recorder:
             with ExitStack() as held:
                 stopped = take_over(workspace, reference, held, as_pinned=True)
                 run, setup = stopped.run, stopped.setup
-                if run.started.source == "live" or run.started.plan.partial:
+                if run.started.source in ASKED or run.started.plan.partial:
                     problem = f"run {run.id} did not take all its cases from a harness"
                     raise InputError("CANNOT_RESUME", problem, "Use `Ledger.resume`.")
                 jobs = stopped.jobs({row.id for row in setup.dataset.rows}, {})
@@ -99,8 +93,8 @@ class Recorder:
 
     def tasks(self) -> Iterator[Task]:
         """The trials that had no answer when the block was entered."""
-        for name, repeat in self._jobs:
-            yield Task(name, repeat, self._rows[name].parse())
+        for job in self._jobs.values():
+            yield self._tasks.of(job.case, job.repeat)
 
     def add(self, task: Task | str | int, **response: Unpack[Response]) -> bool:
         """Record a trial, or a case's only one. Returns, once it is durable, whether it passed."""
@@ -158,7 +152,7 @@ class Recorder:
         except BaseException as error:
             self._run.abandon(error)
             raise
-        self._rows = {row.id: row for row in setup.dataset.rows}
+        self._tasks = Tasks(setup.suite, setup.dataset)
         self._jobs = {(job.case.id, job.repeat): job for job in every if job.answer is None}
         self._open = set(self._jobs)
         self._run.writer.watch = self._note

@@ -23,6 +23,7 @@ from evalledger.recording.pipeline import OpenRun
 from evalledger.recording.presence import require_no_writer
 from evalledger.recording.resume_state import ResumeFiles, ResumeState, definition_digest
 from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
+from evalledger.workspace.config import ASKED, JUDGE_ACCESS, MODEL_ACCESS
 from evalledger.workspace.opened import Progress, Workspace
 
 _ANEW = "Start a new run, and void this one."
@@ -47,7 +48,7 @@ class Stopped(NamedTuple):
     def jobs(
         self, planned: Container[str], answers: Mapping[tuple[str, int], Attempts]
     ) -> Iterator[Job]:
-        is_live = self.run.started.source == "live"
+        is_live = self.run.started.source in ASKED
         for job in self.setup.jobs(planned, self.run.started.plan.repeats, answers):
             if recorded := self.recorded.get((job.case.id, job.repeat)):
                 if None in recorded and not is_live:
@@ -71,12 +72,13 @@ def take_over(workspace: Workspace, reference: str, held: ExitStack, *, as_pinne
         _check_suite_file(state)
     # Read again, now that nobody else is adding to it.
     with workspace.app.snapshot() as snapshot:
-        run = RecordedRun(snapshot, run.id)
+        run = RecordedRun(snapshot, run.id, resuming=True)
         _check_standing(run)
         require_rules(run.suite)
         workspace, source = _as_started(workspace, run.started, state), SuiteSource(run.suite)
         setup = prepare(snapshot, source, [str(run.started.pins["dataset"])])
-        parties = Parties(workspace, source, asks_model=run.started.source == "live")
+        asks = run.started.source in ASKED
+        parties = Parties(workspace, source, asks_model=asks, dataset=setup.dataset)
         position = snapshot.head(run.stream).position
         return Stopped(run, position, setup, parties, state, _recorded(run))
 
@@ -92,7 +94,7 @@ def resume(
 ) -> Summary:
     with ExitStack() as held:
         stopped = take_over(workspace, reference, held, as_pinned=as_pinned)
-        if responses is not None and stopped.run.started.source == "live":
+        if responses is not None and stopped.run.started.source in ASKED:
             raise _refusal(stopped.run.id, "a live run takes no --responses", "Leave them out.")
         jobs = _remaining(stopped, responses or stopped.state.responses)
         reopened = OpenRun.reopen(
@@ -145,16 +147,18 @@ def _as_started(workspace: Workspace, started: RunStarted, state: ResumeState) -
         and (name not in layers or sources.get(name, "flag") == "flag")
     }
     workspace = workspace.with_flags(kept)
-    settings, is_live = workspace.settings, started.source == "live"
-    if is_live and settings.endpoint is None:
+    settings, is_live = workspace.settings, started.source in ASKED
+    if started.source == "target" and settings.target is None:
+        # Only the user can name code to import. A ledger never does.
+        target = started.runtime.settings["target"]
+        raise InputError("NO_TARGET", f"the run asked {target}", "Name it with --target.")
+    if started.source == "live" and settings.endpoint is None:
         host = started.runtime.settings["host"]
         raise InputError("NO_ENDPOINT", f"the run asked {host}", "Give its URL as --endpoint.")
-    for name in ("api_key_env", "judge_api_key_env"):
-        if name in sources and getattr(settings, name) is None:
-            flag = name.replace("_", "-")
-            raise InputError(
-                "NO_API_KEY", "the run used a key", f"Name its variable with --{flag}."
-            )
+    for name in (*MODEL_ACCESS, *JUDGE_ACCESS, "proxy"):
+        if name in sources and name not in workspace.config.layers:
+            code, flag = "NO_PROXY" if name == "proxy" else "NO_API_KEY", name.replace("_", "-")
+            raise InputError(code, f"the run used --{flag}", "Give it again.")
     before = started.runtime
     after = declared_runtime(settings, live=is_live, repeats=started.plan.repeats)
     unstated = [name for name in ("subject", "artifacts") if layers.get(name) != "flag"]
@@ -175,7 +179,7 @@ def _recorded(run: RecordedRun) -> dict[tuple[str, int], Calls]:
         if any(call.event.error is None and run.gap(call) for call in calls.values()):
             raise _refusal(run.id, f"the answer to {key[0]} was erased before it was judged")
         # A harness's failed attempt may have been followed by one that was never written.
-        if run.started.source == "live" or (None in calls and calls[None].event.error is None):
+        if run.started.source in ASKED or (None in calls and calls[None].event.error is None):
             recorded[key] = {judge: answer_of(call) for judge, call in calls.items()}
     return recorded
 
@@ -184,13 +188,15 @@ def _remaining(stopped: Stopped, responses: Records | None) -> Iterator[Job]:
     run, setup, started = stopped.run, stopped.setup, stopped.run.started
     planned, repeats = {row.id for row in setup.dataset.rows}, started.plan.repeats
     answers: Mapping[tuple[str, int], Attempts] = {}
-    if started.source == "live":
+    if started.source in ASKED:
         if started.plan.partial:
             planned = set(islice(setup.live_cases, started.plan.cases))
-    elif responses is None:
+    elif responses is None and any(
+        stopped.is_open(*key) for key in product(setup.live_cases, range(repeats))
+    ):
         hint = "Give them as --responses, or go on in Python with `Ledger.resume_recording`."
         raise _refusal(run.id, "its answers came from elsewhere", hint)
-    else:
+    elif responses is not None:
         answers = read_responses(responses, setup.live_cases, started.runtime, setup.suite, repeats)
         if started.plan.partial:
             planned = {*run.fold.judged, *(case for case, _ in (*answers, *stopped.recorded))}

@@ -27,7 +27,7 @@ class ResumeState(Model):
     `began_at` is the position at which this machine started or resumed the run.
     """
 
-    settings: dict[str, str] = {}
+    settings: dict[str, str | dict[str, str]] = {}
     suite: str | None = None
     suite_digest: str | None = None
     with_dataset: bool = False

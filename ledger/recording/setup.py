@@ -18,6 +18,7 @@ from evalledger.projections.pins import read_dataset
 from evalledger.providers.endpoints import host_of
 from evalledger.recording.datasets import DatasetReference, choose_dataset, find_base
 from evalledger.recording.drafting import Job
+from evalledger.recording.tasks import name_of
 from evalledger.workspace.config import Settings
 
 
@@ -55,13 +56,14 @@ class Setup:
 
 
 def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1) -> Runtime:
-    """`repeats` is for a harness that asks each case more than once."""
-    if settings.model is None:
+    """`live` is for a run that asks an endpoint or a target, and `repeats` for one that doesn't."""
+    model = settings.model or (name_of(settings.target) if live and settings.target else None)
+    if model is None:
         raise InputError("NO_MODEL", "the model is not named", "Name it with --model.")
     repeated: dict[str, Any] = {"repeats": repeats} if repeats > 1 else {}
     runtime = Runtime(
         provider=settings.provider,
-        model=without_folders(settings.model),
+        model=without_folders(model),
         adapter=settings.adapter or settings.provider,
         expected_model=settings.expect_model and without_folders(settings.expect_model),
         settings=_live_settings(settings) if live else repeated,
@@ -70,10 +72,15 @@ def declared_runtime(settings: Settings, *, live: bool = False, repeats: int = 1
 
 
 def _live_settings(settings: Settings) -> dict[str, Any]:
-    assert settings.endpoint is not None
+    if settings.target:
+        asked = {"target": name_of(settings.target)}
+    else:
+        assert settings.endpoint is not None
+        asked = {"host": host_of(settings.endpoint)}
+        asked |= {} if settings.api == "chat" else {"api": settings.api}
     sampling = settings.model_dump(include={"temperature", "max_tokens", "seed"}, exclude_none=True)
     return {
-        "host": host_of(settings.endpoint),
+        **asked,
         "repeats": settings.repeat,
         "retries": settings.retries,
         **({"sampling": sampling} if sampling else {}),

@@ -18,7 +18,7 @@ from evalledger.recording.parties import Parties
 from evalledger.recording.pipeline import record
 from evalledger.recording.resume_state import resume_state_of
 from evalledger.recording.setup import Setup, declared_runtime, prepare, require_rules
-from evalledger.workspace.config import ONLY_LIVE
+from evalledger.workspace.config import ASKED, ONLY_LIVE
 from evalledger.workspace.opened import Progress, Workspace
 
 
@@ -27,13 +27,17 @@ def _usage(problem: str, hint: str) -> InputError:
 
 
 def _source(workspace: Workspace, fake: bool, responses: Records | None) -> Source:
-    """An endpoint in the settings serves only where no flag names another source."""
+    """An endpoint or target in the settings serves only where no flag names another source."""
     flags = [name for name, layer in workspace.config.layers.items() if layer == "flag"]
-    named = fake + (responses is not None) + ("endpoint" in flags)
-    if named > 1 or not (named or workspace.settings.endpoint):
-        raise _usage("a run needs one source of answers", "Give --endpoint, --responses or --fake.")
-    if not fake and responses is None:
-        return "live"
+    named = fake + (responses is not None) + ("endpoint" in flags) + ("target" in flags)
+    if named > 1 or not (named or workspace.settings.asked):
+        hint = "Give --endpoint, --target, --responses or --fake."
+        raise _usage("a run needs one source of answers", hint)
+    source = workspace.settings.asked if not fake and responses is None else None
+    if "api" in flags and source != "live":
+        raise _usage("--api is for an endpoint", "Leave it out. A judge's is `api` under [judge].")
+    if source:
+        return source
     if stray := [name for name in (*ONLY_LIVE, *["repeat"] * fake) if name in flags]:
         raise _usage(f"--{stray[0].replace('_', '-')} is for live runs", "Leave it out.")
     return "fake" if fake else "responses"
@@ -86,24 +90,26 @@ def start_run(
     progress: Progress | None,
 ) -> Summary:
     source, settings = _source(workspace, fake, responses), workspace.settings
-    if limit is not None and not (diagnostic and source == "live"):
+    asks = source in ASKED
+    if limit is not None and not (diagnostic and asks):
         raise _usage("--limit is for a live run with --diagnostic", "Add it, or leave --limit out.")
     loaded = load_suite(reference)
     require_rules(loaded.suite)
+    ready = loaded.for_live_run(needs_prompt=source == "live") if asks else loaded
     with workspace.app.snapshot() as snapshot:
-        setup = prepare(snapshot, loaded.for_live_run() if source == "live" else loaded, datasets)
+        setup = prepare(snapshot, ready, datasets)
     if setup.suite.external_checks and responses is None:
         raise InputError(
             "CANNOT_JUDGE",
             f"{setup.suite.name} has external checks, whose results come with each answer",
             "Give them as `checks` in a responses file, or use `Ledger.record`.",
         )
-    repeats = settings.repeat if source == "live" else workspace.config.stated_repeats
+    repeats = settings.repeat if asks else workspace.config.stated_repeats
     answers: Mapping[tuple[str, int], Attempts] = {}
     if fake:
         runtime, answers = _fake_answers(setup)
     else:
-        runtime = declared_runtime(settings, live=source == "live", repeats=repeats)
+        runtime = declared_runtime(settings, live=asks, repeats=repeats)
     if responses is not None:
         answers = read_responses(responses, setup.live_cases, runtime, setup.suite, repeats)
     chosen = {case for case, _ in answers} or set(islice(setup.live_cases, limit))
@@ -114,7 +120,7 @@ def start_run(
         setup, runtime, source, chosen, label=label, diagnostic=diagnostic, repeats=repeats
     )
     return record(
-        Parties(workspace, loaded, asks_model=source == "live"),
+        Parties(workspace, ready, asks_model=asks, dataset=setup.dataset),
         declared,
         setup.jobs(planned, repeats, answers),
         resume_state_of(reference, loaded, responses, with_dataset=not datasets),

@@ -1,7 +1,7 @@
 """Writing a run's events, and folding them on the way. Every source of answers ends here."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
@@ -10,8 +10,10 @@ from evalledger.domain.entries import Draft
 from evalledger.domain.errors import UnavailableError
 from evalledger.domain.events import (
     Event,
+    RunSuspended,
 )
 from evalledger.domain.pins import Dataset, Pin
+from evalledger.domain.policy import QUALIFYING
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Trial
 from evalledger.projections.fold import RunFold
@@ -99,8 +101,22 @@ class RunWriter:
     def add(self, commit: Commit, work: Iterable[Job | Event]) -> None:
         self.append(commit, self.drafts(work))
 
-    def conclude(self, commit: Commit, *, cases: bool = False) -> Summary:
+    def conclude(
+        self, commit: Commit, *, cases: bool = False, unanswered: Sequence[Draft] = ()
+    ) -> Summary:
+        """`unanswered` ends the trials that lack an answer, as misses.
+
+        Unless it qualifies even so, such a run is only suspended, so that it can be resumed.
+        """
+        misses = list(self.folded(unanswered))
         outcome = self.fold.outcome(final=True)
+        if misses and outcome.verdict not in QUALIFYING:
+            # Failure details would be text that outlives its trial's judgement.
+            provisional = (Draft(self.stream, draft.event) for draft in misses)
+            self.append_unfolded(commit, [Draft(self.stream, RunSuspended()), *provisional])
+            return summarize(RecordedRun(commit, self.run_id), cases=cases)
+        if misses:
+            self.append_unfolded(commit, misses)
         self.add(commit, outcome.claims())
         run = RecordedRun(commit, self.run_id)
         keep_run(commit, run, outcome, "concluded")

@@ -89,7 +89,7 @@ def standing(run: ReportedRun) -> Standing:
     caveats = _caveats(found)
     tone: Tone
     verdict: str
-    if found.status != "concluded":
+    if found.status != "concluded" and found.verdict is None:
         done = f"{found.counts.judged:,} of {counted(found.counts.planned, 'answer')}"
         tone, verdict, meaning = "warn", found.status, f"It has no verdict: {done} were judged."
     elif found.verdict:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain, Source
+from evalledger.domain.identity import Api
 from evalledger.domain.model import MAX_SAFE_INTEGER, Model, Name, describe
 from evalledger.domain.redaction import without_folders
 from evalledger.files.toml import read_toml
@@ -22,12 +23,17 @@ PREFIX = "EVALLEDGER_"
 # They locate files or hold keys, so they apply even where the file is authoritative.
 _ALWAYS_FROM_ENVIRONMENT = ("ledger", "home", "signing_key", "trusted_keys", "ca_file")
 _NEVER_FROM_FILE = ("home", "signing_key")
-_KEY_OF = {"endpoint": "api_key_env", "judge_endpoint": "judge_api_key_env"}
-_CALLING = ("concurrency", "timeout", "retries")
+_CREDENTIALS = ("api_key_env", "api_key_header", "header_env")
+MODEL_ACCESS = ("endpoint", *_CREDENTIALS)
+JUDGE_ACCESS = tuple(f"judge_{name}" for name in MODEL_ACCESS)
+_CALLING = ("concurrency", "timeout", "retries", "max_wait")
 ONLY_LIVE = ("temperature", "max_tokens", "seed")
+#: The sources whose answers the run itself asks for.
+ASKED: tuple[Source, ...] = ("live", "target")
 _NAMING = ("provider", "model", "adapter", "expect_model")
 
-IDENTITY_OPTIONS = (*_NAMING, *ONLY_LIVE, "endpoint", "repeat", "retries", "subject", "artifacts")
+_ASKING = ("endpoint", "api", "target", "repeat", "retries")
+IDENTITY_OPTIONS = (*_NAMING, *ONLY_LIVE, *_ASKING, "subject", "artifacts")
 
 Layer = Literal["flag", "environment", "file", "default"]
 
@@ -56,6 +62,8 @@ Pairs = Annotated[
     BeforeValidator(_as_pairs),
     Field(max_length=32),
 ]
+# The names are checked later, by code that does not print one: a value may be in its place.
+Headers = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
 
 
 class Settings(Model, strict=False):
@@ -73,13 +81,21 @@ class Settings(Model, strict=False):
     adapter: Name | None = None
     expect_model: Name | None = None
     endpoint: str | None = Field(None, repr=False)
+    api: Api = "chat"
     api_key_env: str | None = Field(None, repr=False)
+    api_key_header: str | None = Field(None, repr=False)
+    header_env: Headers = Field({}, repr=False)
+    target: str | Callable[..., Any] | None = None
     judge_endpoint: str | None = Field(None, repr=False)
     judge_api_key_env: str | None = Field(None, repr=False)
+    judge_api_key_header: str | None = Field(None, repr=False)
+    judge_header_env: Headers = Field({}, repr=False)
+    proxy: str | None = Field(None, repr=False)
     ca_file: Path | None = None
     concurrency: int = Field(8, ge=1, le=512)
     timeout: float = Field(120, gt=0, le=86_400)
     retries: int = Field(0, ge=0, le=20)
+    max_wait: float = Field(120, ge=0, le=86_400)
     repeat: int = Field(1, ge=1, le=1000)
     temperature: float | None = Field(None, ge=0, le=100)
     max_tokens: int | None = Field(None, ge=1, le=MAX_SAFE_INTEGER)
@@ -94,12 +110,21 @@ class Settings(Model, strict=False):
     def _split(cls, value: Any) -> Any:
         return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
 
+    @property
+    def asked(self) -> Source | None:
+        """The source of a run under these settings, unless it is given its answers."""
+        return "target" if self.target else "live" if self.endpoint else None
+
 
 class JudgeOptions(TypedDict, total=False):
     """The settings with which a judge is called."""
 
     judge_endpoint: str | None
     judge_api_key_env: str | None
+    judge_api_key_header: str | None
+    judge_header_env: Mapping[str, str] | Sequence[str] | None
+    proxy: str | None
+    max_wait: float | None
     concurrency: int | None
     timeout: float | None
     retries: int | None
@@ -115,7 +140,11 @@ class RunOptions(JudgeOptions, total=False):
     adapter: str | None
     expect_model: str | None
     endpoint: str | None
+    api: Api | None
     api_key_env: str | None
+    api_key_header: str | None
+    header_env: Mapping[str, str] | Sequence[str] | None
+    target: str | Callable[..., Any] | None
     repeat: int | None
     temperature: float | None
     max_tokens: int | None
@@ -149,13 +178,15 @@ class Config:
     def for_record(self, source: Source, *, has_judge: bool) -> dict[str, Any]:
         """The settings that bear on a run, with the `sources` of those that are not defaults."""
         shown, private = ["retain", "test_data"], []
-        if source in ("live", "responses"):
-            shown += [*_NAMING, *(_CALLING if has_judge or source == "live" else ())]
-        if source == "live":
+        if source in (*ASKED, "responses"):
+            shown += [*_NAMING, *(_CALLING if has_judge or source in ASKED else ())]
+        if source in ASKED:
             shown += ["repeat", *ONLY_LIVE]
-            private += ["endpoint", "api_key_env"]
+        if source == "live":
+            shown += ["api"]
+            private += [*MODEL_ACCESS, "proxy"]
         if has_judge:
-            private += ["judge_api_key_env"]
+            private += [*JUDGE_ACCESS[1:], "proxy"]
         values = {name: getattr(self.settings, name) for name in shown}
         sources = {name: self.layers[name] for name in shown + private if name in self.layers}
         return {
@@ -180,12 +211,17 @@ def _source(name: str, layer: Layer, file: Path | None) -> str:
 def _override(
     values: dict[str, Any], layers: dict[str, Layer], offered: Mapping[str, Any], layer: Layer
 ) -> None:
-    given = {name: value for name, value in offered.items() if value is not None}
-    for endpoint, key in _KEY_OF.items():
+    given = {name: value for name, value in offered.items() if value not in (None, ())}
+    if "endpoint" in given and "target" in given:
+        raise InputError("BAD_USAGE", "both an endpoint and a target are named", "Give one.")
+    if "endpoint" in given and "target" in layers:
+        del values["target"], layers["target"]
+    for endpoint, *credentials in (MODEL_ACCESS, JUDGE_ACCESS):
         # A key that was named for one server must not follow an override to another.
         old, new = values.get(endpoint), given.get(endpoint)
-        if old and new and layers.get(key, layer) != layer and _server(old) != _server(new):
-            del values[key], layers[key]
+        for name in credentials if old and new and _server(old) != _server(new) else ():
+            if layers.get(name, layer) != layer:
+                del values[name], layers[name]
     values |= given
     layers |= dict.fromkeys(given, layer)
 

@@ -34,6 +34,8 @@ def for_a_mismatch(changes: list[FieldChange]) -> list[str]:
     found = []
     if "runtime.settings.host" in gone:
         found.append("That run was live. To ask about it, give --endpoint as it was given.")
+    if "runtime.settings.target" in gone:
+        found.append("That run asked a function. To ask about it, give the same --target.")
     if any(name.startswith(("runtime.subject.", "runtime.artifacts.")) for name in gone):
         found.append("That run named what ships. Give the same --subject and --artifact.")
     return found or ["Run this identity, or give `check` the options that the run was given."]

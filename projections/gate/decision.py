@@ -352,4 +352,4 @@ def _status(attempt: Past) -> Status:
     if attempt.run.conclusion:
         return "concluded"
     last = attempt.run.evidence.last(attempt.run.stream)
-    return "abandoned" if last and last.is_a(RunAbandoned) else "unfinished"
+    return "abandoned" if last and last.is_a(RunAbandoned) else attempt.run.fold.status

@@ -17,7 +17,7 @@ from evalledger import Ledger
 from evalledger.domain.pins import Dataset
 from support import logs, migration
 from support.authority import timestamp_authority
-from support.provider import Provider
+from support.provider import Provider, error
 from support.shared import write_json, write_lines
 from support.suites import answers, yes_suite
 from support.witness import Witness
@@ -55,6 +55,19 @@ def suites_of_checks(ledger):
         judged = yes_suite(judge={"endpoint": judge.url, "model": "m"})
         judged["check"].append({"name": "kind", "kind": "judge", "rubric": "It is kind."})
         ledger.run(judged, endpoint=model.url, model="m", repeat=2, label="live")
+        model.answer = lambda seen: error(401) if seen.question == "q2" else "yes"
+        for label in ("outage", "suspended"):
+            ledger.run(
+                yes_suite(),
+                endpoint=model.url,
+                model=label,
+                expect_model="m",
+                concurrency=1,
+                label=label,
+            )
+        model.answer = lambda seen: "yes"
+        ledger.resume("outage")
+    ledger.run(yes_suite(), target=lambda task: "yes", model="m")
     with suppress(KeyError), ledger.record(yes_suite(), model="m", label="resumed") as run:
         run.add(1, messages=AGENT_TURNS, output="NUL \0, \ud800, 日本語")
         raise KeyError

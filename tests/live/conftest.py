@@ -3,6 +3,12 @@ import pytest
 from support.provider import Provider
 
 
+@pytest.fixture(autouse=True)
+def impatient(machine, monkeypatch):
+    """A test that wants rate limits waited out says for how long."""
+    monkeypatch.setenv("EVALLEDGER_MAX_WAIT", "0")
+
+
 @pytest.fixture
 def provider():
     with Provider() as server:

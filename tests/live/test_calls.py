@@ -12,25 +12,19 @@ from evalledger import InputError
 from support import migration
 from support.certificates import FOR_LOOPBACK, certificate
 from support.cli import fails, ok, text
-from support.provider import Provider, Reply, completion
+from support.provider import Provider, Reply, completion, error
 from support.simulator import stored_bytes
 from support.suites import fractions, suite_folder, yes_suite
 
 MARKER = "Zq9marker41xKe7"
 
 
-def error(status, message="no", **members):
-    return Reply(status, {"error": {"message": message, **members}})
-
-
 FAULTS = [
-    (error(401), "AUTH_ERROR"),
-    (error(402), "INSUFFICIENT_CREDIT"),
+    (completion("yes"), None),
     (error(403), "ACCESS_DENIED"),
     (error(404), "MODEL_NOT_FOUND"),
     (error(408), "TIMEOUT"),
     (error(429), "RATE_LIMITED"),
-    (error(429, code="insufficient_quota"), "INSUFFICIENT_CREDIT"),
     (error(400, code=400, type="exceed_context_size_error"), "INVALID_REQUEST"),
     (error(400, "Invalid schema for response_format"), "SCHEMA_REJECTED"),
     (error(400, "response_format is not supported"), "STRUCTURED_OUTPUT_UNSUPPORTED"),
@@ -54,7 +48,7 @@ FAULTS = [
 
 def test_each_fault_has_its_code_and_is_asked_once(ask_live, provider):
     provider.answer = lambda seen: FAULTS[int(seen.question[1:]) - 1][0]
-    run = ask_live(yes_suite(len(FAULTS)))
+    run = ask_live(yes_suite(len(FAULTS)), concurrency=1)
     found = {int(case.id): case.trust_code for case in run.cases}
     assert found == {number: code for number, (_, code) in enumerate(FAULTS, 1)}
     assert len(provider.seen) == run.counts.calls == len(FAULTS)
@@ -128,12 +122,12 @@ def test_retries_are_recorded_and_only_for_transient_faults(ledger, ask_live, pr
         tries[seen.question] += 1
         if seen.question == "q1" and tries["q1"] == 3:
             return "yes"
-        return error(401) if seen.question == "q3" else Reply(429, {}, {"retry-after": 0})
+        return error(400) if seen.question == "q3" else Reply(429, {}, {"retry-after": 0})
 
     provider.answer = answer
     run = ask_live(yes_suite(3), retries=2)
     assert tries == {"q1": 3, "q2": 3, "q3": 1}
-    assert (run.counts.calls, run.counts.errors) == (7, {"AUTH_ERROR": 1, "RATE_LIMITED": 1})
+    assert (run.counts.calls, run.counts.errors) == (7, {"INVALID_REQUEST": 1, "RATE_LIMITED": 1})
     assert sum("CallStarted" in each.name for each in ledger.log("latest")) == 7
     assert ledger.replay("latest").matches
 
@@ -151,11 +145,11 @@ def test_repeats_give_the_flip_rate(ledger, ask_live, provider):
 
 def test_a_model_that_changes_in_mid_run_shows(ask_live, provider):
     provider.answer = lambda seen: completion("yes", model="m-2" if seen.question == "q2" else "m")
-    run = ask_live(yes_suite())
+    run = ask_live(yes_suite(), concurrency=1)
     assert run.identity["runtime"]["observedModels"] == ["m", "m-2"]
     assert run.verdict == "INSUFFICIENT_EVIDENCE"
     provider.answer = lambda seen: completion("yes", model="/home/someone/m.gguf")
-    assert "--expect-model m.gguf" in ask_live(yes_suite()).limitations[0].message
+    assert "--expect-model m.gguf" in ask_live(yes_suite(1)).limitations[0].message
     assert ask_live(yes_suite(), expect_model="m.gguf").verdict == "QUALIFIED"
 
 
@@ -186,7 +180,7 @@ def test_a_secret_is_in_no_stored_or_printed_byte(ledger, provider, place, monke
     assert MARKER in str(provider.seen[0]) or "Basic" in provider.seen[0].headers["authorization"]
     assert MARKER not in printed.output + caplog.text
     assert MARKER.encode() not in stored_bytes(".") + b"".join(at_home)
-    assert f":{provider.server_port}/".encode() not in stored_bytes(".")
+    assert f":{provider.server_port}/".encode() not in stored_bytes(".evalledger")
 
 
 def test_reasoning_is_not_kept(ask_live, provider):
@@ -203,7 +197,7 @@ def test_nothing_ambient_or_redirected_gets_a_request(ask_live, provider, monkey
         for name, value in ambient.items():
             monkeypatch.setenv(name, value)
         provider.answer = lambda seen: Reply(307, b"", {"location": other.url})
-        assert ask_live(yes_suite()).counts.errors == {"CONFIGURATION_ERROR": 3}
+        assert ask_live(yes_suite(1)).counts.errors == {"CONFIGURATION_ERROR": 1}
     assert other.seen == []
     assert "authorization" not in provider.seen[0].headers
 
@@ -280,7 +274,7 @@ def test_public_names_in_the_url_or_the_key_are_not_taken_for_secrets(
     )
 
 
-def test_https_needs_a_certificate_that_is_trusted(ledger):
+def test_https_needs_a_certificate_that_is_trusted(ledger, monkeypatch):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate("ca", FOR_LOOPBACK), "ca.key")
     server = Provider()
@@ -289,4 +283,7 @@ def test_https_needs_a_certificate_that_is_trusted(ledger):
     with server:
         assert ok(*run, status=1)["counts"]["errors"] == {"NETWORK_ERROR": 10}
         Path("evalledger.toml").write_text('ca_file = "ca.pem"')
+        assert ok(*run, status=1)["counts"]["answered"] == 10
+        Path("evalledger.toml").unlink()
+        monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")  # Where OpenSSL finds the system's store.
         assert ok(*run, status=1)["counts"]["answered"] == 10

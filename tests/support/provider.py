@@ -1,4 +1,4 @@
-"""A chat completion endpoint on loopback, whose replies a test scripts."""
+"""A provider's endpoint on loopback, whose replies a test scripts."""
 
 import json
 import threading
@@ -21,7 +21,7 @@ class Seen(NamedTuple):
 
     @property
     def question(self):
-        return self.body["messages"][-1]["content"]
+        return (self.body.get("messages") or self.body["input"])[-1]["content"]
 
 
 def completion(content, *, model="m", finish="stop", **message):
@@ -29,6 +29,31 @@ def completion(content, *, model="m", finish="stop", **message):
     usage = {"prompt_tokens": 7, "completion_tokens": 2}
     body = {"model": model, "choices": [choice | {"finish_reason": finish}], "usage": usage}
     return Reply(200, body)
+
+
+def error(status, message="no", headers=None, **members):
+    return Reply(status, {"error": {"message": message, **members}}, headers or {})
+
+
+def response(*items, status="completed", **members):
+    """A reply of the Responses API. An item may be just a text."""
+    output = [
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": item}]}
+        if isinstance(item, str)
+        else item
+        for item in items
+    ]
+    usage = {"input_tokens": 7, "output_tokens": 2}
+    body = {"model": "m", "status": status, "output": output, "error": None, "usage": usage}
+    return Reply(200, body | members)
+
+
+def message(*blocks, stop="end_turn"):
+    """A reply of the Messages API. A block may be just a text."""
+    content = [{"type": "text", "text": each} if isinstance(each, str) else each for each in blocks]
+    usage = {"input_tokens": 3, "cache_read_input_tokens": 4, "output_tokens": 2}
+    body = {"type": "message", "role": "assistant", "model": "m", "content": content}
+    return Reply(200, body | {"stop_reason": stop, "usage": usage})
 
 
 class _Handler(BaseHTTPRequestHandler):
