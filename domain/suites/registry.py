@@ -55,6 +55,7 @@ _FAMILIES = [
         ),
         is_of_tools=True,
     ),
+    Family("tested", rules=("pytest.v1",)),
     Family(
         "routing",
         rules=("routing.v1",),

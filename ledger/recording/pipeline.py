@@ -14,6 +14,7 @@ from evalledger.domain.authority import attest
 from evalledger.domain.entries import check_storable
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.events import Event, RunResumed
+from evalledger.domain.redaction import Redactor
 from evalledger.projections.run import RecordedRun, resume_claim
 from evalledger.projections.summary import Summary
 from evalledger.recording.declaration import Declaration
@@ -52,11 +53,18 @@ class OpenRun:
             self._asking = asking.Asking(writer, self._journal, parties)
 
     @classmethod
-    def start(cls, parties: Parties, declared: Declaration, state: ResumeState) -> Self:
+    def start(
+        cls,
+        parties: Parties,
+        declared: Declaration,
+        state: ResumeState,
+        run_id: str | None = None,
+        redactor: Redactor | None = None,
+    ) -> Self:
         workspace = parties.workspace
         with ExitStack() as held:
             with workspace.app.commit() as commit:
-                writer = RunWriter.start(workspace, commit, declared)
+                writer = RunWriter.start(workspace, commit, declared, run_id, redactor)
                 files = ResumeFiles(workspace.settings.home, writer.run_id)
                 # Before the run can be seen, so that there is no moment when it cannot be resumed.
                 held.enter_context(files.locked())
