@@ -8,7 +8,16 @@ from pathlib import Path
 
 import click
 
-from benchmarks import appending, applications, features, inspect_logs, large_logs, live, scale
+from benchmarks import (
+    appending,
+    applications,
+    features,
+    harnesses,
+    inspect_logs,
+    large_logs,
+    live,
+    scale,
+)
 from benchmarks.measure import Bench
 
 GROUPS = {
@@ -18,6 +27,7 @@ GROUPS = {
     "large-logs": large_logs.measure,
     "live": live.measure,
     "applications": applications.measure,
+    "harnesses": harnesses.measure,
     "features": features.measure,
 }
 

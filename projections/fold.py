@@ -320,6 +320,12 @@ class RunFold:
             message = "The answers came from the dataset, so no real model was tested."
             found.append(Limitation(code="FAKE_RUNTIME_ONLY", message=message))
         expected = runtime.expected_model or runtime.model
+        if (
+            self.suite.learns_model_name
+            and runtime.expected_model is None
+            and len(self._models) == 1
+        ):
+            (expected,) = self._models
         others = sorted((self._providers - {runtime.provider}) | (self._models - {expected}))
         if others:
             message = (

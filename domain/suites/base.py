@@ -76,6 +76,8 @@ class Suite(ABC):
     external_checks: Sequence[str] = ()
     #: Whether a model's reasoning is taken out of an output before that is judged and stored.
     strips_reasoning: bool = True
+    #: Whether a run that expects no name takes the one under which all its answers come back.
+    learns_model_name: bool = False
     #: Answers a fake run, if the suite's datasets carry answers.
     fake_runtime: Runtime | None = None
     #: Whether it takes only the datasets that `accepts` claims, rather than any.

@@ -286,6 +286,11 @@ def _dataset(log: Log, name: str, cases: Iterable[dict[str, Any]], spool: Spool)
     return Dataset(pin, {}, rows, None) if rows else pin
 
 
+def totals_of(log: Log, runtime: Runtime) -> Iterator[TotalsReported]:
+    """For a run whose samples were recorded as they came."""
+    return _totals(log, runtime, list(_remarks(log, _Survey(log.samples))))
+
+
 def _totals(log: Log, runtime: Runtime, limitations: list[Limitation]) -> Iterator[TotalsReported]:
     yield TotalsReported(
         limitations=limitations,

@@ -33,7 +33,7 @@ class HookedLedger:
         self, declared: Declaration, redactor: Redactor, run_id: str | None = None
     ) -> OpenRun:
         runtime = with_subject(declared.runtime, self._ships)
-        declared = replace(declared, runtime=runtime, as_it_happened=True)
+        declared = replace(declared, runtime=runtime)
         parties = Parties(self.workspace, SuiteSource(declared.suite), asks_model=False)
         return OpenRun.start(parties, declared, ResumeState(), run_id, redactor)
 

@@ -232,6 +232,7 @@ class ImportedTally:
 
 class ImportedSuite(Suite):
     can_judge = False
+    learns_model_name = True
 
     def __init__(
         self,

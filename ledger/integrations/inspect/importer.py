@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from zipfile import ZipFile, ZipInfo
@@ -37,6 +38,7 @@ from evalledger.integrations.inspect.figures import (
     to_score,
     value_for,
 )
+from evalledger.integrations.inspect.hooked_runs import hooked_run
 from evalledger.integrations.inspect.scorers import Scorers
 from evalledger.integrations.inspect.settings import settings_of
 from evalledger.integrations.inspect.shapes import (
@@ -72,7 +74,7 @@ def read_inspect(source: SourceFile, context: Context) -> list[ImportedRun] | No
         if not isinstance(spec, dict) or not spec.keys() >= {"task", "model"}:
             return None
         log = source.document()
-        reader = _Reader(parse(Header, log), context)
+        reader = Reader(parse(Header, log), context)
         for position, record in enumerate(_listed(log.get("samples")), 1):
             reader.add(f"sample {position}", record)
         return [reader.run(lambda: log.get("reductions"))]
@@ -101,7 +103,7 @@ def _read_zip(source: SourceFile, context: Context) -> list[ImportedRun] | None:
                 if not source.looks_like_a_log:
                     return None
                 raise InputError("UNKNOWN_FORMAT", "it is a zip without Inspect's header.json")
-            reader = _Reader(parse(Header, _member(archive, header)), context)
+            reader = Reader(parse(Header, _member(archive, header)), context)
             for name, member in members.items():
                 if name.startswith("samples/") and name.endswith(".json"):
                     reader.add(name, _member(archive, member))
@@ -120,7 +122,7 @@ def _member(archive: ZipFile, member: ZipInfo) -> Any:
         return next(parse_values([read_member(archive, member).decode()]), None)
 
 
-class _Reader:
+class Reader:
     """Keeps of each sample only what is recorded, and lets the rest go."""
 
     def __init__(self, header: Header, context: Context) -> None:
@@ -186,6 +188,14 @@ class _Reader:
         self._samples.append(sample._replace(items=items))
         self._failed.append(answer.error is not None)
         self._starts.append(moment(record.started_at))
+
+    def latest(self) -> Sample:
+        """The sample that was added last, for a run that is recorded as it happens."""
+        sample = self._samples[-1]
+        return sample._replace(items=list(self._items(self._scored[-1], sample.items)))
+
+    def replace_header(self, header: Header) -> None:
+        self._header, self._results = header, header.results or Results()
 
     def _input(self, record: Record) -> Any:
         """Messages lose their random IDs, and an image or other medium is named by its digest."""
@@ -258,6 +268,11 @@ class _Reader:
             yield Limitation(code="STOPPED_EARLY", message="The task may skip samples by a rule.")
 
     def run(self, read_reductions: Callable[[], Any]) -> ImportedRun:
+        log, eval_id = self.log(read_reductions), self._header.eval.eval_id
+        hooked = hooked_run(eval_id, log, self._context) if isinstance(eval_id, str) else None
+        return replace(run_of(log, self._context), run_id=hooked)
+
+    def log(self, read_reductions: Callable[[], Any] = list) -> Log:
         @cache
         def reductions() -> list[Reduction]:
             return list(map(_reduction, _listed(read_reductions())))
@@ -276,7 +291,7 @@ class _Reader:
         limit = spec.config.limit if type(spec.config.limit) is int else 0
         epochs = spec.config.epochs or max((1 + each.repeat for each in self._scored), default=1)
         cases_run = self._results.total_samples // epochs
-        log = Log(
+        return Log(
             rules="inspect.v1",
             task=spec.task,
             provider=spec.model.partition("/")[0],
@@ -297,7 +312,6 @@ class _Reader:
             scorers={each.key: each for each in self._scorers.known.values()},
             started_at=self._starts[0] and min(filter(None, self._starts)),
         )
-        return run_of(log, self._context)
 
 
 def _text(message: Message, record: Record) -> str:

@@ -25,7 +25,7 @@ _PLAIN_CHOICE = re.compile(r"^ANSWER: [A-Z]$", re.MULTILINE)
 _NUMBER = re.compile(r"(?:-?[0-9.]+(?:e[-+][0-9]+)?)?")
 
 
-def _listed(header: Header) -> dict[str, dict[str, Any]]:
+def listed_scorers(header: Header) -> dict[str, dict[str, Any]]:
     """By the name of its scores. Old logs list scorers only with their figures."""
     if header.eval.scorers is None:
         entries = header.results.scores if header.results else []
@@ -42,7 +42,7 @@ class Scorers:
     """`known` holds those that can run here, by the name of their scores."""
 
     def __init__(self, header: Header) -> None:
-        self._header, self._listed = header, _listed(header)
+        self._header, self._listed = header, listed_scorers(header)
         steps = [step for step in header.plan.steps if step.solver.endswith("multiple_choice")]
         self._asking = steps[0].params if steps and steps == header.plan.steps[-1:] else None
         self.known: dict[str, Scorer] = {}

@@ -66,6 +66,7 @@ class _Dataset(Shape):
 
 
 class Spec(Shape):
+    eval_id: Any = None
     created: Any = None
     packages: dict[str, Any] = {}
     task: str

@@ -5,7 +5,7 @@ in the dataset for as long as their file exists.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Cases(NamedTuple):
     absent: dict[str, str]
 
 
-def earlier_tests(evidence: Evidence, suite: str) -> list[Row]:
+def earlier_tests(evidence: Evidence, suite: str) -> Sequence[Row]:
     for run_id in reversed(evidence.find_runs(("attempt of suite", suite))):
         started = RecordedRun(evidence, run_id).started
         if started.rules == RULES and not read_notes(evidence, run_id).void:
@@ -40,7 +40,9 @@ def earlier_tests(evidence: Evidence, suite: str) -> list[Row]:
     return []
 
 
-def cases_of(suite: str, catalog: Catalog, earlier: list[Row], root: Path, screen: Screen) -> Cases:
+def cases_of(
+    suite: str, catalog: Catalog, earlier: Sequence[Row], root: Path, screen: Screen
+) -> Cases:
     names = dict(_names(catalog, screen))
     rows = {names[test]: _kept(fields, screen) for test, fields in catalog.tests.items()}
     files, broken = set(catalog.files), set(catalog.broken)

@@ -101,6 +101,7 @@ class SessionWriter:
             runtime=self._runtime,
             plan=plan_for([row.id for row in cases.dataset.rows]),
             source="responses",
+            as_it_happened=True,
             label=self._config.option.evalledger_label,
         )
         self._run, self._open = self._ledger.start(declared, screen.redactor), cases.names
