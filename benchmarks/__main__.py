@@ -23,6 +23,7 @@ from benchmarks.measure import Bench
 GROUPS = {
     "append": appending.measure,
     "scale": scale.measure,
+    "runs": scale.measure_many_runs,
     "inspect": inspect_logs.measure,
     "large-logs": large_logs.measure,
     "live": live.measure,

@@ -1,4 +1,7 @@
-"""A ledger of a million events, all from one run, which is the worst case for memory."""
+"""A ledger of a million events, all from one run, which is the worst case for memory.
+
+And a ledger of many small runs, which is the worst case for finding and listing them.
+"""
 
 import random
 import sys
@@ -111,21 +114,38 @@ def _growth(events: int) -> None:
         row(f"`{command}`", duration(small.seconds), taken, f"{large.megabytes:.0f} MB", aim)
 
 
-def _everyday_commands(events: int) -> None:
-    comparisons(f"Everyday commands beside {events:,} events", "In a ledger that was empty")
-    suite, responses = write_evaluation(Path("small"), 20)
-    cli("init", "--ledger", "empty")
-    for name, *arguments in (
-        ("run", suite, "--responses", responses, "--model", "m"),
-        ("show", "latest"),
-        ("runs",),
+def _everyday_commands(place: str, others: str) -> None:
+    """`place` holds the others, and an empty ledger is its baseline."""
+    comparisons(f"Everyday commands beside {others}", "In a ledger that was empty")
+    suite, responses = write_evaluation(Path(f"{place}-small"), 20)
+    cli("init", "--ledger", empty := f"{place}-empty")
+    for words in (
+        "run SUITE --responses RESPONSES --model m --label mine",
+        "show mine",
+        "runs",
+        "runs --limit 7",
+        "runs --json",
+        "check SUITE --model m",
+        "report mine --out mine.html",
+        "export mine --out mine.zip",
     ):
+        command = [{"SUITE": suite, "RESPONSES": responses}.get(w, w) for w in words.split()]
         times = in_turns(
-            lambda: cli(name, *arguments, "--ledger", "large").seconds,  # noqa: B023
-            lambda: cli(name, *arguments, "--ledger", "empty").seconds,  # noqa: B023
+            lambda: cli(*command, "--ledger", place).seconds,  # noqa: B023
+            lambda: cli(*command, "--ledger", empty).seconds,  # noqa: B023
             rounds=7,
         )
+        name = words if command[0] == "runs" else command[0]
         no_slower(f"`{name}`, with runs of 20 cases; whole process", *times, 1.5)
+
+
+def measure_many_runs(bench: Bench) -> None:
+    runs = bench.scaled(5000)
+    suite, responses = write_evaluation(Path("many-files"), 20)
+    with Ledger.create("many") as ledger:
+        for number in range(runs):
+            ledger.run(suite, responses=responses, model=f"m{number % 50}", label=f"run-{number}")
+    _everyday_commands("many", f"{runs:,} runs")
 
 
 def measure(bench: Bench) -> None:
@@ -138,4 +158,4 @@ def measure(bench: Bench) -> None:
     _proving(bench, events)
     _replaying(bench.scaled(100_000))
     _growth(events)
-    _everyday_commands(events)
+    _everyday_commands("large", f"{events:,} events")
