@@ -92,6 +92,10 @@ def parse_summary(row: bytes, remarks: dict[str, Any] | None) -> Summary:
     return summary.model_copy(update=remarks) if remarks else summary
 
 
+def summary_json(row: bytes, remarks: dict[str, Any] | None) -> bytes:
+    return format_summary(parse_summary(row, remarks)) if remarks else row
+
+
 def read_remarks(evidence: Evidence, annotated: Iterable[str]) -> dict[str, dict[str, Any]]:
     """By run, the fields of its summary that other streams give. `annotated` runs have notes."""
     remarks: dict[str, dict[str, Any]] = defaultdict(dict)

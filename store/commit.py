@@ -1,6 +1,7 @@
 """One transaction that appends: events, content, tree nodes and the checkpoint that signs them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from eventsourcing.application import Application
@@ -16,10 +17,12 @@ from evalledger.store.tip import Growth, Tip
 # More live models than this would keep the garbage collector busy.
 _EVENTS_PER_SAVE = 256
 _BYTES_PER_SAVE = 2**23
+# Twice as fast as the constructor, which is written in Python.
+_new_placed = partial(tuple.__new__, Placed)
 
 
 class _Page(NamedTuple):
-    """To `save`, an aggregate with pending events. Given one by one, each would cost 5 µs more."""
+    """To `save`, an aggregate with pending events. It inspects each argument, which is slow."""
 
     events: list[Placed]
     id: str = "page"
@@ -52,23 +55,29 @@ class Commit(Snapshot):
             page.append(draft)
             size += len(draft.content or b"")
             if len(page) == _EVENTS_PER_SAVE or size > _BYTES_PER_SAVE:
-                self.save(list(self._placed(page)))
+                self._save(self._placed(page))
                 page, size = [], 0
         if page:
-            self.save(list(self._placed(page)))
+            self._save(self._placed(page))
 
-    def save(self, events: list[Placed]) -> None:
-        for stream in {event[0] for event in events}:
-            self.head(stream)
-        pending: Any = _Page(events)
-        self._app.save(pending, tip=self.tip)
-        self._grown()
-
-    def _placed(self, drafts: list[Draft]) -> Iterator[Placed]:
+    def _placed(self, drafts: list[Draft]) -> list[Placed]:
         last = {stream: self.head(stream).position for stream in {draft[0] for draft in drafts}}
+        events = []
         for stream, event, content in drafts:
             position = last[stream] = last[stream] + 1
-            yield Placed(stream, position, event, content)
+            events.append(_new_placed((stream, position, event, content)))
+        return events
+
+    def save(self, events: list[Placed]) -> None:
+        """Append events that already have their positions."""
+        for event in events:
+            self.head(event.originator_id)
+        self._save(events)
+
+    def _save(self, events: list[Placed]) -> None:
+        pending: Any = events[0] if len(events) == 1 else _Page(events)
+        self._app.save(pending, tip=self.tip)
+        self._grown()
 
     def _grown(self) -> None:
         self._own = self.tip.growth

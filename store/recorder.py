@@ -11,6 +11,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
+from io import BytesIO
 from typing import Any, NoReturn
 from uuid import UUID
 
@@ -108,6 +109,7 @@ class LedgerRecorder(ApplicationRecorder):
         time = now().encode()
         moved: dict[str, tuple[int, bytes]] = {}
         events, contents = [], []
+        salt = BytesIO(os.urandom(SALT_SIZE * len(stored_events))).read
         for number, stored in enumerate(stored_events, tip.frontier.size + 1):
             stream, position, topic = stored.originator_id, stored.originator_version, stored.topic
             last, previous = moved.get(stream) or tip.heads[stream]
@@ -115,7 +117,8 @@ class LedgerRecorder(ApplicationRecorder):
                 raise IntegrityError(f"{stream} ends at {last}, and cannot take {position}")
             committed = None
             if stored.content is not None:
-                salted = with_salt(stored.content)
+                check_content_size(stored.content)
+                salted = salt(SALT_SIZE) + stored.content
                 committed = commitment(salted)
                 contents.append((number, salted))
             start = header(stream, position, topic, previous, committed)

@@ -104,7 +104,8 @@ class Snapshot(Tree):
     def find_runs(self, *keys: RunKey) -> list[str]:
         def look_up(catalog: Catalog) -> list[str]:
             self._index(catalog)
-            return catalog.in_order([*catalog.find(keys), *matching(catalog.unreadable())])
+            found, others = catalog.find(keys), matching(catalog.unreadable())
+            return catalog.in_order(found + others) if others else found
 
         def matching(runs: Iterable[str]) -> list[str]:
             return [run for run in runs if not wanted.isdisjoint(self._keys_of(run))]

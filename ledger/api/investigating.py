@@ -11,7 +11,7 @@ from evalledger.inputs.filters import Filters, run_filter
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
-from evalledger.projections.listing import RunLine, parse_line, parse_summary
+from evalledger.projections.listing import RunLine, parse_line, parse_summary, summary_json
 from evalledger.projections.log import LoggedEvent
 from evalledger.projections.pins import PinRecord, list_pins
 from evalledger.projections.reviews import Reviews
@@ -42,6 +42,12 @@ class Investigating(OpenLedger):
         wanted = run_filter(self._workspace.config, **filters)
         with self._app.snapshot(need_trust=False) as snapshot:
             return list_runs(snapshot, limit, LINE, parse_line, wanted)
+
+    def _runs_as_json(self, limit: int | None, **filters: Unpack[Filters]) -> list[bytes]:
+        """For `runs --json`, which would otherwise parse each summary only to print it again."""
+        wanted = run_filter(self._workspace.config, **filters)
+        with self._app.snapshot(need_trust=False) as snapshot:
+            return list_runs(snapshot, limit, SUMMARY, summary_json, wanted)
 
     def show(self, run: str, *, cases: bool = False, details: bool = False) -> Summary:
         with self._app.snapshot(need_trust=False) as snapshot:

@@ -85,9 +85,11 @@ class Session:
         return error.exit_status
 
     def _print_json(self, data: Any, error: Any, *, ok: bool) -> None:
-        click.echo(
-            terminal.to_json({"ok": ok, "command": self.command, "data": data, "error": error})
-        )
+        """`data` that is bytes is JSON already."""
+        encoded = data if isinstance(data, bytes) else terminal.to_json(data)
+        outcome, command, problem = map(terminal.to_json, (ok, self.command, error))
+        shape = b'{"ok": %b, "command": %b, "data": %b, "error": %b}'
+        click.echo(shape % (outcome, command, encoded, problem))
 
 
 @contextmanager

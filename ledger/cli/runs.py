@@ -46,7 +46,8 @@ def runs(session: Session, limit: int | None, **given: Any) -> Reply:
     """List the runs, oldest first."""
     filters = {name: value for name, value in given.items() if value not in (None, ())}
     if session.as_json:
-        return Reply({"runs": session.ledger.runs(limit, **filters)}, lambda: None)
+        summaries = b", ".join(session.ledger._runs_as_json(limit, **filters))
+        return Reply(b'{"runs": [%b]}' % summaries, lambda: None)
     found = session.ledger.run_lines(limit, **filters)
     return Reply(None, lambda: _show_runs(found, is_filtered=bool(filters)))
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from evalledger.domain.evidence import Evidence
 from evalledger.importing.base import moment
-from evalledger.projections.run import all_runs
+from evalledger.projections.run import runs_with
 from evalledger.recording.declaration import Declaration
 
 
@@ -18,5 +18,5 @@ def is_policy_earlier(evidence: Evidence, run: Declaration, started_at: datetime
     pinned_at = pin and moment(pin.member("time"))
     if not (pinned_at and started_at and pinned_at < started_at <= datetime.now(UTC)):
         return False
-    earlier = (each for each in all_runs(evidence) if each.started.source_file == run.source_file)
+    earlier = runs_with(evidence, ("import of", str(run.source_file)))
     return all(started_at <= datetime.fromisoformat(each.started_at) for each in earlier)
