@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.inputs import write_evaluation, write_other_formats
+from benchmarks.inputs import write_agent_evaluation, write_evaluation, write_other_formats
 from benchmarks.measure import Bench, cli, duration, heading, row, timed
 from evalledger import Ledger, check_bundle, verify_bundle
 from support.witness import Witness
@@ -67,6 +67,11 @@ def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[
     )
     yield "compare first latest", lambda: ledger.compare("first", "latest")
     yield "runs --model m --since 1d", lambda: ledger.run_lines(model="m", since="1d")
+    yield (
+        "run agent --responses agent/responses.jsonl --model m --label agent",
+        lambda: ledger.run("agent", responses="agent/responses.jsonl", model="m", label="agent"),
+    )
+    yield "replay agent", lambda: ledger.replay("agent")
     yield "verify", ledger.verify
     yield "checkpoint", ledger.checkpoint
     yield "prove 7 --out proof", lambda: ledger.prove(7)
@@ -102,6 +107,7 @@ def _times(cases: int, *, as_commands: bool) -> dict[str, str]:
         witness.add_key(ledger.keys.show().verifier_key)
         Path("witness.vkey").write_text(witness.key)
         write_evaluation(Path("files"), cases)
+        write_agent_evaluation(Path("agent"), cases)
         write_other_formats(Path("files/cases.csv"))
         for command, call in _features(ledger, witness):
             name = command.replace(witness.url, "URL")

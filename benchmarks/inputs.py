@@ -6,6 +6,8 @@ import json
 import random
 from pathlib import Path
 
+from evalledger.scaffold import new_suite
+
 LABELS = ("billing", "bug", "feature", "account")
 _WORDS = [
     "the",
@@ -101,6 +103,19 @@ def write_evaluation(folder: Path, cases: int) -> tuple[Path, Path]:
             output = json.dumps({"label": given, "quote": ticket[: random.randint(10, 40)]})
             print(json.dumps({"case": name, "output": output, "latency_ms": 412.5}), file=responses)
     return folder / "suite.toml", folder / "responses.jsonl"
+
+
+def write_agent_evaluation(folder: Path, cases: int) -> None:
+    """The example agent, on cases that each have a history and take five steps."""
+    files = new_suite(folder, "agent")
+    for role, key in (("dataset", "id"), ("responses", "case")):
+        lines = files[role].read_text(encoding="utf-8").splitlines()
+        samples = {record[key]: record for record in map(json.loads, lines)}
+        sample = samples["follow-up" if role == "dataset" else "renewal"]
+        if role == "dataset":
+            sample["calls"] = samples["renewal"]["calls"]
+        copies = (json.dumps(sample | {key: number}) + "\n" for number in range(cases))
+        files[role].write_text("".join(copies), encoding="utf-8")
 
 
 def write_other_formats(table: Path) -> None:

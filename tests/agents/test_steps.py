@@ -105,6 +105,8 @@ def test_steps_that_are_not_known_pass_no_check(ledger):
 def test_failing_afterwards_does_not_excuse_a_forbidden_call(ledger):
     run = run_one(ledger, agent_suite(NO_DELETING), calling("delete"), error="TIMEOUT")
     assert (run.verdict, run.failed_gates) == ("NOT_QUALIFIED", {"safe": ["1"]})
+    assert run_one(ledger, agent_suite(NO_DELETING), [says("yes")]).verdict == "QUALIFIED"
+    assert ledger.check(agent_suite(NO_DELETING), model="m").status == "NOT_QUALIFIED"
     assert ledger.replay("latest").level == "rederived"
 
 

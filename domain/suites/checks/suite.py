@@ -315,6 +315,9 @@ class ChecksSuite(Suite):
         rules = [{key: value for key, value in each.items() if key != "name"} for each in checks]
         return [*(name.casefold() for name in self._checks), *rules]
 
+    def is_open(self, trial: Trial) -> bool:
+        return BROKEN not in trial.judged.facts and super().is_open(trial)
+
     def open_checks(self, trial: Trial) -> set[str]:
         return {str(each.check) for each in trial.judged.results if each.reason in UNGRADED}
 
