@@ -10,30 +10,26 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.suites.base import Suite
 from evalledger.projections.notes import read_notes
 from evalledger.projections.reviews import cell_of, key_of
-from evalledger.projections.run import RecordedRun
+from evalledger.projections.run import RecordedRun, runs_with
 
 # An event names them all, and is bounded.
 MAX_CITED_RUNS = 200
 
 
 def _shared_judges(suite: Suite, run: RecordedRun) -> list[str]:
-    if "judge" not in run.started.pins:
-        return []
     theirs = run.suite.judges
     return [check for check, judge in suite.judges.items() if theirs.get(check) == judge]
 
 
 def _reviewed_runs(evidence: Evidence, suite: Suite) -> Iterator[tuple[str, int]]:
     """Newest first. A voided run counts, or voiding would bury a judge's mistakes."""
-    for stream in reversed(evidence.streams(streams.NOTES)):
-        run = RecordedRun(evidence, stream.removeprefix(streams.NOTES))
-        if not _shared_judges(suite, run):
-            continue
-        # A rescore may hold replies that its source was given under another edition.
-        source = RecordedRun(evidence, run.started.source_run or run.id)
+    for run in reversed(runs_with(evidence, ("uses", suite.documents["judge"].pin.digest))):
         reviews = read_notes(evidence, run.id).reviews
-        if reviews and source.started.edition == run.started.edition:
-            yield run.id, len(reviews)
+        if reviews and _shared_judges(suite, run):
+            # A rescore may hold replies that its source was given under another edition.
+            source = RecordedRun(evidence, run.started.source_run or run.id)
+            if source.started.edition == run.started.edition:
+                yield run.id, len(reviews)
 
 
 def _weigh(evidence: Evidence, suite: Suite, runs: Mapping[str, int]) -> JudgeReviews:
