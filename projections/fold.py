@@ -285,6 +285,9 @@ class RunFold:
 
     def _measures(self) -> Measures:
         measures = self._tally.measures()
+        is_whole = self.is_complete and not self.started.plan.partial
+        if is_whole and not self.suite.fits_dataset(measures):
+            raise _impossible("the run declared other classes than its cases expect")
         if self.started.edition == 1:
             format1.restate(measures, self.started.rules)
         if self.started.plan.repeats > 1 and self.started.source != "imported":

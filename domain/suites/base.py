@@ -136,6 +136,10 @@ class Suite(ABC):
         """The suite as it stood when that run began."""
         return self
 
+    def fits_dataset(self, measures: Measures) -> bool:
+        """Whether a run of every case bears out what it declared of its dataset."""
+        return True
+
     def check_repeats(self, repeats: int) -> None:  # noqa: B027
         """Raise `InputError` if the policy cannot be met with so few repeats of each case."""
 

@@ -382,6 +382,16 @@ def test_diff_tests_the_figures_of_classes_as_a_permutation_test_would(ledger, m
     assert found.cannot_tell is None
 
 
+def test_the_gate_weighs_a_classifier_by_its_first_answers(ledger):
+    suite = classifier("xxyy", threshold=[{"metric": "label.precision[class=x]", "min": 0.9}])
+    for said in (["x", DOWN, "y", "y"], "xxyy"):
+        ledger.run(suite, responses=answers(*said), model="honest")
+    for said in (["x", DOWN, "x", DOWN], "xxyy"):
+        ledger.run(suite, responses=answers(*said), model="retried")
+    found = [ledger.check(suite, model=model).passed for model in ("honest", "retried")]
+    assert found == [True, False]
+
+
 def every_figure(ledger):
     cases = [{"question": "q", "label": each} for each in "xy"]
     names = ["words.mean", "words.pass@2", "words.pass^2", "latencyP95Ms", "meanTokens"]
@@ -435,7 +445,7 @@ def test_a_validly_signed_wrong_figure_is_caught(ledger, metric):
         ("ProviderCalled", b'"latency_ms":33', b'"latency_ms":333', "REPLAY_DIFFERS"),
         ("ProviderCalled", b'"prompt_tokens":11', b'"prompt_tokens":1', "REPLAY_DIFFERS"),
         ("RunStarted", b'["x","y"]', b'["x","y","y z z z"]', "IMPOSSIBLE_RUN"),
-        ("RunStarted", b'["x","y"]', b'["x"]', "IMPOSSIBLE_RUN"),
+        ("RunStarted", b'["x","y"]', b'["x"]', "BAD_CONTENT"),
     ],
 )
 def test_a_validly_signed_wrong_trial_is_caught(ledger, event, old, new, code):

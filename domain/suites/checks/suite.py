@@ -17,6 +17,7 @@ from evalledger.domain.identity import Identity, Runtime
 from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
+from evalledger.domain.policy import Measures
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.actions import VAGUE, is_vague
 from evalledger.domain.suites.base import Case, Request, Suite, Tally
@@ -163,6 +164,15 @@ class ChecksSuite(Suite):
                 yield from self.slices_of(row.parse()).items()
             except InputError as error:
                 raise error.at(f"case {row.id}") from error
+
+    def fits_dataset(self, measures: Measures) -> bool:
+        for name, check in self._checks.items():
+            if isinstance(check, Classified) and not check.classes:
+                confusion = measures.confusion[name]
+                expected = {expected for expected, _ in confusion.cells()}
+                if not expected == set(confusion.classes) == set(self.classes[name]):
+                    return False
+        return True
 
     def check_repeats(self, repeats: int) -> None:
         if self.policy:

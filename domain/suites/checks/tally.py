@@ -1,6 +1,5 @@
 """From the events of a suite of checks to its metrics, gates and limitations."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -30,11 +29,10 @@ class ChecksTally:
     ) -> None:
         self._catalogue = catalogue
         self._criteria = criteria = catalogue.criteria
-        self._figures = FiguresTally(catalogue, policy, started)
+        self._figures = FiguresTally(catalogue, policy)
         self._policy = policy
         self._gates = policy.zero_tolerance if policy else []
         self._repeats, self._edition = started.plan.repeats, started.edition
-        self._to_come = math.inf if started.plan.partial else started.plan.cases * self._repeats
         self._checks = [check.name for check in criteria.checks]
         self._groups: dict[Slice, Group] = defaultdict(partial(Group, self._repeats))
         self._groups[WHOLE] = Group(self._repeats)
@@ -42,7 +40,6 @@ class ChecksTally:
         self._counts: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
-        self._to_come -= 1
         call, judged, published = trial.reply, trial.judged, trial.is_usable
         if call.fixture:
             self._add_fixture(call.case, str(judged.facts["role"]), published)
@@ -126,8 +123,6 @@ class ChecksTally:
         if whole.open:
             none = self._rate(0, whole)
             measures.if_answered = Measures(best | {UNANSWERED: none}, gates)
-        if not self._to_come:
-            self._figures.require_own_classes(whole)
         self._figures.add_to(measures, self._groups)
         return measures
 

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from evalledger.domain.errors import EvidenceError
-from evalledger.domain.events import Result, RunStarted
+from evalledger.domain.events import Result
 from evalledger.domain.policy import Measures, Policy, Threshold
 from evalledger.domain.suites.checks.documents import sliced
 from evalledger.domain.suites.checks.estimates import Estimate
@@ -14,14 +13,13 @@ from evalledger.domain.suites.checks.figures.base import CheckFigure
 from evalledger.domain.suites.checks.figures.classes import PER_CLASS
 from evalledger.domain.suites.checks.groups import WHOLE, Group, Mark, Slice
 from evalledger.domain.suites.checks.kinds.base import MACRO_F1, MEAN
-from evalledger.domain.suites.checks.kinds.classes import Classified
 from evalledger.domain.trials import Trial
 
 _NO_RESULT = Result(passed=False)
 
 
 class FiguresTally:
-    def __init__(self, catalogue: Catalogue, policy: Policy | None, started: RunStarted) -> None:
+    def __init__(self, catalogue: Catalogue, policy: Policy | None) -> None:
         self._catalogue = catalogue
         self._thresholds: dict[str, list[Threshold]] = defaultdict(list)
         for threshold in policy.thresholds if policy else ():
@@ -38,7 +36,6 @@ class FiguresTally:
             if check.name in wanted or MEAN in check.figures or check.score_scale is None
         ]
         self._sorted = [check.name for check in criteria.checks if MACRO_F1 in check.figures]
-        self._classes = {name: set(started.classes.get(name, ())) for name in self._sorted}
         self._scored: set[str] = set()
 
     def add(self, trial: Trial, open_checks: Collection[str], groups: Sequence[Group]) -> None:
@@ -64,20 +61,10 @@ class FiguresTally:
             expectations: Any = trial.judged.facts["classes"]
             result, expected = results.get(name, _NO_RESULT), expectations[name]
             predicted = result.predicted_class
-            is_known = {expected, predicted or expected} <= self._classes[name]
-            if not is_known or result.passed != (predicted == expected):
+            if not isinstance(expected, str) or result.passed != (predicted == expected):
                 raise ValueError(f"the classes of {name} do not fit its result")
             for group in groups:
                 group.sortings[name].add(expected, predicted, trial)
-
-    def require_own_classes(self, whole: Group) -> None:
-        """Of a run on a whole dataset. Classes that the suite does not list are the dataset's."""
-        for check in self._catalogue.criteria.checks:
-            if isinstance(check, Classified) and not check.classes:
-                expected = {name for name, _ in whole.sortings[check.name].cells}
-                if expected != self._classes[check.name]:
-                    problem = f"{check.name} was given a class that no case expects"
-                    raise EvidenceError("IMPOSSIBLE_RUN", problem)
 
     def _shown(self, groups: Mapping[Slice, Group]) -> Iterator[str]:
         for check in self._catalogue.criteria.checks:
