@@ -17,8 +17,8 @@ faults: install
 	FAULTS=full $(BIN)/pytest tests/faults -q -rP
 
 # For example: make bench BENCH="append scale --size 0.1"
-bench: install $(VENV)-peers/.dependencies
-	PYTHONPATH=tests $(BIN)/python -m benchmarks --peers $(VENV)-peers $(BENCH)
+bench: install $(VENV)-peers/.dependencies $(VENV)-released/.dependencies
+	PYTHONPATH=tests $(BIN)/python -m benchmarks --peers $(VENV)-peers --released $(VENV)-released $(BENCH)
 
 lint: install
 	$(BIN)/ruff check .
@@ -46,10 +46,17 @@ $(VENV)/.dependencies: pyproject.toml constraints.txt
 	rm -f $(VENV)/.sources
 	touch $@
 
-# The peers stay apart from the product: pymerkle is GPL, and neither is a dependency.
+# The peers stay apart from the product: pymerkle is GPL, and none is a dependency.
 $(VENV)-peers/.dependencies: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/pip --quiet --disable-pip-version-check install -r $<
+	touch $@
+
+# The first release, from this repository's history, to measure against.
+$(VENV)-released/.dependencies:
+	$(PYTHON) -m venv $(VENV)-released
+	git archive --output $(VENV)-released/source.tar --prefix source/ 44a0dd0
+	$(VENV)-released/bin/pip --quiet --disable-pip-version-check install -c constraints.txt $(VENV)-released/source.tar
 	touch $@
 
 # An independent witness to test against. It needs Python 3.12, which Debian 12 lacks:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
-    appending,
+    appending, everyday,
     applications,
     features,
     harnesses,
@@ -21,6 +21,7 @@ from benchmarks import (
 from benchmarks.measure import Bench
 
 GROUPS = {
+    "everyday": everyday.measure,
     "append": appending.measure,
     "scale": scale.measure,
     "runs": scale.measure_many_runs,
@@ -36,15 +37,16 @@ GROUPS = {
 @click.command()
 @click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
 @click.option("--peers", required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--released", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--size", default=1.0, help="A factor on every input, such as 0.1 for a quick look.")
-def main(groups: tuple[str, ...], peers: Path, size: float) -> None:
-    """Run the named GROUPS, or all. PEERS is a virtual environment with the peers installed."""
+def main(groups: tuple[str, ...], peers: Path, released: Path, size: float) -> None:
+    """Run the named GROUPS, or all. PEERS and RELEASED are virtual environments."""
     for name in [name for name in os.environ if name.startswith("EVALLEDGER_")]:
         del os.environ[name]
     logging.getLogger("evalledger").setLevel(logging.ERROR)  # Warnings would break the tables.
     versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     print(f"{os.cpu_count()} cores, {platform.machine()}, {versions}")
-    bench = Bench(peers.absolute() / "bin", size)
+    bench = Bench(peers.absolute() / "bin", released.absolute() / "bin", size)
     for name in groups or GROUPS:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             os.environ["EVALLEDGER_HOME"] = str(Path(folder, "home"))

@@ -26,6 +26,7 @@ sys.exit(status)
 @dataclass(frozen=True)
 class Bench:
     peers: Path
+    released: Path
     size: float
 
     def scaled(self, count: int) -> int:
