@@ -9,8 +9,9 @@ from pathlib import Path
 import click
 
 from benchmarks import (
-    appending, everyday,
+    appending,
     applications,
+    everyday,
     features,
     harnesses,
     inspect_logs,

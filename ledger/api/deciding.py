@@ -1,39 +1,38 @@
 """Decisions. Each works from verified events, under a trusted key."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
-from evalledger.deciding import annotations
-from evalledger.deciding.release import Question, ask_gate, corruption_as_status
 from evalledger.domain.events import Source
 from evalledger.domain.streams import run_stream
-from evalledger.inputs.suites import SuiteReference
-from evalledger.projections.gate.answer import Check
-from evalledger.projections.gate.decision import Gate
-from evalledger.projections.identity import IdentityChain, identity_chain
-from evalledger.projections.replay import (
-    Level,
-    Replay,
-    Replays,
-    replay,
-    replay_every_run,
-    require_match,
-)
 from evalledger.projections.run import find_run
-from evalledger.recording.datasets import DatasetReference
-from evalledger.sharing.verification import Verification, verify_ledger
 from evalledger.workspace.config import RunOptions
 from evalledger.workspace.opened import FilePath, witness_key
 
 if TYPE_CHECKING:
+    from evalledger.deciding.annotations import Affected
+    from evalledger.inputs.suites import SuiteReference
     from evalledger.integrations.skillmux.rerank import RerankChoice
+    from evalledger.projections.gate.answer import Check
+    from evalledger.projections.identity import IdentityChain
+    from evalledger.projections.replay import (
+        Level,
+        Replay,
+        Replays,
+    )
+    from evalledger.recording.datasets import DatasetReference
+    from evalledger.sharing.verification import Verification
 
 
 class Deciding(OpenLedger):
     def replay(self, run: str) -> Replay:
         """Recompute a run and compare. If it differs, the error's `result` is the `Replay`."""
+        from evalledger.projections.replay import replay, require_match
+
         with self._app.snapshot() as snapshot:
             result = replay(find_run(snapshot, run))
             if result.status != "concluded":
@@ -43,11 +42,15 @@ class Deciding(OpenLedger):
 
     def replay_all(self) -> Replays:
         """Read the whole log against its root, and replay every run."""
+        from evalledger.projections.replay import replay_every_run
+
         with self._app.snapshot() as snapshot:
             snapshot.audit()
             return replay_every_run(snapshot)
 
     def identity(self, run: str) -> IdentityChain:
+        from evalledger.projections.identity import identity_chain
+
         with self._app.snapshot() as snapshot:
             return identity_chain(find_run(snapshot, run))
 
@@ -66,6 +69,9 @@ class Deciding(OpenLedger):
 
         `suite` may also be the name of a task that was imported, or recorded from a harness.
         """
+        from evalledger.deciding.release import Question, ask_gate, corruption_as_status
+        from evalledger.projections.gate.decision import Gate
+
         question = Question(suite, qualification_id, release, datasets, require_source, require)
         config = self._workspace.config.with_flags(options)
         with corruption_as_status(), self._app.snapshot() as snapshot:
@@ -86,27 +92,33 @@ class Deciding(OpenLedger):
         have cosigned every run.
         A failure's `result` is the `Verification`, which lists the problems.
         """
+        from evalledger.sharing.verification import verify_ledger
+
         witnesses = list(map(witness_key, witness_keys))
         return verify_ledger(self._workspace, require, list(map(Path, tsa_roots)), witnesses)
 
-    def void(self, run: str, reason: str) -> annotations.Affected:
+    def void(self, run: str, reason: str) -> Affected:
         """Stop an attempt from counting at the release gate. It stays on show."""
-        return annotations.void(self._workspace, run, reason)
+        from evalledger.deciding.annotations import void
+
+        return void(self._workspace, run, reason)
 
     def revoke(
         self,
         pin: str,
         reason: str,
         *,
-        confirm: Callable[[annotations.Affected], bool] | None = None,
-    ) -> annotations.Affected:
+        confirm: Callable[[Affected], bool] | None = None,
+    ) -> Affected:
         """Withdraw a pin, by `name@version` or digest, or a rule version.
 
         `confirm` sees what it would reach, and decides.
         """
-        return annotations.revoke(self._workspace, pin, reason, confirm)
+        from evalledger.deciding.annotations import revoke
 
-    def choose_k_rerank(self, *runs: str) -> "RerankChoice":
+        return revoke(self._workspace, pin, reason, confirm)
+
+    def choose_k_rerank(self, *runs: str) -> RerankChoice:
         """Tabulate routing runs, by default all that compare with the newest, by `k_rerank`."""
         from evalledger.integrations.skillmux.rerank import choose_k_rerank
 

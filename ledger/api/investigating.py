@@ -1,33 +1,38 @@
 """Reading runs, and finding out what went wrong in them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
-from evalledger.deciding import annotations
-from evalledger.files.records import Records
 from evalledger.inputs.filters import Filters, run_filter
-from evalledger.inputs.suites import SuiteReference, load_suite
-from evalledger.projections.comparison import Comparison, compare
-from evalledger.projections.diff import Diff, diff
 from evalledger.projections.listing import RunLine, parse_line, parse_summary, summary_json
-from evalledger.projections.log import LoggedEvent
-from evalledger.projections.pins import PinRecord, list_pins
-from evalledger.projections.reviews import Reviews
 from evalledger.projections.run import find_run
 from evalledger.projections.summary import Summary, summarize
-from evalledger.recording.datasets import DatasetReference
-from evalledger.recording.rescore import Rescore, rescore
 from evalledger.workspace.catalog import LINE, SUMMARY, list_runs
 from evalledger.workspace.config import JudgeOptions
 from evalledger.workspace.opened import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.files.records import Records
+    from evalledger.inputs.suites import SuiteReference
+    from evalledger.projections.comparison import Comparison
+    from evalledger.projections.diff import Diff
+    from evalledger.projections.log import LoggedEvent
+    from evalledger.projections.pins import PinRecord
+    from evalledger.projections.reviews import Reviews
+    from evalledger.recording.datasets import DatasetReference
+    from evalledger.recording.rescore import Rescore
 
 
 class Investigating(OpenLedger):
     """`pins`, `runs`, `show` and `log` decide nothing, and so need no trusted key."""
 
     def pins(self) -> list[PinRecord]:
+        from evalledger.projections.pins import list_pins
+
         with self._app.snapshot(need_trust=False) as snapshot:
             return list_pins(snapshot)
 
@@ -55,6 +60,8 @@ class Investigating(OpenLedger):
 
     def log(self, run: str | None = None) -> Iterator[LoggedEvent]:
         """The events of one run, or of the whole ledger, in order."""
+        from evalledger.projections.log import LoggedEvent
+
         with self._app.snapshot(need_trust=False) as snapshot:
             stream = None if run is None else find_run(snapshot, run).stream
             for index, entry in snapshot.indexed(stream):
@@ -62,11 +69,15 @@ class Investigating(OpenLedger):
 
     def diff(self, before: str, after: str) -> Diff:
         """Read `cannot_tell` as well as `regression`: the runs may be unable to show one."""
+        from evalledger.projections.diff import diff
+
         with self._app.snapshot() as snapshot:
             return diff(find_run(snapshot, before), find_run(snapshot, after))
 
     def compare(self, *runs: str) -> Comparison:
         """Several runs side by side, each tested against the first."""
+        from evalledger.projections.comparison import compare
+
         with self._app.snapshot() as snapshot:
             return compare([find_run(snapshot, each) for each in runs])
 
@@ -87,6 +98,9 @@ class Investigating(OpenLedger):
         A judge is asked where its recorded replies do not serve. That is logged beforehand, and
         such a rescore is always recorded.
         """
+        from evalledger.inputs.suites import load_suite
+        from evalledger.recording.rescore import rescore
+
         return rescore(
             self._workspace.with_flags(options),
             run,
@@ -100,4 +114,6 @@ class Investigating(OpenLedger):
 
     def review(self, run: str, labels: Records | None = None) -> Reviews:
         """Record people's labels, if any are given, and set all of them against the comparator."""
-        return annotations.review(self._workspace, run, labels)
+        from evalledger.deciding.annotations import review
+
+        return review(self._workspace, run, labels)

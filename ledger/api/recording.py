@@ -1,25 +1,23 @@
 """Pinning documents and recording runs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
 from evalledger.domain.model import validated
-from evalledger.domain.pins import Kind
-from evalledger.files.layout import Layout
-from evalledger.files.records import Records
-from evalledger.inputs.suites import SuiteReference, load_suite
-from evalledger.projections.pins import PinRecord
 from evalledger.projections.summary import Summary
-from evalledger.recording import pinning
-from evalledger.recording.datasets import DatasetReference
-from evalledger.recording.setup import declared_runtime, prepare
-from evalledger.recording.starting import declare, start_run
 from evalledger.workspace.config import RunOptions
 from evalledger.workspace.opened import FilePath, Progress
 
 if TYPE_CHECKING:
+    from evalledger.domain.pins import Kind
+    from evalledger.files.records import Records
+    from evalledger.inputs.suites import SuiteReference
+    from evalledger.projections.pins import PinRecord
+    from evalledger.recording.datasets import DatasetReference
     from evalledger.recording.recorder import Recorder
 
 
@@ -42,6 +40,9 @@ class Recording(OpenLedger):
 
         The options from `id` on are those of a suite file's `[dataset]`.
         """
+        from evalledger.files.layout import Layout
+        from evalledger.recording import pinning
+
         names = columns.split(",") if isinstance(columns, str) else columns and list(columns)
         stated = {"id": id, "columns": names, "separator": separator, "sheet": sheet}
         layout = validated(Layout, stated | {"encoding": encoding}, "BAD_USAGE", "Correct it.")
@@ -66,6 +67,8 @@ class Recording(OpenLedger):
 
         `limit` keeps a diagnostic live run to the first so many cases.
         """
+        from evalledger.recording.starting import start_run
+
         return start_run(
             self._workspace.with_flags(options),
             suite,
@@ -109,9 +112,12 @@ class Recording(OpenLedger):
         label: str | None = None,
         diagnostic: bool = False,
         **options: Unpack[RunOptions],
-    ) -> "Recorder":
+    ) -> Recorder:
         """A run for your own harness to fill. It starts when its `with` block is entered."""
+        from evalledger.inputs.suites import load_suite
         from evalledger.recording.recorder import Recorder
+        from evalledger.recording.setup import declared_runtime, prepare
+        from evalledger.recording.starting import declare
 
         workspace = self._workspace.with_flags(options)
         with self._app.snapshot() as snapshot:
@@ -127,7 +133,7 @@ class Recording(OpenLedger):
         )
         return Recorder.starting(workspace, setup, declared, planned)
 
-    def resume_recording(self, run: str, **options: Unpack[RunOptions]) -> "Recorder":
+    def resume_recording(self, run: str, **options: Unpack[RunOptions]) -> Recorder:
         """Go on filling a run that stopped. Its tasks are those that have no answer yet."""
         from evalledger.recording.recorder import Recorder
 

@@ -1,16 +1,17 @@
 """Reports for people and for CI."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalledger.api.base import OpenLedger
-from evalledger.projections.diff import Diff
-from evalledger.sharing.disclosure import Disclosure
 from evalledger.workspace.opened import FilePath
 
 if TYPE_CHECKING:
     from evalledger.projections.comparison import Comparison
+    from evalledger.projections.diff import Diff
     from evalledger.reports.writing import Format, Report
 
 
@@ -25,14 +26,15 @@ class Reporting(OpenLedger):
         out: FilePath,
         run: str | None = None,
         *,
-        format: "Format | None" = None,
+        format: Format | None = None,
         with_failures: bool = False,
         with_content: bool = False,
         with_notes: bool = False,
         cases: Sequence[str] = (),
-    ) -> "Report":
+    ) -> Report:
         """Report on `run`, or on the whole ledger. The format defaults to what `out` ends in."""
         from evalledger.reports.writing import report_ledger
+        from evalledger.sharing.disclosure import Disclosure
 
         disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
         return report_ledger(self._workspace, Path(out), run, format, disclosure)
@@ -43,7 +45,7 @@ class Reporting(OpenLedger):
         before: str,
         after: str,
         *,
-        format: "Format | None" = None,
+        format: Format | None = None,
         with_failures: bool = False,
         with_content: bool = False,
         with_notes: bool = False,
@@ -51,13 +53,14 @@ class Reporting(OpenLedger):
     ) -> Diff:
         """`diff`, also written as HTML or Markdown, by default as `out` ends."""
         from evalledger.reports.writing import report_diff
+        from evalledger.sharing.disclosure import Disclosure
 
         disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
         return report_diff(self._workspace, Path(out), before, after, format, disclosure)
 
     def report_comparison(
-        self, out: FilePath, *runs: str, format: "Format | None" = None
-    ) -> "Comparison":
+        self, out: FilePath, *runs: str, format: Format | None = None
+    ) -> Comparison:
         """`compare`, also written as HTML or Markdown."""
         from evalledger.reports.writing import report_comparison
 

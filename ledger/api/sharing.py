@@ -1,20 +1,23 @@
 """Evidence for others, and taking content back."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evalledger.admin import erasure, readmission
 from evalledger.api.base import OpenLedger
-from evalledger.deciding import annotations
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
-from evalledger.projections.notes import SignOff
-from evalledger.sharing.disclosure import Disclosure
-from evalledger.sharing.export import Export, export_bundle
-from evalledger.sharing.timestamps import Timestamp, request_timestamp
-from evalledger.sharing.witnesses import Cosignature, request_cosignature
 from evalledger.workspace import opened
 from evalledger.workspace.opened import FilePath
+
+if TYPE_CHECKING:
+    from evalledger.admin import erasure, readmission
+    from evalledger.projections.notes import SignOff
+    from evalledger.sharing.export import Export
+    from evalledger.sharing.timestamps import Timestamp
+    from evalledger.sharing.witnesses import Cosignature
 
 
 class Sharing(OpenLedger):
@@ -49,6 +52,8 @@ class Sharing(OpenLedger):
         If the ledger was opened with a `checkpoint`, the bundle proves that it extends it.
         """
         from evalledger.reports.writing import bundle_page
+        from evalledger.sharing.disclosure import Disclosure
+        from evalledger.sharing.export import export_bundle
 
         disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
         since = self._app.credentials.kept_checkpoint
@@ -63,15 +68,21 @@ class Sharing(OpenLedger):
 
     def timestamp(self, url: str, *, tsa_roots: Sequence[FilePath] = ()) -> Timestamp:
         """Get an RFC 3161 token for the checkpoint from the authority at `url`, and record it."""
+        from evalledger.sharing.timestamps import request_timestamp
+
         return request_timestamp(self._workspace, url, list(map(Path, tsa_roots)))
 
     def witness(self, url: str, witness_key: str) -> Cosignature:
         """Have the C2SP witness at `url` cosign the checkpoint, and record its cosignature."""
+        from evalledger.sharing.witnesses import request_cosignature
+
         return request_cosignature(self._workspace, url, opened.witness_key(witness_key))
 
     def sign_off(self, run: str, *, signer: str | None = None) -> SignOff:
         """Sign a run that replays, with a key in the signer's name, which is made on first use."""
-        return annotations.sign_off(self._workspace.with_flags({"signer": signer}), run)
+        from evalledger.deciding.annotations import sign_off
+
+        return sign_off(self._workspace.with_flags({"signer": signer}), run)
 
     def erase(
         self,
@@ -86,6 +97,8 @@ class Sharing(OpenLedger):
 
         With `outputs_only`, the cases themselves stay.
         """
+        from evalledger.admin import erasure
+
         return erasure.erase(
             self._workspace, run, cases, reason, confirm, outputs_only=outputs_only
         )
@@ -94,4 +107,6 @@ class Sharing(OpenLedger):
         self, run: str, reason: str, *, cases: Sequence[str] = ()
     ) -> readmission.Readmission:
         """Record that erased cases may return. `run` may also be a dataset's `name@version`."""
+        from evalledger.admin import readmission
+
         return readmission.readmit(self._workspace, run, cases, reason)
