@@ -52,7 +52,8 @@ class Step(NamedTuple):
 class Answer(NamedTuple):
     """An `output`, which is any JSON value, or an `error` code, with the `steps` that led to it.
 
-    `given` holds a harness's own results, one for each external check.
+    `given` holds a harness's own results, one for each external check. Steps that were
+    `watched` as they happened are all the agent's own, and none is from the case's history.
     """
 
     output: Any = None
@@ -63,6 +64,7 @@ class Answer(NamedTuple):
     usage: dict[str, int] | None = None
     steps: Sequence[Step] = ()
     given: Mapping[str, Result] = {}
+    watched: bool = False
 
 
 class Judgement(NamedTuple):

@@ -25,6 +25,7 @@ from evalledger.domain.events import (
 from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Suite
+from evalledger.domain.suites.checks.documents import BROKEN
 from evalledger.domain.suites.registry import restore_suite
 from evalledger.domain.trials import Answer, Step, Trial
 from evalledger.projections.fold import RunFold, StepEvent
@@ -193,7 +194,8 @@ class RecordedRun:
 def _may_lapse(event: Event) -> bool:
     """No answer, and no trial that was judged in full, can be taken back by resuming."""
     if type(event) is ComparatorJudged:
-        return not event.results or any(result.undecided for result in event.results)
+        is_open = not event.results or any(result.undecided for result in event.results)
+        return is_open and BROKEN not in event.facts
     is_unasked = type(event) is OutputRecorded and event.error == "CANCELLED"
     return is_unasked or type(event) is TrustDecided
 

@@ -124,7 +124,7 @@ class Asking:
             self._journal.write(partial(self._replies, job, {None: attempt}))
         held = Held()
         answer, gradings = await self._answer(job, held), {}
-        is_open = job.answer is None and is_unanswered(answer)
+        is_open = job.answer is None and self._is_open(job, answer)
         for check, request in self._suite.judge_requests(job.case, answer).items():
             if check in job.gradings:
                 gradings[check] = held[check] = job.gradings[check]
@@ -138,6 +138,9 @@ class Asking:
             self._left_open.append((job, answer, gradings))
             return self._journal.write(partial(self._replies, job, held)) if held else None
         return self._journal.write(partial(self._judged, job, held, answer, gradings))
+
+    def _is_open(self, job: Job, answer: Answer) -> bool:
+        return is_unanswered(answer) and self._drafter.may_ask_again(job.case, job.repeat, answer)
 
     def _can_wait(self, answer: Answer) -> bool:
         """An answer that is not kept must be written with its judgement, or never be judged."""
@@ -158,6 +161,7 @@ class Asking:
         last = job.recorded.get(judge, _UNASKED)
         party: Party = "model" if judge is None else "judge"
         pace, pause, refusals, retries = self._paces[party], None, 0, 0
+        most = self._settings.retries
         while is_unanswered(last) and not self._stopped.is_set():
             ready = {n: held.pop(n) for n in list(held) if self._can_wait(held[n])}
             announced = self._journal.write(partial(self._announced, job, ready, judge, pause))
@@ -173,7 +177,7 @@ class Asking:
                     refusals += 1
                 if pause is not None:
                     self._troubles.waiting(party, attempt)
-                elif last.error in _TRANSIENT and retries < self._settings.retries:
+                elif last.error in _TRANSIENT and retries < most and self._is_open(job, last):
                     asked = backoff(retries) if attempt.retry_after is None else attempt.retry_after
                     pause, retries = min(asked, _LONGEST_WAIT_TO_RETRY), retries + 1
                 else:

@@ -19,7 +19,7 @@ from evalledger.domain.model import MAX_NAME_LENGTH
 from evalledger.domain.reasoning import without_reasoning
 from evalledger.domain.redaction import Redactor, without_folders
 from evalledger.domain.suites.base import Case, Suite
-from evalledger.domain.trials import Answer, Judgement, Step
+from evalledger.domain.trials import Answer, Judgement, Step, Trial
 from evalledger.store.recorder import with_salt
 
 # The last attempts of one trial: the model's under None, and the judge's under each check.
@@ -69,11 +69,21 @@ class Drafter:
         """The answer as it is judged and stored. A dataset's own answers stay as they are."""
         if answer.steps and judge is None and case.data is not None:
             try:
-                answer = self._suite.without_history(case, answer)
+                own = self._suite.without_history(case, answer)
+                answer = answer if answer.watched and len(own.steps) < len(answer.steps) else own
             except InputError as error:
-                raise error.at(f"case {case.id}") from error
+                if not answer.watched:
+                    raise error.at(f"case {case.id}") from error
         is_own = judge is None and (case.fixture or not self._suite.strips_reasoning)
         return answer if is_own else without_reasoning(answer)
+
+    def may_ask_again(self, case: Case, repeat: int, failed: Answer) -> bool:
+        """Not if the steps before the failure have decided a check, as a forbidden call does."""
+        if not failed.steps:
+            return True
+        reply = OutputRecorded(case=case.id, repeat=repeat, error=failed.error)
+        judged = self._suite.judge(case, repeat, failed, {}).judged
+        return self._suite.is_open(Trial(reply, None, judged))
 
     def is_kept(self, answer: Answer) -> bool:
         """Whether a resumed run would find the answer in the ledger as it came."""

@@ -134,7 +134,8 @@ class OpenRun:
             self._files.remove()
         else:
             logger.warning(
-                "Some calls got no answer. `evalledger resume %s` asks for those alone.",
+                "Some calls got no answer. `evalledger resume %s` asks for those alone, "
+                "unless the fix changes the identity, which takes a new run.",
                 self.run_id,
             )
         self._held.close()

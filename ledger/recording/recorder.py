@@ -124,7 +124,7 @@ class Recorder:
                 if answer.steps:
                     raise InputError("BAD_RESPONSE", "it has both steps and messages", "Give one.")
                 self._run.writer.drafter.hold(steps.secrets)
-                answer = answer._replace(steps=list(steps))
+                answer = answer._replace(steps=list(steps), watched=True)
             with self._lock:
                 if key not in self._open:
                     raise InputError("DUPLICATE_CASE", "it is answered twice", "Add it once.")

@@ -124,7 +124,7 @@ class TargetClient:
             except TimeoutError:
                 attempt = Attempt(Answer(error="TIMEOUT"))
         latency_ms = round((time.perf_counter() - began) * 1000, 1)
-        answer = attempt.answer._replace(latency_ms=latency_ms, steps=list(steps))
+        answer = attempt.answer._replace(latency_ms=latency_ms, steps=list(steps), watched=True)
         return attempt._replace(answer=answer, secrets=tuple(steps.secrets))
 
     async def _call(self, task: Task) -> _Ending:

@@ -242,3 +242,15 @@ def test_any_json_is_read_as_an_answer_or_a_code(dialect, value):
         answer = read_reply(dialect, 200, reply).answer()
         assert (answer.error is None) == isinstance(answer.output, str)
     assert all("role" in each for each in dialect.conversation(value))
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"), [("responses", response(CALL_ITEM)), ("anthropic", message(USE))]
+)
+def test_a_suites_tools_are_offered_and_the_call_is_checked(ask_live, provider, api, reply):
+    provider.answer = lambda seen: reply
+    expected = [{"name": "lookup", "arguments": {"city": "Lima"}}]
+    suite = yes_suite(1, check=[{"name": "correct", "kind": "tool_calls", "expected": expected}])
+    suite["prompt"]["tools"] = [{"name": "lookup", "parameters": SCHEMA}]
+    assert ask_live(suite, api=api).verdict == "QUALIFIED"
+    assert provider.seen[0].body["tools"][0]["name"] == "lookup"

@@ -153,3 +153,38 @@ def test_an_output_is_json_or_a_pydantic_model(ledger):
     check = {"name": "correct", "kind": "equals", "field": "word", "expected": "yes"}
     run = ledger.run(yes_suite(4, check=[check]), target=lambda task: outputs[task.id])
     assert (str(run.metrics["correct"]), run.counts.errors) == ("2/4", {"OUTPUT_MALFORMED": 2})
+
+
+def test_a_forbidden_call_is_not_undone_by_failing_and_being_asked_again(ledger):
+    tried = []
+
+    def agent(task):
+        tried.append(task.id)
+        is_first = tried.count(task.id) == 1
+        current_steps().add_tool("delete" if task.id == "1" and is_first else "search")
+        if task.id != "3" and tried.count(task.id) < 3:
+            raise RuntimeError
+        return "yes"
+
+    suite = yes_suite(gate=[{"check": "safe"}])
+    suite["check"].append({"name": "safe", "kind": "tool_calls", "forbidden": ["delete"]})
+    assert ledger.run(suite, target=agent, retries=1).status == "suspended"
+    run = ledger.resume("latest", target=agent)
+    assert (run.verdict, run.failed_gates) == ("NOT_QUALIFIED", {"safe": ["1"]})
+    assert sorted(tried) == list("12223")
+
+
+def test_an_application_may_rework_the_history_that_it_is_given(ledger):
+    roles = ["user", "assistant"] * 2
+    history = [{"role": role, "content": f"turn {n}"} for n, role in enumerate(roles)]
+    suite = yes_suite([{"question": "q1", "history": history}])
+    suite["prompt"]["history"] = "{{ history }}"
+
+    def shortening(task):
+        steps = current_steps()
+        call = steps.begin_call([task.messages[0], task.messages[-1]])
+        steps.end_call(call, {"role": "assistant", "content": "yes"})
+        return "yes"
+
+    run = ledger.run(suite, target=shortening)
+    assert (run.verdict, run.counts.calls) == ("QUALIFIED", 1)

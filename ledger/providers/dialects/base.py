@@ -45,7 +45,7 @@ class Reading(NamedTuple):
             # The messages that were sent are left out, as the prompt is pinned already.
             content: Json = {"messages": [], "reply": self.text}
             steps.insert(0, Step("provider", content, False, self.model, latency_ms, self.usage))
-        return answer._replace(output=self.text or "", steps=steps)
+        return answer._replace(output=self.text or "", steps=steps, watched=True)
 
 
 class Dialect(ABC):
