@@ -7,6 +7,7 @@ refuse bare NaN or half a surrogate pair, and real logs hold both.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from evalledger.domain.errors import InputError
@@ -63,8 +64,12 @@ def parse_values(pieces: Iterable[str], long: Iterable[Place] = ()) -> Iterator[
 class _Window:
     def __init__(self, pieces: Iterator[str]) -> None:
         self.lines_before = 0
-        self._pieces, self._spool = pieces, Spool()
+        self._pieces = pieces
         self._text, self._at, self._is_last = "", 0, False
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
 
     def _fill(self, size: int) -> None:
         """Drop what has been read, and have at least `size` characters ahead."""

@@ -61,6 +61,14 @@ def test_a_caught_run_never_qualifies(verifier_key):
     assert {each["verdict"] for each in runs} == {"INSUFFICIENT_EVIDENCE"}
 
 
+def test_the_failure_that_a_wrong_score_hid_stands():
+    gate = policy("match/accuracy", min=0.9)
+    caught = imported(match_log(matched(2, "C", "no")), *gate, status=3)
+    assert caught["verdict"] == "NOT_QUALIFIED"
+    assert imported(match_log(matched(2, "C", "yes")), *gate)["verdict"].startswith("QUALIFIED")
+    assert ok("check", "--id", caught["qualification_id"], status=1)["status"] == "NOT_QUALIFIED"
+
+
 @pytest.mark.parametrize(("flags", "count"), [([], 0), (["--with-content"], 2)])
 def test_a_bundle_with_content_rederives(verifier_key, flags, count):
     imported(match_log(matched(2, "C", "Oh, YES!")))

@@ -51,7 +51,8 @@ def test_each_model_is_a_run_and_repeats_are_no_cases():
 @pytest.mark.parametrize(
     ("table", "columns", "code", "said"),
     [
-        (TABLE.replace("2.5", '"2,5"'), COLUMNS, "BAD_IMPORT", "line 3: 'stars' holds no number"),
+        (TABLE.replace("2.5", '"2,5"'), COLUMNS, "BAD_IMPORT", "line 3: 'stars' holds '2,5'"),
+        (TABLE + "Total,,2,7.5,\n", COLUMNS, "BAD_IMPORT", "line 6: it looks like a row of totals"),
         (TABLE.replace("\nb,", "\na,"), COLUMNS, "DUPLICATE_CASE", "line 3"),
         (TABLE.replace("\nb,", "\n,"), COLUMNS, "BAD_IMPORT", "'id' is empty"),
         (TABLE, COLUMNS.replace("stars", "star"), "BAD_IMPORT", "no column 'star'"),

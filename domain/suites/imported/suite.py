@@ -108,8 +108,8 @@ class ImportedTally:
 
     def _keep(self, check: str | None, score: Score, facts: Facts) -> None:
         self._scores[check].append(score._replace(excluded=True) if EXCLUDED in facts else score)
-        if BEFORE in facts:
-            before = facts[BEFORE]
+        if BEFORE in facts or GIVES in facts:
+            before = facts.get(GIVES, facts.get(BEFORE))
             value = float(before) if isinstance(before, int | float | str) else None
             self._before_edits[check, score.case, score.repeat] = value
 

@@ -1,5 +1,6 @@
 """A table with a row for each answer and a column for each score. Each model in it is a run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _SUFFIXES = (".parquet", ".json", ".jsonl", ".ndjson")
 _WORDS = dict.fromkeys(("true", "yes", "pass", "passed", "correct"), 1.0)
 _WORDS |= dict.fromkeys(("false", "no", "fail", "failed", "incorrect"), 0.0)
 _NO_ERROR = ("", "false", "0", "none", "null", "nan")
+_SUMMARY = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|sum|mean|average|avg|overall|all):?")
 Cells = Mapping[str | None, Any]
 
 
@@ -43,7 +45,7 @@ def _number(cells: Cells, column: str | None) -> float | None:
         return _WORDS[text] if text in _WORDS else extended(float(text.replace("_", " ")))
     except ValueError:
         hint = "Write a number with a decimal point, true or false, pass or fail, or nothing."
-        raise _bad(f"{column!r} holds no number", hint) from None
+        raise _bad(f"{column!r} holds {text[:12]!r}, which is no number", hint) from None
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class TableImporter:
             with reading(place):
                 if not (case := _text(cells.get(columns.case)) if columns.case else str(number)):
                     raise _bad(f"{columns.case!r} is empty", "Name each case.")
+                if not _text(cells.get(columns.output)) and self._is_summary(cells):
+                    raise _bad("it looks like a row of totals", "Remove it.")
                 label = _text(cells.get(columns.repeat))
                 if (case, label) in taken:
                     hint = "Map the column that tells its rows apart as `repeat` or `model`."
@@ -100,6 +104,10 @@ class TableImporter:
             # A failed call has only such scores as the table gives it.
             items = [item for item in items if not (answer.error and item.score is None)]
             yield Sample(screen.name(case), repeats[label], row, answer, items)
+
+    def _is_summary(self, cells: Cells) -> bool:
+        first = next(filter(None, map(_text, cells.values())), "")
+        return bool(_SUMMARY.fullmatch(first)) and not _text(cells.get(self.mapping.columns.error))
 
     def _answer(self, cells: Cells) -> Answer:
         columns = self.mapping.columns
