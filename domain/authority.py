@@ -119,11 +119,15 @@ class Authority:
     def holder(self, key: str) -> str | None:
         return next((state.holder for each, state in self.keys.items() if str(each) == key), None)
 
+    def ancestry(self, key: VerifierKey) -> list[VerifierKey]:
+        """The key, the one that added it, and so on up to the first."""
+        keys = [key]
+        while (parent := self.keys[keys[-1]].added_by) is not None:
+            keys.append(parent)
+        return keys
+
     def descends_from(self, key: VerifierKey, trusted: Collection[VerifierKey]) -> bool:
-        ancestor: VerifierKey | None = key
-        while ancestor is not None and ancestor not in trusted:
-            ancestor = self.keys[ancestor].added_by
-        return ancestor is not None
+        return any(each in trusted for each in self.ancestry(key))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evalledger.recording.tasks import Task
     from evalledger.reports.writing import report_bundle
     from evalledger.sharing.bundles import check_bundle, verify_bundle
+    from evalledger.sharing.memory import verify_fork
 
 __all__ = [
     "EvidenceError",
@@ -30,6 +31,7 @@ __all__ = [
     "gather_steps",
     "report_bundle",
     "verify_bundle",
+    "verify_fork",
 ]
 
 # Imported on first use, so that `--help` and shell completion start at once.
@@ -49,6 +51,7 @@ _MODULES = {
     "gather_steps": "recording.steps",
     "report_bundle": "reports.writing",
     "verify_bundle": "sharing.bundles",
+    "verify_fork": "sharing.memory",
 }
 
 

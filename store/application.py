@@ -34,6 +34,7 @@ from evalledger.store.catalog_file import NewRows
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import Credentials
 from evalledger.store.errors import CommitInDoubt
+from evalledger.store.histories import remember_keys
 from evalledger.store.home import Memory
 from evalledger.store.mapper import LedgerMapper
 from evalledger.store.recorder import LedgerRecorder
@@ -223,6 +224,13 @@ class LedgerApplication(Application[str]):
         # A backup's file is not the place of a ledger, and may be replaced by any other backup.
         if is_news and not self.recorder.is_backup and home.trusts_any(snapshot.authority.keys):
             self.remember(seen)
+        if not self.recorder.is_backup:
+            remember_keys(home, snapshot)
+
+    def remember_keys(self) -> None:
+        """After a commit that retires a key or records a loss. It stands, whatever happens here."""
+        with suppress(LedgerError), self.snapshot():
+            pass
 
     def _check_lineage(self, snapshot: Snapshot, memory: Memory | None) -> None:
         """With no `memory`, as in a recovery, nothing seen before is held against the ledger."""

@@ -2,7 +2,9 @@
 
     keys/<hash>.key         one signing key
     trusted/<hash>.vkey     one verifier key
-    checkpoints.sqlite      the newest checkpoint of each origin, and the origin at each location
+    checkpoints.sqlite      the newest checkpoint of each origin, and the origin at each location,
+                            and the histories that bundles are held against
+    forks/<hash>.*          evidence to send to someone else
     catalogs/<hash>.sqlite  the catalog of the ledger at one location
     catalog.secret          what the catalogs are authenticated with
 
@@ -11,11 +13,11 @@ Checkpoints are in SQLite so that racing processes can never move one backward.
 
 import os
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from evalledger.domain.errors import InputError, UnavailableError
 from evalledger.domain.proofs.checkpoint import Checkpoint
@@ -27,6 +29,9 @@ _SECRET_SIZE = 32
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS checkpoints (origin TEXT PRIMARY KEY, size INTEGER, note BLOB)",
     "CREATE TABLE IF NOT EXISTS locations (location TEXT PRIMARY KEY, origin TEXT)",
+    # `keys` is the last event of the `ledger` stream, by its hash, if the history is complete.
+    "CREATE TABLE IF NOT EXISTS histories"
+    " (id BLOB PRIMARY KEY, origin TEXT, keys BLOB, record BLOB, leaves BLOB)",
 )
 
 
@@ -38,6 +43,12 @@ class Memory(NamedTuple):
 
     origin_here: str | None
     notes: dict[str, bytes]
+
+
+class KeptHistory(NamedTuple):
+    id: bytes
+    record: bytes
+    leaves: bytes
 
 
 class Home:
@@ -108,7 +119,7 @@ class Home:
             connection = sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT_SECONDS)
             with closing(connection), connection:
                 yield connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OverflowError) as error:
             raise UnavailableError(
                 "HOME_UNUSABLE", f"cannot use the checkpoints in {self._checkpoints}: {error}"
             ) from error
@@ -126,7 +137,50 @@ class Home:
             notes = dict(database.execute("SELECT origin, note FROM checkpoints"))
         return Memory(origin and origin[0], notes)
 
-    def remember(self, checkpoint: Checkpoint, location: str, *, go_back: bool = False) -> None:
+    def _select(self, table: str, query: str, parameter: object) -> list[Any]:
+        """No rows where the table has yet to be made. Reading makes nothing."""
+        if not self._checkpoints.exists():
+            return []
+        with self._database() as database:
+            if not database.execute(
+                "SELECT 1 FROM sqlite_master WHERE name = ?", [table]
+            ).fetchone():
+                return []
+            return database.execute(query, [parameter]).fetchall()
+
+    def checkpoint_of(self, origin: str) -> bytes | None:
+        rows = self._select("checkpoints", "SELECT note FROM checkpoints WHERE origin = ?", origin)
+        return rows[0][0] if rows else None
+
+    def histories(self, origin: str) -> list[KeptHistory]:
+        query = "SELECT id, record, leaves FROM histories WHERE origin = ? ORDER BY rowid"
+        return [KeptHistory(*row) for row in self._select("histories", query, origin)]
+
+    def knows_keys(self, keys: bytes) -> bool:
+        return bool(self._select("histories", "SELECT 1 FROM histories WHERE keys = ?", keys))
+
+    def keep_history(
+        self, origin: str, kept: KeptHistory, keys: bytes | None, replaced: Iterable[bytes]
+    ) -> None:
+        with self._writing() as database:
+            database.executemany("DELETE FROM histories WHERE id = ?", zip(replaced))
+            row = [kept.id, origin, keys, kept.record, kept.leaves]
+            database.execute("REPLACE INTO histories VALUES (?, ?, ?, ?, ?)", row)
+
+    def keep_exhibit(self, data: bytes, suffix: str) -> Path:
+        path = self.folder.absolute() / "forks" / (sha256(data).hexdigest()[:24] + suffix)
+        self._write(path, data.decode().removesuffix("\n"))
+        return path
+
+    def damaged(self) -> UnavailableError:
+        return UnavailableError(
+            "HOME_UNUSABLE",
+            f"a history in {self._checkpoints} is damaged",
+            "Restore that file. Removing it forgets every checkpoint that this machine has seen.",
+        )
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             self._checkpoints.touch(0o600)
@@ -136,6 +190,12 @@ class Home:
             database.execute("BEGIN IMMEDIATE")
             for statement in _SCHEMA:
                 database.execute(statement)
+            yield database
+
+    def remember(self, checkpoint: Checkpoint, location: str, *, go_back: bool = False) -> None:
+        with self._writing() as database:
+            if go_back:
+                database.execute("DELETE FROM histories WHERE origin = ?", [checkpoint.origin])
             database.execute(
                 "INSERT INTO checkpoints VALUES (?, ?, ?) ON CONFLICT (origin) DO UPDATE"
                 " SET size = excluded.size, note = excluded.note WHERE excluded.size > size OR ?",

@@ -13,6 +13,8 @@ HASH_SIZE = 32
 EMPTY_ROOT = sha256().digest()
 
 ReadNode = Callable[[int, int], bytes]
+# The leaves [start, stop).
+Span = tuple[int, int]
 
 
 def leaf_hash(entry: bytes) -> bytes:
@@ -77,39 +79,39 @@ class Frontier:
         return _join(edge) if edge else EMPTY_ROOT
 
 
-def _split(start: int, stop: int) -> int:
+def halves(span: Span) -> tuple[Span, Span]:
     """RFC 6962 section 2.1: the left side takes the largest power of two below the size."""
-    return start + (1 << ((stop - start - 1).bit_length() - 1))
+    start, stop = span
+    middle = start + (1 << ((stop - start - 1).bit_length() - 1))
+    return (start, middle), (middle, stop)
+
+
+def inclusion_spans(index: int, tree_size: int) -> list[Span]:
+    """What the hashes of an audit path cover (RFC 6962 section 2.1.1), from the leaf upward."""
+    spans, span = [], (0, tree_size)
+    while span[1] - span[0] > 1:
+        left, right = halves(span)
+        span, sibling = (left, right) if index < left[1] else (right, left)
+        spans.append(sibling)
+    return spans[::-1]
+
+
+def consistency_spans(old_size: int, tree_size: int) -> list[Span]:
+    """The same for the proof of RFC 6962 section 2.1.2, for 0 < old_size <= tree_size."""
+    spans, span = [], (0, tree_size)
+    while span[1] != old_size:
+        left, right = halves(span)
+        span, sibling = (left, right) if old_size <= left[1] else (right, left)
+        spans.append(sibling)
+    return [span, *spans[::-1]] if span[0] else spans[::-1]
 
 
 def prove_inclusion(index: int, tree_size: int, read: ReadNode) -> list[bytes]:
-    """The audit path of RFC 6962 section 2.1.1, from the leaf's sibling upward."""
-    proof, start, stop = [], 0, tree_size
-    while stop - start > 1:
-        middle = _split(start, stop)
-        if index < middle:
-            proof.append(_range_hash(middle, stop, read))
-            stop = middle
-        else:
-            proof.append(_range_hash(start, middle, read))
-            start = middle
-    return proof[::-1]
+    return [_range_hash(*span, read) for span in inclusion_spans(index, tree_size)]
 
 
 def prove_consistency(old_size: int, tree_size: int, read: ReadNode) -> list[bytes]:
-    """The proof of RFC 6962 section 2.1.2, for 0 < old_size <= tree_size."""
-    proof, start, stop = [], 0, tree_size
-    while stop != old_size:
-        middle = _split(start, stop)
-        if old_size <= middle:
-            proof.append(_range_hash(middle, stop, read))
-            stop = middle
-        else:
-            proof.append(_range_hash(start, middle, read))
-            start = middle
-    if start:
-        proof.append(_range_hash(start, stop, read))
-    return proof[::-1]
+    return [_range_hash(*span, read) for span in consistency_spans(old_size, tree_size)]
 
 
 def _climb(index: int, last: int, seed: bytes, path: Sequence[bytes]) -> tuple[bytes, bytes] | None:
@@ -154,8 +156,12 @@ def check_consistency(
             index, last = index >> 1, last >> 1
         roots = _climb(index, last, path[0], path[1:])
     if roots != (old_root, root):
-        raise EvidenceError(
-            "FORKED",
-            f"the tree of {tree_size} events does not extend the one of {old_size} seen before",
-            "History was rewritten, or this is another copy that grew on its own.",
-        )
+        raise forked(old_size, tree_size)
+
+
+def forked(old_size: int, tree_size: int) -> EvidenceError:
+    return EvidenceError(
+        "FORKED",
+        f"the tree of {tree_size} events does not extend the one of {old_size} seen before",
+        "History was rewritten, or this is another copy that grew on its own.",
+    )

@@ -133,7 +133,9 @@ class Keyring:
             _change(commit, KeyAdded, new.verifier, holder=commit.authority.keys[old].holder)
             commit.key = new
             _change(commit, KeyRetired, old)
-            return self._describe(commit.authority)
+            keys = self._describe(commit.authority)
+        self._app.remember_keys()
+        return keys
 
     def retire(self, reference: str) -> Keys:
         """`reference` is a verifier key or its ID."""
@@ -156,4 +158,6 @@ class Keyring:
                     )
                 commit.key = other
             _change(commit, KeyRetired, key)
-            return self._describe(commit.authority)
+            keys = self._describe(commit.authority)
+        self._app.remember_keys()
+        return keys

@@ -62,6 +62,7 @@ def recover(workspace: Workspace, reason: str) -> Recovery:
         checkpoint = snapshot.checkpoint
     if memory.notes:
         credentials.home.remember(checkpoint, recorder.location, go_back=True)
+        workspace.app.remember_keys()
     return result
 
 

@@ -76,8 +76,9 @@ class Deciding(OpenLedger):
         config = self._workspace.config.with_flags(options)
         with corruption_as_status(), self._app.snapshot() as snapshot:
             snapshot.survey()
-            result = ask_gate(Gate(snapshot), config, question)
-        return result.model_copy(update={"rollback_checked": snapshot.rollback_checked})
+            # Read first, since checking a witness's checkpoint proves nothing about rollback.
+            known = {"rollback_checked": snapshot.rollback_checked}
+            return ask_gate(Gate(snapshot), config, question).model_copy(update=known)
 
     def verify(
         self,

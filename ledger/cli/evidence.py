@@ -8,6 +8,7 @@ import click
 from evalledger.cli import options, views
 from evalledger.cli.app import DECIDE, SHARE, Reply, Session, command
 from evalledger.cli.terminal import aside, say, table
+from evalledger.domain.errors import EvidenceError
 from evalledger.wording import counted
 
 _tsa_roots = click.option(
@@ -45,6 +46,32 @@ def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     else:
         result = session.ledger.verify(**arguments)
     return Reply(result, lambda: views.show_verification(result))
+
+
+@command(DECIDE, "verify-fork", "verify-fork fork.json --key team.vkey")
+@click.argument("proof", type=click.Path())
+@click.option(
+    "--key",
+    "keys",
+    metavar="KEY",
+    multiple=True,
+    help="Trust only this verifier key, given as text or in a file. Repeatable.",
+)
+def verify_fork(session: Session, proof: str, keys: tuple[str, ...]) -> Reply:
+    """Check a proof that a ledger's keys signed two histories. It exits 3 if they did."""
+    from evalledger.sharing import memory
+
+    fork = memory.verify_fork(proof, keys=keys)
+    signers = " and ".join(dict.fromkeys(key.split("+")[1] for key in fork.signers))
+    raise EvidenceError(
+        "FORKED",
+        f"proven: {fork.origin} has histories of {fork.sizes[0]:,} and {fork.sizes[1]:,} events, "
+        f"signed by {signers}, that disagree about {fork.about}",
+        "One of them records a loss of events, which can explain this."
+        if fork.loss_recorded
+        else "Ask the ledger's owner to explain. An honest `recover` shows in a complete bundle.",
+        result=fork,
+    )
 
 
 def _by_kind(counts: dict[str, int]) -> str:

@@ -224,6 +224,8 @@ def cosignature_text(each: Cosignature) -> str:
 
 
 def show_verification(result: Verification) -> None:
+    from evalledger.domain.recollection import caveats
+
     if result.problems:
         say(Styled("The evidence is wrong.", "red", bold=True))
         table([], [(problem.code, problem.message) for problem in result.problems], "  ")
@@ -234,7 +236,8 @@ def show_verification(result: Verification) -> None:
         if result.complete
         else "not a complete bundle, so it cannot rule out omitted runs"
     )
-    rollback = "checked" if result.rollback_checked else "not checked: no earlier checkpoint"
+    unchecked = "not ruled out" if result.seen_before else "not checked: no earlier checkpoint"
+    rollback = "checked" if result.rollback_checked else unchecked
     facts = [("events", f"{result.events:,}; {scope}"), ("rollback", rollback)]
     if result.runs is None:
         facts.append(("verdicts", "not recomputed here: see `evalledger replay --all`"))
@@ -243,6 +246,8 @@ def show_verification(result: Verification) -> None:
         facts.append(("timestamp", f"the first {stamp.size:,} events, {state}"))
     facts += [("witness", cosignature_text(each)) for each in result.witnesses]
     table([], facts, "  ")
+    for caveat in caveats(result.seen_before):
+        say(caveat)
     if result.runs:
         say()
         show_replays(result.runs)

@@ -6,20 +6,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import cast
 
 from evalledger.deciding.identities import check_suite
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import SOURCES_BY_STRENGTH, Source
+from evalledger.domain.evidence import ProvingEvidence
+from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.inputs.releases import ReleaseFile, SuiteTable, read_release
 from evalledger.inputs.suites import SuiteReference
 from evalledger.projections.gate.answer import Check
-from evalledger.projections.gate.decision import Gate
+from evalledger.projections.gate.decision import Gate, Requirement
 from evalledger.projections.gate.release import SuiteCheck, Terms, decide_release
-from evalledger.projections.replay import LEVELS, Level
+from evalledger.projections.replay import LEVELS, Level, Replay
+from evalledger.projections.witnesses import check_witness, is_covered
 from evalledger.recording.datasets import DatasetReference
 from evalledger.store.recorder import format_time
 from evalledger.workspace.config import Config
-from evalledger.workspace.opened import FilePath, verifier_key
+from evalledger.workspace.opened import FilePath, verifier_key, witness_key
 
 _ID = re.compile(r"sha256:[0-9a-f]{64}")
 
@@ -69,7 +73,23 @@ def _beside(folder: Path, name: str) -> str:
     return str(folder / name) if is_file or name.endswith((".toml", ".vkey")) else name
 
 
-def _terms_of(file: ReleaseFile, folder: Path, question: Question) -> Terms:
+def _require_witness(evidence: ProvingEvidence, key: WitnessKey) -> Requirement:
+    cosigned = check_witness(evidence, key)
+    advice = "The ledger's owner runs `evalledger witness`, and then exports."
+    if cosigned is None:
+        return Requirement("witnesses", lambda _: f"is not cosigned by {key.name}", advice)
+    time = format_time(datetime.fromtimestamp(cosigned.seconds, UTC))
+    seen = f"the first {cosigned.size:,} events, which {key.name} cosigned at {time}"
+
+    def unmet(run: Replay) -> str | None:
+        return None if is_covered(evidence, run.run_id, cosigned.size) else f"ends after {seen}"
+
+    return Requirement("witnesses", unmet, advice, f"The deciding run is among {seen}.")
+
+
+def _terms_of(
+    file: ReleaseFile, folder: Path, question: Question, evidence: ProvingEvidence
+) -> Terms:
     """A flag can tighten the file's terms, and never loosen them."""
     levels = list(filter(None, (file.require_level, question.require)))
     sources: list[Source] = list(filter(None, (file.require_source, question.require_source)))
@@ -82,12 +102,17 @@ def _terms_of(file: ReleaseFile, folder: Path, question: Question) -> Terms:
         oldest=None if age is None else format_time(datetime.now(UTC) - age),
         max_earlier_failures=file.max_earlier_failures,
         signers=[verifier_key(_beside(folder, each)) for each in file.signers],
+        others=[
+            _require_witness(evidence, witness_key(_beside(folder, each)))
+            for each in file.witnesses
+        ],
     )
 
 
 def _check_release(gate: Gate, config: Config, question: Question, path: Path) -> Check:
     file, folder = read_release(path), path.parent
-    terms = _terms_of(file, folder, question)
+    # A question is put to a ledger or a bundle itself, and never to a view of one.
+    terms = _terms_of(file, folder, question, cast(ProvingEvidence, gate.evidence))
 
     def check(table: SuiteTable) -> SuiteCheck:
         options = table.options

@@ -49,6 +49,7 @@ class ReleaseFile(Model):
     max_age_days: Annotated[Number, Field(ge=0, le=_MOST_DAYS)] | None = None
     max_earlier_failures: Count | None = None
     signers: list[str] = []
+    witnesses: list[str] = []
     suite: list[SuiteTable] = Field(min_length=1, max_length=1000)
 
 

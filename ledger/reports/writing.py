@@ -1,5 +1,6 @@
 """Writing a report to a file, from a ledger or from a bundle that has been verified."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
+from evalledger.domain.recollection import caveats
 from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate.related import with_sources
@@ -177,6 +179,8 @@ def report_bundle(
     kind = _format_of(Path(out), format)
     with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
         conclude(examine_bundle(bundle), None)
+        for caveat in caveats(bundle.seen_before):
+            logging.getLogger("evalledger").warning(caveat)
         chosen = [] if run is None else [find_run(bundle, run)]
         with _dossier(
             bundle, chosen, disclosure, "verified bundle", complete=bundle.complete

@@ -10,11 +10,13 @@ from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
 from evalledger.domain.proofs.cosignature import WitnessKey
+from evalledger.domain.recollection import caveats
 from evalledger.inputs.suites import SuiteReference
 from evalledger.projections.gate.answer import Check
 from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Level
 from evalledger.recording.datasets import DatasetReference
+from evalledger.sharing.memory import ForkFound
 from evalledger.sharing.reader import Bundle, open_bundle
 from evalledger.sharing.verification import Verification, conclude, examine
 from evalledger.workspace.config import RunOptions, load_config
@@ -33,7 +35,7 @@ def examine_bundle(
         tsa_roots=tsa_roots,
         witnesses=witnesses,
     )
-    return result.model_copy(update={"history": bundle.history})
+    return result.model_copy(update={"history": bundle.history, "seen_before": bundle.seen_before})
 
 
 def verify_bundle(
@@ -55,9 +57,13 @@ def verify_bundle(
     try:
         with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
             result = examine_bundle(bundle, list(map(Path, tsa_roots)), witnesses)
+            return conclude(result, require, witnesses)
     except EvidenceError as error:
-        result = Verification(problems=[Problem.of(error)], runs=[])
-    return conclude(result, require, witnesses)
+        if isinstance(error.result, Verification):
+            raise
+        proof = str(error.proof) if isinstance(error, ForkFound) and error.proof else None
+        result = Verification(problems=[Problem.of(error)], runs=[], fork_proof=proof)
+    return conclude(result, require)
 
 
 def check_bundle(
@@ -84,4 +90,5 @@ def check_bundle(
         question = Question(suite, qualification_id, release, datasets, require_source, require)
         result = ask_gate(Gate(bundle, is_bundle=True, complete=bundle.complete), config, question)
     known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
-    return result.model_copy(update=known)
+    reasons = [*result.reasons, *caveats(bundle.seen_before)]
+    return result.model_copy(update={**known, "reasons": reasons})

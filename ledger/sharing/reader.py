@@ -7,15 +7,15 @@ Opening checks, in this order:
 3. Each member hashes to what the statement says.
 4. Each stream is an unbroken chain, with content that matches, whose end is under the checkpoint.
 5. In a complete bundle, all the events in their order hash to the checkpoint's root.
-6. The checkpoint extends the one that the reader kept, if they gave one.
+6. If the signer is trusted, it agrees with what this machine has seen of that ledger before.
+7. The checkpoint extends the one that the reader kept, if they gave one.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BufferedReader
-from itertools import islice
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -34,6 +34,7 @@ from evalledger.domain.entries import (
 )
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
 from evalledger.domain.evidence import RunKey
+from evalledger.domain.histories import History
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import (
     MAX_NOTE_BYTES,
@@ -42,11 +43,13 @@ from evalledger.domain.proofs.checkpoint import (
     parse_hashes,
 )
 from evalledger.domain.proofs.dsse import Statement
+from evalledger.domain.recollection import Seen, extends_all
 from evalledger.files.archives import ZIP_FAULTS, open_zip
 from evalledger.files.unpacking import unreadable
 from evalledger.projections.keys import Scan
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import Withholding
+from evalledger.sharing.memory import Recollection
 from evalledger.store.credentials import Credentials
 from evalledger.workspace.config import Settings
 from evalledger.workspace.opened import FilePath, load_credentials
@@ -54,7 +57,6 @@ from evalledger.workspace.plugins import load_checks
 
 _MAX_STATEMENT_BYTES = 2**28
 _BUFFER_BYTES = 2**16
-_LEAVES_AT_ONCE = 4096
 
 
 def _damaged(problem: str) -> EvidenceError:
@@ -73,7 +75,9 @@ class Bundle(Withholding):
         statement = Statement.parse(self._bytes(layout.STATEMENT, _MAX_STATEMENT_BYTES))
         self._streams = self._check_members(statement)  # 1
         self.checkpoint = Checkpoint.parse(self._bytes(layout.CHECKPOINT))
+        self._shown = History(self.checkpoint, ())
         self._check_stream(streams.LEDGER)
+        self._shown.ledger_events = list(self.read(streams.LEDGER))
         if self.authority.origin != self.checkpoint.origin:
             raise EvidenceError("WRONG_ORIGIN", "the checkpoint belongs to another ledger")
         active, trust = self.authority.active, credentials.trust()
@@ -90,8 +94,13 @@ class Bundle(Withholding):
                 self._check_stream(stream)
         if self.complete:  # 5
             self._check_root()
-        self.rollback_checked = credentials.kept_checkpoint is not None
-        if credentials.kept_checkpoint:  # 6
+        self.seen_before: list[Seen] = []
+        self._memory = Recollection(credentials, self._shown) if self.trusted else None
+        if self._memory:  # 6
+            self._learn_extensions(self._memory.checkpoints())
+            self.seen_before = self._memory.compare(signers)
+        self.rollback_checked = bool(credentials.kept_checkpoint) or extends_all(self.seen_before)
+        if credentials.kept_checkpoint:  # 7
             self.check_extends(credentials.kept_checkpoint)
             credentials.kept_checkpoint.signer(self.authority.keys)
 
@@ -179,13 +188,18 @@ class Bundle(Withholding):
             merkle.check_inclusion(head.hash, proof.index, signed.size, proof.hashes, signed.root)
         except EvidenceError as error:
             raise EvidenceError(error.code, f"{last.place}: {error}") from error
+        if not self.complete:
+            spans = merkle.inclusion_spans(proof.index, signed.size)
+            path = dict(zip(spans, proof.hashes, strict=True))
+            self._shown.tree.learn({**path, (proof.index, proof.index + 1): head.hash})
+        self._shown.note_end(proof.index, last)
         self._ends[stream], self._leaves[stream] = (first, last), leaves
         self.events += head.position
 
     def prove_last(self, stream: str) -> InclusionProof:
         return InclusionProof.parse(self._bytes(layout.proof(stream)))
 
-    def _ordered_leaves(self) -> Iterator[bytes]:
+    def _ordered_leaves(self) -> Iterator[bytearray]:
         taken = dict.fromkeys(self._leaves, 0)
         for line in self._lines(layout.ORDER, _BUFFER_BYTES):
             try:
@@ -194,25 +208,42 @@ class Bundle(Withholding):
                 taken[stream] = stop = start + count * merkle.HASH_SIZE
                 if not start < stop <= len(leaves):
                     raise ValueError("out of range")
-                offsets = range(start, stop, merkle.HASH_SIZE)
+                turn = leaves[start:stop]
             except (ValueError, TypeError, KeyError) as error:
                 raise _damaged(f"{layout.ORDER} does not fit the streams") from error
-            yield from (bytes(leaves[at : at + merkle.HASH_SIZE]) for at in offsets)
-
-    def _root_at(self, size: int) -> bytes:
-        tree, leaves = merkle.Frontier(), islice(self._ordered_leaves(), size)
-        while page := list(islice(leaves, _LEAVES_AT_ONCE)):
-            tree.extend(page)
-        return tree.root()
+            yield turn
 
     def _check_root(self) -> None:
-        signed = self.checkpoint
-        if self.events != signed.size or self._root_at(signed.size + 1) != signed.root:
+        if self.events == self.checkpoint.size:
+            ordered = bytearray()
+            for turn in self._ordered_leaves():
+                ordered += turn
+            self._leaves.clear()
+            with suppress(EvidenceError):
+                self._shown.tree.learn_leaves(bytes(ordered))
+        if not self._shown.is_complete:
             raise EvidenceError(
                 "INCOMPLETE_BUNDLE",
                 f"the bundle claims to be complete, but its {self.events} events "
-                f"are not the {signed.size} that were signed",
+                f"are not the {self.checkpoint.size} that were signed",
             )
+
+    def _learn_extensions(self, earlier: Iterable[Checkpoint]) -> None:
+        """A consistency proof shows more of the tree. One that shows nothing is passed over."""
+        size, roots = self.checkpoint.size, {(0, each.size): each.root for each in earlier}
+        for name in [] if self.complete else self._members:
+            if (match := layout.CONSISTENCY.fullmatch(name)) and (old_size := int(match[1])) < size:
+                with suppress(EvidenceError):
+                    spans = merkle.consistency_spans(old_size, size)
+                    hashes = dict(zip(spans, parse_hashes(self._bytes(name)), strict=False))
+                    # The proof leaves out an old root that is itself a node of the new tree.
+                    if old_size.bit_count() == 1 and (root := roots.get((0, old_size))):
+                        hashes[0, old_size] = root
+                    self._shown.tree.learn(hashes)
+
+    def remember(self) -> None:
+        if self._memory:
+            self._memory.remember()
 
     def check_extends(self, kept: Checkpoint) -> None:
         signed = self.checkpoint
@@ -224,8 +255,9 @@ class Bundle(Withholding):
                 f"the bundle signs {signed.size} events, and you have seen {kept.size}",
             )
         name = layout.consistency(kept.size)
-        if self.complete and name not in self._members:
-            merkle.check_consistency(kept.size, kept.root, kept.size, self._root_at(kept.size), [])
+        if name not in self._members and (root := self._shown.tree.hash_of((0, kept.size))):
+            if root != kept.root:
+                raise merkle.forked(kept.size, signed.size)
             return
         if kept.size < signed.size and name not in self._members:
             raise UnavailableError(
@@ -267,6 +299,7 @@ class Bundle(Withholding):
 def open_bundle(
     file: FilePath, settings: Settings, keys: Sequence[str], checkpoint: FilePath | None
 ) -> Iterator[Bundle]:
+    """This machine remembers a trusted bundle, unless the block finds it wrong."""
     path, credentials = Path(file), load_credentials(settings, keys, checkpoint)
     load_checks(settings.plugins)
     if path.is_dir():
@@ -287,6 +320,12 @@ def open_bundle(
                     or member.header_offset < 0
                 ):
                     raise _damaged(f"{member.filename} is not stored as a bundle stores it")
-            yield Bundle(archive, credentials)
+            bundle = Bundle(archive, credentials)
+            try:
+                yield bundle
+            except (InputError, UnavailableError):
+                bundle.remember()  # The fault is not the bundle's.
+                raise
+            bundle.remember()
     except ZIP_FAULTS as error:
         raise _damaged(f"the zip is damaged: {error}") from error

@@ -12,6 +12,7 @@ from evalledger.domain.errors import EvidenceError, UnavailableError
 from evalledger.domain.evidence import Evidence, ProvingEvidence
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.cosignature import WitnessKey
+from evalledger.domain.recollection import Seen
 from evalledger.projections.replay import LEVELS, Level, Replay, replay
 from evalledger.projections.run import RecordedRun, run_ids
 from evalledger.sharing.timestamps import Timestamp, check_timestamps, read_roots
@@ -31,6 +32,10 @@ class Verification(Model):
     problems: list[Problem] = []
     signer_trusted: bool = False
     rollback_checked: bool = False
+    #: For a bundle: how it stands to each history that this machine has seen of its ledger.
+    seen_before: list[Seen] = []
+    #: The file that proves a fork to others.
+    fork_proof: str | None = None
     complete: bool = False
     timestamps: list[Timestamp] = []
     #: The runs that a bundle holds only as the history of its others, and so without their text.

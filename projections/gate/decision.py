@@ -32,6 +32,7 @@ class Requirement(NamedTuple):
     name: str
     unmet: Callable[[Replay], str | None]
     advice: str
+    when_met: str = "Met."
 
 
 def require_source(source: Source) -> Requirement:

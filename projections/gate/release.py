@@ -95,13 +95,13 @@ def _result(
     term: str, suite: str | None, problem: str | None, advice: str, **more: Any
 ) -> TermResult:
     status: CheckStatus = more.pop("status", "INSUFFICIENT_EVIDENCE") if problem else "QUALIFIED"
-    message = problem or more.pop("message", "Met.")
+    when_met = more.pop("message", "Met.")
     return TermResult(
         term=term,
         suite=suite,
         met=not problem,
         status=status,
-        message=message,
+        message=problem or when_met,
         advice=advice if problem else None,
         **more,
     )
@@ -160,7 +160,8 @@ def _results(
         return
     for each in terms.requirements():
         why = each.unmet(run)
-        yield _result(each.name, suite, why and f"Run {run.run_id} {why}.", each.advice)
+        problem = why and f"Run {run.run_id} {why}."
+        yield _result(each.name, suite, problem, each.advice, message=each.when_met)
     if terms.allow_limitations is not True:
         codes = {each.code for each in check.limitations}.difference(terms.allow_limitations or ())
         problem = f"It has the limitations {', '.join(sorted(codes))}." if codes else None

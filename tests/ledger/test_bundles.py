@@ -9,6 +9,7 @@ from evalledger.store.credentials import generate_key
 from support import migration
 from support.cli import ask, fails, ok
 from support.simulator import Forgery, Intruder, key_of, rewriting, stored_bytes
+from support.suites import answers, yes_suite
 
 INPUT, OUTPUT, FAILING = b"The private summary of", b"Replace `fetchAll`", b"Drop the whole cache"
 CHECK = ("check", "migration-v1", "--model", "pager-1")
@@ -25,13 +26,13 @@ def attempts(ledger, tmp_path):
     ]
 
 
-def test_a_bundle_verifies_with_the_key_alone_and_writes_nothing(
+def test_a_bundle_verifies_with_the_key_alone_and_writes_only_to_its_home(
     attempts, verifier_key, move_to, tmp_path
 ):
     ok("export", "passed", "--out", "bundle.zip", "--with-content")
     shutil.rmtree(".evalledger")
     move_to("auditor")
-    before = sorted(tmp_path.rglob("*"))
+    before = set(tmp_path.rglob("*"))
 
     result = ok("verify", "bundle.zip", "--key", verifier_key, "--require", "rederived")
 
@@ -45,7 +46,10 @@ def test_a_bundle_verifies_with_the_key_alone_and_writes_nothing(
         False,
         [],
     )
-    assert sorted(tmp_path.rglob("*")) == before
+    assert {each.name for each in set(tmp_path.rglob("*")) - before} == {
+        "auditor",
+        "checkpoints.sqlite",
+    }
     unknown = ask("verify", "bundle.zip")
     assert (unknown.status, unknown.data["problems"]) == (4, [])
     assert "intact, signer unknown" in unknown.error["message"]
@@ -220,15 +224,18 @@ def test_the_ledgers_key_cannot_forge_a_sign_off(ledger, attempts):
 def test_a_later_bundle_is_checked_against_a_kept_checkpoint(ledger, attempts, tmp_path):
     ok("export", "passed", "--out", "earlier.zip")
     ok(*migration.run_arguments(tmp_path))
-    ok("checkpoint", "--out", "kept")
+    for _ in range(3):
+        ledger.run(yes_suite(), responses=answers("yes", "yes", "yes"), model="other")
+        ok("checkpoint", "--out", "kept")
+    ledger.run(yes_suite(9), responses=answers(*["yes"] * 9), model="other")
     ok(*migration.run_arguments(tmp_path))
     ok("export", "passed", "--out", "bare.zip")
     ok("export", "passed", "--out", "proven.zip", "--checkpoint", "kept")
     ok("export", "--all", "--out", "all.zip")
 
+    fails(4, "NO_CONSISTENCY_PROOF", "verify", "bare.zip", "--checkpoint", "kept")
     assert ok("verify", "proven.zip", "--checkpoint", "kept")["rollback_checked"]
     assert ok("verify", "all.zip", "--checkpoint", "kept")["rollback_checked"]
-    fails(4, "NO_CONSISTENCY_PROOF", "verify", "bare.zip", "--checkpoint", "kept")
     fails(3, "ROLLED_BACK", "verify", "earlier.zip", "--checkpoint", "kept")
 
     with rewriting(ledger) as intruder:

@@ -5,7 +5,7 @@ import pytest
 
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from support.cli import ask, fails, ok, text
-from support.simulator import Forgery, forget_checkpoints, key_of, rewriting
+from support.simulator import forget_checkpoints, key_of, rewriting
 from support.suites import answers, yes_suite
 from support.witness import IndependentWitness, Witness
 
@@ -174,11 +174,23 @@ def test_a_cosignature_does_not_vouch_for_rewritten_history(ledger, witness):
         fails(3, "BAD_COSIGNATURE", "verify", *evidence, "--witness-key", witness.key)
 
 
-def test_a_bundle_without_the_link_to_its_cosignature_is_not_witnessed(ledger, witness):
-    record(ledger, "first")
+def test_a_release_file_can_require_that_the_deciding_run_is_cosigned(ledger, witness):
+    def term(*bundle):
+        data = ask("check", "--release", "terms/release.toml", *bundle).data
+        return data["status"], data["terms"][0]["message"]
+
     ok(*cosign(witness))
-    ok("export", "first", "--out", "part.zip")
-    forgery = Forgery("part.zip")
-    del forgery.members[forgery.name("consistency/")]
-    forgery.resign(key_of(ledger))
-    fails(4, "NO_CONSISTENCY_PROOF", "verify", forgery.save(), "--witness-key", witness.key)
+    identity = ok("show", record(ledger, "first"))["qualification_id"]
+    Path("terms").mkdir()
+    Path("terms/release.toml").write_text(f'witnesses = ["w.vkey"]\n[[suite]]\nid = "{identity}"')
+    Path("terms/w.vkey").write_text(witness.key)
+    status, message = term()
+    assert (status, "ends after the first 1 events" in message) == ("INSUFFICIENT_EVIDENCE", True)
+
+    ok(*cosign(witness))
+    ok("export", "--all", "--with-content", "--out", "all.zip")
+    for evidence in ([], ["--bundle", "all.zip"]):
+        status, message = term(*evidence)
+        assert (status, "cosigned at 2027-01-15" in message) == ("QUALIFIED", True)
+    Path("terms/w.vkey").write_text(Witness().key)
+    assert term()[0] == "INSUFFICIENT_EVIDENCE"

@@ -154,6 +154,8 @@ def bundles():
             # The directory at the end is where a zip has its structure.
             data = data[:-1500] + edit_bytes(data[-1500:], choices)
         Path("bundle.zip").write_bytes(data)
+        # Remembered, the bundle before would make this one a fork, and end its reading early.
+        Path(os.environ["EVALLEDGER_HOME"], "checkpoints.sqlite").unlink(missing_ok=True)
         verify_bundle("bundle.zip", keys=[str(KEY.verifier)])
 
     for number in range(len(seeds)):
