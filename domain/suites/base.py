@@ -70,6 +70,8 @@ class Suite(ABC):
     rule_versions: Mapping[str, str]
     #: False where `judge` cannot run here, as for another tool's scorer or an absent plug-in.
     can_judge: bool = True
+    #: What to do, where it cannot.
+    instead_of_judging: str = "Name its plug-ins in the `plugins` setting."
     #: Whether it has a trust rule, which decides on every output that it is given.
     has_trust_rules: bool = False
     #: The checks whose results come with each answer, from the harness that made it.

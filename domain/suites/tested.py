@@ -84,6 +84,7 @@ class PytestSuite(Suite):
     rules = RULES
     rule_versions = {"trust": "as-logged@1.0.0", "comparator": RULES}
     can_judge = False
+    instead_of_judging = "Run pytest again."
 
     def tally(self, started: RunStarted) -> Tally:
         return PytestTally(self.policy or Policy())

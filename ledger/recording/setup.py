@@ -92,7 +92,7 @@ def require_rules(suite: Suite) -> None:
         raise InputError(
             "CANNOT_JUDGE",
             f"the rules of {suite.name} cannot run here",
-            "Name its plug-ins in the `plugins` setting.",
+            suite.instead_of_judging,
         )
 
 

@@ -27,6 +27,7 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import solver
 
 from evalledger import UnavailableError
+from evalledger.integrations.inspect.hook.session import RecordingError
 from evalledger.recording.writer import RunWriter
 from support.cli import ok
 
@@ -260,19 +261,17 @@ def test_a_figure_that_inspect_reaches_in_its_own_way_accuses_nobody(ledger):
         ("EVALLEDGER_POLICY", "policy.toml", 2, "Did you mean 'match/accuracy'?"),
     ],
 )
-def test_nothing_is_asked_off_the_record(
-    ledger, monkeypatch, capsys, variable, value, status, cause
-):
+def test_nothing_is_asked_off_the_record(ledger, monkeypatch, variable, value, status, cause):
     write_policy("match/acuracy")
     monkeypatch.setenv(variable, value)
-    with pytest.raises(SystemExit) as stop:
+    with pytest.raises(RecordingError) as stop:
         run(echo())
-    assert (stop.value.code, ASKED, ledger.runs()) == (status, [], [])
-    assert cause in capsys.readouterr().err
+    assert (stop.value.exit_code, ASKED, ledger.runs()) == (status, [], [])
+    assert cause in str(stop.value)
 
 
 @pytest.mark.parametrize(("words", "room"), [("abcdefghijkl", 1), ("abcd", 3)])
-def test_a_failed_write_stops_the_task_and_the_process(ledger, monkeypatch, capsys, words, room):
+def test_a_failed_write_stops_the_task_and_the_process(ledger, monkeypatch, words, room):
     append = RunWriter.append
 
     def until_full(self, commit, drafts):
@@ -281,10 +280,10 @@ def test_a_failed_write_stops_the_task_and_the_process(ledger, monkeypatch, caps
         append(self, commit, drafts)
 
     monkeypatch.setattr(RunWriter, "append", until_full)
-    with pytest.raises(SystemExit) as stop:
+    with pytest.raises(RecordingError) as stop:
         run(echo(words=words), max_samples=1, fail_on_error=False)
-    assert (stop.value.code, len(ASKED) < 12) == (4, True)
-    assert "could not record: the disk is full" in capsys.readouterr().err
+    assert (stop.value.exit_code, len(ASKED) < 12) == (4, True)
+    assert "could not record: the disk is full" in str(stop.value)
     assert ledger.show("latest").status == "abandoned"
 
 

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from support.cli import ok
+from support.cli import fails, ok
 
 KEY = "sk-proj-0123456789abcdefghijklmnop"
 XDIST = ("-n", "2")
@@ -248,6 +248,23 @@ def test_a_killed_session_leaves_an_attempt_that_stands(ledger, stop, status, le
     assert (run.status, run.counts.judged, run.counts.planned) == (left, 2, 4)
     assert record()[0] == 0
     assert gate(1) == "NOT_QUALIFIED"
+
+
+def test_passes_that_are_held_back_go_with_the_next_miss_or_at_the_end(ledger):
+    hook = """
+        import os, signal
+        from evalledger.integrations.pytest import writing
+        writing._ALLOWANCE = writing._SHARE = 0
+        def pytest_runtest_call(item):
+            if item.name == "test_four" and "WRONG" in os.environ:
+                signal.raise_signal(signal.SIGKILL)
+    """
+    write(FOUR_TESTS | {"conftest.py": hook})
+    record(WRONG="two")
+    assert rate(ledger.show("latest")) == (1, 2)
+    assert fails(2, "CANNOT_JUDGE", "resume", "latest")["hint"] == "Run pytest again."
+    record()
+    assert rate(ledger.show("latest")) == (4, 4)
 
 
 def test_a_crashed_worker_fails_its_test(ledger):

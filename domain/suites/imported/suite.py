@@ -232,6 +232,7 @@ class ImportedTally:
 
 class ImportedSuite(Suite):
     can_judge = False
+    instead_of_judging = "Run it again in the tool that made it."
     learns_model_name = True
 
     def __init__(

@@ -4,8 +4,10 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import pytest
@@ -31,6 +33,8 @@ from evalledger.recording.hooked import HookedLedger, failure_line, summary_line
 from evalledger.recording.pipeline import OpenRun
 
 _CRASHED = Outcome("CRASHED", message="The test crashed its worker.", may_score=True)
+# Passes are held back while writing has taken over these seconds, plus this share of the session.
+_ALLOWANCE, _SHARE = 0.2, 0.01
 
 
 def _policy(path: Path) -> Document:
@@ -66,10 +70,15 @@ class SessionWriter:
         except LedgerError as error:
             raise pytest.UsageError(failure_line(error)) from error
         config.add_cleanup(self._ledger.close)
+        thresholds = self._suite.policy.thresholds if self._suite.policy else []
+        self._gates_scores = any(each.metric != PASSED for each in thresholds)
         self._run: OpenRun | None = None
-        #: The case of each test that is not on the record yet, by node ID.
+        #: The case of each test that has not ended yet, by node ID.
         self._open: dict[str, str] = {}
         self._latest: dict[str, Outcome] = {}
+        #: The cases of the tests that have ended, and are yet to be written.
+        self._ended: list[tuple[str, Outcome]] = []
+        self._began, self._spent_writing = perf_counter(), 0.0
         self._stopped_by: BaseException | None = None
         self._failure: Exception | None = None
         self._lines: list[str] = []
@@ -131,18 +140,29 @@ class SessionWriter:
         judgement = Judgement(None, judged, details if outcome.message else None)
         return Job(Case(case, None), 0, answer, judgement=judgement)
 
-    def _write(self, node_id: str) -> None:
+    def _submit(self, case: str, outcome: Outcome) -> Future[None]:
         assert self._run is not None
-        case, outcome = self._open.pop(node_id), self._latest.pop(node_id)
         try:
-            written = self._run.submit(self._job(case, outcome))
+            return self._run.submit(self._job(case, outcome))
         except InputError as error:
             # Or an answer too large to keep would take its test's result with it.
             self._lines.append(f"{failure_line(error)} Only the result of {case} is kept.")
             self._failure = error
-            written = self._run.submit(self._job(case, outcome._replace(output=None, steps=())))
-        # Between tests, when none has patched the clock, and before the next can kill the process.
-        written.result()
+            return self._run.submit(self._job(case, outcome._replace(output=None, steps=())))
+
+    def _write(self) -> None:
+        """Between tests, when none has patched the clock or can kill the process."""
+        ended, self._ended, began = self._ended, [], perf_counter()
+        for written in [self._submit(*each) for each in ended]:
+            written.result()
+        self._spent_writing += perf_counter() - began
+
+    def _end_test(self, node_id: str) -> None:
+        self._ended.append((self._open.pop(node_id), outcome := self._latest.pop(node_id)))
+        has_time = self._spent_writing < _ALLOWANCE + _SHARE * (perf_counter() - self._began)
+        # Losing a pass to a kill gains nobody anything. A low score might.
+        if has_time or outcome.miss or (outcome.scores and self._gates_scores):
+            self._write()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -173,7 +193,7 @@ class SessionWriter:
             self._latest.setdefault(node_id, _CRASHED)
         if node_id in self._latest and (not is_under_way or str(report.outcome) == "rerun"):
             with self._loudly():
-                self._write(node_id)
+                self._end_test(node_id)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # Its subclasses are how pytest and xdist stop on purpose, as for -x.
@@ -186,7 +206,8 @@ class SessionWriter:
     def _end(self, run: OpenRun) -> bool:
         """Whether the run may leave pytest's exit status at 0."""
         for node_id in list(self._latest):
-            self._write(node_id)
+            self._end_test(node_id)
+        self._write()
         if self._stopped_by:
             run.abandon(self._stopped_by)
             self._lines.append(f"evalledger keeps run {run.run_id} as an abandoned attempt.")

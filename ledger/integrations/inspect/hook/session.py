@@ -1,7 +1,7 @@
 """One call of Inspect's `eval`.
 
 Inspect turns a hook's `Exception` into a warning and carries on. So a failure here stops its task
-with something that is no `Exception`, and in the end exits the process.
+with something that is no `Exception`, and in the end raises the one kind that Inspect lets by.
 """
 
 import sys
@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
 from inspect_ai.hooks import SampleEnd, TaskEnd, TaskStart
+from inspect_ai.util import LimitExceededError
 
 from evalledger.domain.errors import InputError, LedgerError, UnavailableError
 from evalledger.inputs.policies import read_policy
@@ -22,10 +24,19 @@ class NotRecorded(BaseException):
     """Stops a task whose results would be off the record."""
 
 
+class RecordingError(click.ClickException, LimitExceededError):  # type: ignore[misc]
+    """Leaves `eval`. Inspect's command line shows its message, and exits with its status."""
+
+    def __init__(self, message: str, status: int) -> None:
+        LimitExceededError.__init__(self, "custom", value=0, limit=0, message=message)
+        self.show_color, self.exit_code = None, status  # type: ignore[misc]
+
+
 class Session:
     def __init__(self, policy: str | None) -> None:
         self._tasks: dict[str, TaskRecord] = {}
         self._lines: list[str] = []
+        self._failures: list[str] = []
         self._status = 0
         try:
             self._policy = read_policy(Path(policy)) if policy else None
@@ -36,15 +47,15 @@ class Session:
 
     def _note(self, error: Exception) -> str:
         line = failure_line(error)
-        self._lines.append(line)
+        self._failures.append(line)
         self._status = (error if isinstance(error, LedgerError) else UnavailableError).exit_status
         return line
 
     def _report(self) -> None:
-        for line in dict.fromkeys(self._lines):
+        for line in self._lines:
             print(line, file=sys.stderr)
         if self._status:
-            raise SystemExit(self._status)
+            raise RecordingError("\n".join(dict.fromkeys(self._failures)), self._status)
 
     @contextmanager
     def _loudly(self, eval_id: str) -> Iterator[None]:
