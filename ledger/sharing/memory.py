@@ -68,6 +68,7 @@ class Recollection:
             with suppress(EvidenceError):
                 bare = History(checkpoint, lender.ledger_events)
                 if bare.is_of_same_ledger(self._new):
+                    bare.absorb(self._earlier)
                     return bare
         return None
 
@@ -82,7 +83,10 @@ class Recollection:
         new.absorb(self._earlier)
         if self._given and (found := find_contradiction(self._given, new)):
             raise self._fork(self._given, found)
+        later = [each for each in self._earlier if each.tree.extends(new.tree)]
         for old in self._earlier:
+            if any(each.size > old.size and each.tree.extends(old.tree) for each in later):
+                continue  # Both are the start of a third.
             seen.append(Seen(size=old.size, link=link_of(new, old)))
             if seen[-1].link == "unlinked" and (found := find_contradiction(old, new)):
                 raise self._unrecorded_loss(old) or self._fork(old, found)

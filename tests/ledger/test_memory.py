@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from evalledger import Ledger, verify_fork
+from evalledger.domain.entries import Entry
+from evalledger.domain.forks import find_contradiction
+from evalledger.domain.histories import History
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
 from evalledger.store import histories
@@ -105,20 +108,27 @@ def test_every_reader_of_a_bundle_remembers_and_compares():
 
 
 def test_a_run_that_ends_twice_is_a_fork_though_no_hashes_meet(ledger):
-    for model in "abc":
-        record(model)
-    record("dropped", cases=1)
-    record("kept", cases=20)
-    export("first", PART)
-    key, intruder = key_of(ledger), Intruder()
-    dropped = intruder.find("RunStarted", b'"dropped"')
-    intruder.drop(*range(dropped, dropped + 5))
-    intruder.resign(key)
-    with on("rewriter", own_ledger=False), pytest.MonkeyPatch.context() as shell:
-        shell.setenv("EVALLEDGER_SIGNING_KEY", key.reveal())
-        export("second", PART)
-    audit("first")
-    assert proven(audit("second").data["fork_proof"]) == (3, "FORKED")
+    record()
+    key, stored = key_of(ledger), Intruder()
+    first, end = stored.state(0), stored.state(stored.find("RunConcluded"))
+    stream = json.loads(end)["stream"]
+
+    def ending_at(index):
+        # They share 16 events, and each shows only the path to its last.
+        hashes = {span: bytes(32) for span in merkle.inclusion_spans(index, index + 1)}
+        root = merkle.leaf_hash(end)
+        for sibling in hashes.values():
+            root = merkle.node_hash(sibling, root)
+        created = Entry("ledger", 1, "LedgerCreated.v1", first, None)
+        history = History(Checkpoint.sign(index + 1, root, key), [created])
+        history.tree.learn({**hashes, (index, index + 1): merkle.leaf_hash(end)})
+        history.note_end(index, Entry(stream, 9, "RunConcluded.v1", end, None))
+        return history
+
+    assert find_contradiction(ending_at(23), ending_at(23)) is None
+    found = find_contradiction(ending_at(23), ending_at(18))
+    Path("fork.json").write_text(found.proof.model_dump_json())
+    assert verify_fork("fork.json").about == f"the end of {stream.replace('/', ' ')}"
 
 
 def test_a_proof_that_was_changed_proves_nothing(verifier_key):
@@ -288,6 +298,7 @@ def test_a_bundle_from_before_the_retirement_is_not_tampering():
     for model in "bcd":
         record(model, cases=4)
     ok("key", "rotate")
+    assert {each["link"] for each in ok("verify", "before.zip")["seen_before"]} == {"older"}
     record("e")
     export("part", PART)
     export("whole")
