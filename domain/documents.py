@@ -5,6 +5,7 @@ import json
 import math
 from typing import Any, NoReturn
 
+import orjson
 import rfc8785
 
 from evalledger.domain.errors import InputError
@@ -12,7 +13,21 @@ from evalledger.domain.errors import InputError
 MAX_DEPTH = 100
 
 
+def _is_row_of_text(document: Any) -> bool:
+    return (
+        type(document) is dict
+        and {str}.issuperset(map(type, (*document, *document.values())))
+        and "".join(document).isascii()
+    )
+
+
 def canonical(document: Any) -> bytes:
+    # For a table's row orjson writes exactly the form of RFC 8785, many times faster.
+    if _is_row_of_text(document):
+        try:
+            return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+        except orjson.JSONEncodeError:
+            pass  # What follows names the fault.
     try:
         return rfc8785.dumps(document)
     except (rfc8785.CanonicalizationError, UnicodeError) as error:
@@ -84,7 +99,7 @@ def _decode(decoder: json.JSONDecoder, text: str) -> Any:
         value = decoder.decode(text)
     except RecursionError:
         raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+    if len(text) > MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
         check_depth(value)
     return value
 

@@ -11,6 +11,7 @@ the format that the event was written under, and a stream may go on in a later o
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,11 +33,14 @@ SALT_SIZE = 16
 NO_PREVIOUS = bytes(HASH_SIZE)
 VERIFY_HINT = "Run `evalledger verify` to list all the damage, then restore a backup."
 
+_BYTES_PER_PAGE = 2**20
 _DATA = b'","data":'
+_DATA_SIZE = len(_DATA)
 _OPENINGS = tuple(b'{"format":%d,' % number for number in range(FORMAT, 0, -1))
 _OPENING_SIZE = len(_OPENINGS[0])
 _READABLE = EVENT_TYPES | RETIRED_EVENTS
 
+T = TypeVar("T")
 EventT = TypeVar("EventT", bound=Event)
 
 
@@ -46,6 +50,26 @@ class Draft(NamedTuple):
     stream: str
     event: Event
     content: bytes | None = None
+
+
+class Formatted(NamedTuple):
+    """An event as `format_data` gave it, which is all that storing it needs."""
+
+    topic: str
+    data: bytes
+
+
+def in_pages(sized: Iterable[tuple[T, int]], most: int) -> Iterator[list[T]]:
+    """Items that come with their sizes in bytes, a few at a time, so that memory is bounded."""
+    page, size = list[T](), 0
+    for item, more in sized:
+        page.append(item)
+        size += more
+        if len(page) == most or size > _BYTES_PER_PAGE:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page
 
 
 class Head(NamedTuple):
@@ -59,33 +83,32 @@ def commitment(salted: bytes) -> str:
     return sha256(salted).hexdigest()
 
 
-def _link(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
-    content = "null" if content is None else f'"{content}"'
-    return (
-        f'"stream":"{stream}","position":{position},"name":"{name}",'
-        f'"prev":"{previous.hex()}","content":{content},'
-    ).encode()
-
-
 def header(stream: str, position: int, name: str, previous: bytes, content: str | None) -> bytes:
     """The bytes that a new event in this place starts with."""
-    return _OPENINGS[0] + _link(stream, position, name, previous, content)
+    content = "null" if content is None else f'"{content}"'
+    return (
+        f'{{"format":{FORMAT},"stream":"{stream}","position":{position},"name":"{name}",'
+        f'"prev":"{previous.hex()}","content":{content},'
+    ).encode()
 
 
 def has_header(
     state: bytes, stream: str, position: int, name: str, previous: bytes, content: str | None
 ) -> bool:
     """Whether a stored event starts as one in this place must, in any format that is known."""
-    return state.startswith(_OPENINGS) and state.startswith(
-        _link(stream, position, name, previous, content), _OPENING_SIZE
+    start = header(stream, position, name, previous, content)
+    return state.startswith(start) or (
+        state.startswith(_OPENINGS) and state.startswith(start[_OPENING_SIZE:], _OPENING_SIZE)
     )
 
 
 def _plain(value: object) -> object:
-    return spelt(value) if isinstance(value, float) else vars(value)
+    return spelt(value) if isinstance(value, float) else value.__dict__
 
 
-def format_data(event: Event) -> bytes:
+def format_data(event: Event | Formatted) -> bytes:
+    if type(event) is Formatted:
+        return event.data
     try:
         return orjson.dumps(event.__dict__, default=_plain)
     except orjson.JSONEncodeError as error:
@@ -180,7 +203,7 @@ class Entry(NamedTuple):
             raise UnavailableError(
                 "NEWER_FORMAT", f"{self.place} is unknown to this evalledger", "Upgrade evalledger."
             )
-        data = self.state[self.state.find(_DATA) + len(_DATA) : -1]
+        data = self.state[self.state.find(_DATA) + _DATA_SIZE : -1]
         try:
             # Straight to the validator, which halves the cost of reading an event.
             event: Event = event_type.__pydantic_validator__.validate_json(data)
@@ -193,18 +216,19 @@ class Entry(NamedTuple):
             raise EvidenceError("BAD_EVENT", f"expected {event_type.topic}, found {self.place}")
         return event
 
-    def check_link(self, previous: Head) -> bool:
+    def check_link(self, previous: tuple[int, bytes]) -> bool:
         """Raise unless the event follows `previous`. Returns whether its content is absent."""
         stream, position, name, state, salted = self
-        if position != previous.position + 1:
+        before, leaf = previous
+        if position != before + 1:
             raise EvidenceError(
-                "BROKEN_CHAIN", f"{self.place} follows position {previous.position}", VERIFY_HINT
+                "BROKEN_CHAIN", f"{self.place} follows position {before}", VERIFY_HINT
             )
         found = None if salted is None else commitment(salted)
-        if has_header(state, stream, position, name, previous.hash, found):
+        if has_header(state, stream, position, name, leaf, found):
             return False
         recorded = self.member("content")
-        if not has_header(state, stream, position, name, previous.hash, recorded):
+        if not has_header(state, stream, position, name, leaf, recorded):
             raise EvidenceError(
                 "BROKEN_CHAIN", f"{self.place} does not follow the event before it", VERIFY_HINT
             )
@@ -213,6 +237,10 @@ class Entry(NamedTuple):
                 "CONTENT_CHANGED", f"the content of {self.place} was changed", VERIFY_HINT
             )
         return True
+
+
+# Twice as fast as the constructor, which is written in Python.
+new_entry = partial(tuple.__new__, Entry)
 
 
 def read_chain(
@@ -226,11 +254,11 @@ def read_chain(
     The events are verified only once the iterator is exhausted. `excuse` sees each one whose
     content is absent.
     """
-    previous = Head()
+    previous = Head()[:]
     for entry in entries:
         if entry.check_link(previous) and excuse:
             excuse(entry)
-        previous = Head(entry.position, leaf_hash(entry.state))
+        previous = entry.position, leaf_hash(entry.state)
         yield entry
     if previous != head:
         raise EvidenceError(

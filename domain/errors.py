@@ -22,6 +22,9 @@ class LedgerError(Exception):
         self.hint = hint
         self.result = result
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, self.message, self.hint), {"result": self.result}
+
 
 class InputError(LedgerError):
     """Wrong usage or bad input. Nothing was written."""

@@ -65,6 +65,7 @@ def describe(error: ValidationError) -> str:
 def validated(model: type[ModelT], value: Any, code: str, hint: str | None = None) -> ModelT:
     """Validate a user's value, raising `InputError` with the path of the first fault."""
     try:
-        return model.model_validate(value)
+        checked: ModelT = model.__pydantic_validator__.validate_python(value)
     except ValidationError as error:
         raise InputError(code, describe(error), hint) from error
+    return checked

@@ -5,9 +5,11 @@ They are well-known key shapes, labelled values, and the exact values that this 
 
 import re
 from collections.abc import Iterable
+from functools import cache, cached_property
 from typing import Any
 
 from evalledger.domain import labelled_secrets
+from evalledger.domain.documents import format_content
 
 SECRET_MARK = "[REDACTED]"
 PATH_MARK = "[PRIVATE_PATH]"
@@ -19,35 +21,31 @@ _START = rf"(?:(?<![A-Za-z0-9])|{_ESCAPED})"
 _QUOTE = r"(?:\\{0,3}[\"'])?"
 # A digit, or a hyphen before a capital, tells a token from a word or the name of a variable.
 _VALUE = r"(?=[\w.~+/=-]{0,64}(?:\d|-(?-i:[A-Z])))[\w.~+/=-]{12,}"
-# Each pattern runs only where its lower-case hint occurs, which spares nearly all text.
+# Each pattern runs only where one of its hints occurs, in any case, which spares nearly all text.
 # Group 1, where there is one, is context that stays.
 _SHAPES = [
-    (hints, re.compile(pattern, re.ASCII))
-    for hints, pattern in [
-        (("sk-",), _START + r"sk-[\w-]{16,}"),
-        (("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_\w{16,}"),
-        (("gsk_", "hf_", "r8_"), _START + r"(?:gsk|hf|r8)_[A-Za-z0-9]{20,}"),
-        (("xai-", "pplx-", "nvapi-"), _START + r"(?:xai|pplx|nvapi)-[\w-]{30,}"),
-        (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _START + r"gh[pousr]_[A-Za-z0-9]{20,}"),
-        (("github_pat_", "glpat-"), _START + r"(?:github_pat_|glpat-)[\w-]{20,}"),
-        (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-        (("aiza",), _START + r"AIza[\w-]{30,}"),
-        (("xox",), _START + r"xox[abprs]-[\w-]{10,}"),
-        (("eyj",), rf"(?:(?<![\w-])|{_ESCAPED})" + r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
-        (("private+key+",), r"PRIVATE\+KEY\+\S+"),
-        (("private key-",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]+-+)?"),
-        (("bearer",), rf"(?i)({_START}bearer[ \t]+)(?:{_VALUE}|\w{{24,}})"),
-        (
-            ("authorization",),
-            rf"(?i)(authorization{_QUOTE}: ?{_QUOTE}(?:bearer|basic) )[\w.~+/=-]{{6,}}",
-        ),
-        (("://",), r"(://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)"),
-        (("npm_", "pypi-"), _START + r"(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,})"),
-        (("hooks.slack.com",), r"(hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}"),
-    ]
+    (("sk-",), _START + r"sk-[\w-]{16,}"),
+    (("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_\w{16,}"),
+    (("gsk_", "hf_", "r8_"), _START + r"(?:gsk|hf|r8)_[A-Za-z0-9]{20,}"),
+    (("xai-", "pplx-", "nvapi-"), _START + r"(?:xai|pplx|nvapi)-[\w-]{30,}"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _START + r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    (("github_pat_", "glpat-"), _START + r"(?:github_pat_|glpat-)[\w-]{20,}"),
+    (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    (("aiza",), _START + r"AIza[\w-]{30,}"),
+    (("xox",), _START + r"xox[abprs]-[\w-]{10,}"),
+    (("eyj",), rf"(?:(?<![\w-])|{_ESCAPED})" + r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+    (("private+key+",), r"PRIVATE\+KEY\+\S+"),
+    (("private key-",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]+-+)?"),
+    (("bearer",), rf"(?i)({_START}bearer[ \t]+)(?:{_VALUE}|\w{{24,}})"),
+    (
+        ("authorization",),
+        rf"(?i)(authorization{_QUOTE}: ?{_QUOTE}(?:bearer|basic) )[\w.~+/=-]{{6,}}",
+    ),
+    (("://",), r"(://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)"),
+    (("npm_", "pypi-"), _START + r"(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,})"),
+    (("hooks.slack.com",), r"(hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}"),
 ]
-_ALL_HINTS = [*labelled_secrets.HINTS, *(hint for hints, _ in _SHAPES for hint in hints)]
-_HINTS = re.compile("|".join(map(re.escape, _ALL_HINTS)))
+_LABELLED = len(_SHAPES)
 _AUTHORIZATION = re.compile(rf"{_VALUE}|(?i:basic|bearer|token) \S+", re.ASCII)
 # What follows the @ in `left-pad@1.3.0-rc.final`, `logo@2x.png` or `git@host:path` is no mailbox.
 _EMAIL_ADDRESS = re.compile(
@@ -58,6 +56,24 @@ _PRIVATE_PATH = re.compile(
     rf"{_PATH_START}(?:/(?:home|Users|root|private/(?:tmp|var)|var/folders)/|[A-Za-z]:[\\/]+Users[\\/])"
     r"[^\s\"'`<>]*"
 )
+
+
+@cache
+def _hints() -> Any:
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive, options.encoding = False, re2.Options.Encoding.LATIN1
+    patterns = re2.Set.SearchSet(options)
+    for hints in (*(hints for hints, _ in _SHAPES), labelled_secrets.HINTS):
+        patterns.Add("|".join(map(re2.escape, hints)))
+    patterns.Compile()
+    return patterns
+
+
+def _hinted(text: bytes) -> list[int]:
+    """The numbers of the shapes that might be in `text`, found in one pass, and `_LABELLED`."""
+    return sorted(_hints().Match(text) or ())
 
 
 def has_private_path(text: str) -> bool:
@@ -95,6 +111,16 @@ class Redactor:
     def with_any_home(self) -> "Redactor":
         return Redactor(self._secrets, self._folders, any_home=True)
 
+    def may_change(self, document: bytes) -> bool:
+        """False only if `redact` would leave this canonical JSON as it is. It is much quicker."""
+        if self._any_home or _hints().Match(document):
+            return True
+        return any(map(document.__contains__, self._held_as_json))
+
+    @cached_property
+    def _held_as_json(self) -> list[bytes]:
+        return [format_content(text)[1:-1] for text in (*self._secrets, *self._folders)]
+
     def redact(self, value: Any) -> Any:
         """A copy of `value`, equal to it when there was nothing to hide."""
         if isinstance(value, str):
@@ -113,13 +139,12 @@ class Redactor:
             return text
         for secret in self._secrets:
             text = text.replace(secret, SECRET_MARK)
-        lowered = text.lower()
-        if len(text) > 200 or _HINTS.search(lowered):
-            for hints, shape in _SHAPES:
-                if any(hint in lowered for hint in hints):
-                    text = shape.sub(rf"\1{SECRET_MARK}" if shape.groups else SECRET_MARK, text)
-            if any(hint in lowered for hint in labelled_secrets.HINTS):
+        for number in _hinted(text.encode("utf-8", "surrogatepass")):
+            if number == _LABELLED:
                 text = _without_labelled_secrets(text)
+            else:
+                shape = re.compile(_SHAPES[number][1], re.ASCII)
+                text = shape.sub(rf"\1{SECRET_MARK}" if shape.groups else SECRET_MARK, text)
         if self._any_home and ("/" in text or "\\" in text):
             text = _PRIVATE_PATH.sub(PATH_MARK, text)
         for folder, pattern in self._folders.items():

@@ -1,3 +1,3 @@
-from evalledger.cli import main
+from evalledger.cli import program
 
-main(prog_name="evalledger")
+program(prog_name="evalledger")

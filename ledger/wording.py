@@ -24,7 +24,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z0-9])|_")
 
 def visible(text: str) -> str:
     """`text` with an escape, such as `\\x00`, for each character that no format can show."""
-    if text.isprintable():
+    if text.replace("\n", "").isprintable():
         return text
     return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 

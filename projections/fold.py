@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Literal
 
 from evalledger.domain import format1
@@ -54,6 +55,7 @@ Status = Literal["unfinished", "abandoned", "suspended", "concluded"]
 StepEvent = ProviderCalled | ToolCalled
 # Tools add floats in their own order, and some keep single precision.
 _TOLERANCE = 1e-6
+_is_undecided = attrgetter("undecided")
 
 
 class _Flips:
@@ -192,12 +194,12 @@ class RunFold:
         trial = Trial(call, trust, judged, steps, self._failed_attempts.pop(key, ()))
         try:
             self._tally.add(trial)
-            if call.error or any(result.undecided for result in judged.results):
+            if call.error or any(map(_is_undecided, judged.results)):
                 self.open_trials += self.suite.is_open(trial)
             if self.started.plan.repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
                 self._results.add(case, passed)
-                is_open = any(result.undecided for result in judged.results)
+                is_open = any(map(_is_undecided, judged.results))
                 if not (trial.is_unanswered or is_open):
                     self._decided_results.add(case, passed)
         except (KeyError, TypeError, ValueError) as error:

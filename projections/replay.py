@@ -1,44 +1,42 @@
 """Replay: recompute a run under its own identity, and compare with what was recorded."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, Literal, get_args
 
-from evalledger.domain.entries import format_data
-from evalledger.domain.errors import EvidenceError, InputError
+from evalledger.domain.entries import in_pages
+from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Event, GateEvaluated
 from evalledger.domain.evidence import Evidence
-from evalledger.domain.identity import changed_fields
 from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
-from evalledger.domain.suites.base import Case
 from evalledger.projections.identity import Datasets, check_declaration, open_datasets
 from evalledger.projections.judges import absent_runs, recount
+from evalledger.projections.rederiving import (
+    MAX_DIFFERENCES,
+    Difference,
+    Packed,
+    Rederiver,
+    case_of,
+    compare,
+    pack,
+)
 from evalledger.projections.run import RecordedRun, RecordedTrial, all_runs, answer_of
 from evalledger.projections.summary import Summary, summarize
 
 Level = Literal["rederived", "recomputed", "reported"]
 LEVELS: tuple[Level, ...] = get_args(Level)
-MAX_DIFFERENCES = 100
+_TRIALS_PER_PAGE = 128
 _CANNOT_RUN = "the rules cannot run here"
 # Sees each trial, its case as pinned, and why it was not rederived, if it was not.
 Watch = Callable[[RecordedTrial, Row | None, str | None], None]
+# Gives `work(pages)`, for so many trials, and may use another core for the work.
+Aside = Callable[[Callable[[Iterable[Any]], Any], Iterable[Any], int], Any]
 
 
-class Difference(Model):
-    """`place` is a case, a gate or the conclusion."""
-
-    place: str
-    field: str
-    recorded: Any
-    recomputed: Any
-
-    def __str__(self) -> str:
-        return (
-            f"{self.place}: {self.field} was recorded as {self.recorded!r}, "
-            f"and recomputes to {self.recomputed!r}"
-        )
+def in_place(work: Callable[[Iterable[Any]], Any], pages: Iterable[Any], trials: int) -> Any:
+    return work(pages)
 
 
 class Replay(Summary):
@@ -67,10 +65,8 @@ class CaseReader:
     """A run's cases by ID. The dataset is read alongside, so only cases out of order are held."""
 
     def __init__(self, run: RecordedRun, datasets: Datasets | None = None) -> None:
-        self._run = run
+        self._run, self._repeats = run, run.started.plan.repeats
         self._dataset, base = datasets or open_datasets(run)
-        #: The row that was taken last.
-        self.row: Row | None = None
         self._base = {row.id: row for row in base.rows} if base else {}
         self._waiting: dict[str, Row] = {}
         self._taken: Counter[str] = Counter()
@@ -84,8 +80,10 @@ class CaseReader:
                 raise EvidenceError("IMPOSSIBLE_RUN", f"{name} is not in {self._dataset.pin}")
             self._waiting[row.id] = row
             self._size += 1
+        if self._repeats == 1:
+            return self._waiting.pop(name)
         self._taken[name] += 1
-        if self._taken[name] < self._run.started.plan.repeats:
+        if self._taken[name] < self._repeats:
             return self._waiting[name]
         del self._taken[name]
         return self._waiting.pop(name)
@@ -95,18 +93,12 @@ class CaseReader:
         """After `finish`: whether the cases were shown to be those that the identity names."""
         return all(reader.digest_recomputed for reader in self._readers)
 
-    def take(self, name: str, *, prepare: bool) -> Case | None:
-        """Raises unless the case is in the dataset. None if unwanted, or not at hand."""
+    def take(self, name: str) -> tuple[Row | None, Row | None]:
+        """The case and its base, as far as they are at hand. Raises unless it is in the dataset."""
         if self._dataset is None:
-            return None
-        row = self.row = self._row(name)
-        base = self._base.get(row.base_case or "")
-        if not prepare or row.body is None or (row.base_case and not (base and base.body)):
-            return None
-        try:
-            return self._run.suite.case(name, row.parse(), base.parse() if base else None)
-        except (InputError, ValueError) as error:
-            raise EvidenceError("BAD_CONTENT", f"the pinned case {name}: {error}") from error
+            return None, None
+        row = self._row(name)
+        return row, self._base.get(row.base_case) if row.base_case else None
 
     def finish(self) -> None:
         """Verify the rest of the dataset, and that a run with a verdict left no case out."""
@@ -122,38 +114,50 @@ class CaseReader:
 
 
 def replay(
-    run: RecordedRun, watch: Watch | None = None, datasets: Datasets | None = None
+    run: RecordedRun,
+    watch: Watch | None = None,
+    datasets: Datasets | None = None,
+    aside: Aside = in_place,
 ) -> Replay:
     """`datasets` are unread readers, from a caller that wants to ask them afterwards."""
     check_declaration(run)
     source, differences = CaseReader(run, datasets), list[Difference]()
-    rederived, unchecked = 0, Counter[str]()
-    rescorer = run.suite.rescorer(run.started)
-    can_run = bool(rescorer) or (run.suite.can_judge and not run.suite.external_checks)
-    for recorded in run.trials():
-        gap = _gap(run, recorded) or (None if can_run else _CANNOT_RUN)
-        case = source.take(recorded.trial.reply.case, prepare=gap is None)
-        gap = None if case else gap or "case withheld or erased"
-        if case and rescorer:
-            judged = recorded.trial.judged
-            again, is_whole = rescorer(case, answer_of(recorded.call), judged)
-            differences += _compare(case.id, judged, again)[: MAX_DIFFERENCES - len(differences)]
-            gap = None if is_whole else _CANNOT_RUN
-        elif case and len(differences) < MAX_DIFFERENCES:
-            differences += _rederive(run, case, recorded)
-        if watch:
-            watch(recorded, source.row, gap)
-        if gap:
-            unchecked[gap] += 1
-        else:
-            rederived += 1
+    rederived, unchecked, suite = 0, Counter[str](), run.suite
+    rescorer = suite.rescorer(run.started)
+    can_run = bool(rescorer) or (suite.can_judge and not suite.external_checks)
+
+    def to_rederive() -> Iterator[tuple[Packed, int]]:
+        nonlocal rederived
+        for recorded in run.trials():
+            gap = _gap(run, recorded) or (None if can_run else _CANNOT_RUN)
+            row, base = source.take(recorded.trial.reply.case)
+            if not row or row.body is None or (row.base_case and not (base and base.body)):
+                gap = gap or "case withheld or erased"
+            elif rescorer and not gap:
+                judged, answer = recorded.trial.judged, answer_of(recorded.call)
+                again, is_whole = rescorer(case_of(suite, row, base), answer, judged)
+                room = MAX_DIFFERENCES - len(differences)
+                differences.extend(compare(row.id, judged, again)[:room])
+                gap = None if is_whole else _CANNOT_RUN
+            elif not gap:
+                yield pack(recorded, row, base)
+            if watch:
+                watch(recorded, row, gap)
+            if gap:
+                unchecked[gap] += 1
+            else:
+                rederived += 1
+
+    trials = run.started.plan.cases * run.started.plan.repeats * suite.is_self_contained
+    pages = in_pages(to_rederive(), _TRIALS_PER_PAGE)
+    differences += aside(Rederiver(suite, run.started).differences, pages, trials)
     source.finish()
     if run.started.judge_reviews:
         recounted = run.started.model_copy(update={"judge_reviews": recount(run)})
-        differences += _compare("start", run.started, recounted)
+        differences += compare("start", run.started, recounted)
     if run.fold.status == "concluded":
         for claim, found in zip_longest(run.fold.claims, run.outcome.claims()):
-            differences += _compare(_claim_place(claim or found), claim, found)
+            differences += compare(_claim_place(claim or found), claim, found)
 
     evidence: dict[Level, int] = dict.fromkeys(LEVELS, 0)
     if run.started.totals_only:
@@ -185,46 +189,13 @@ def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:
     return gap and f"output {gap}"
 
 
-def _rederive(run: RecordedRun, case: Case, recorded: RecordedTrial) -> list[Difference]:
-    call, trust, judged = recorded.trial[:3]
-    answer = answer_of(recorded.call)
-    gradings = {check: answer_of(grading) for check, grading in recorded.gradings.items()}
-    try:
-        found = run.suite.judge(case, call.repeat, answer, gradings)
-    except InputError as error:
-        raise EvidenceError("IMPOSSIBLE_RUN", f"{case.id} cannot be judged: {error}") from error
-    differences = _compare(case.id, trust, found.trust) + _compare(case.id, judged, found.judged)
-    supplied = case.fixture or (case.fake if run.started.source == "fake" else None)
-    if call.fixture != (case.fixture is not None) or (
-        supplied and run.started.purpose != "rescore" and supplied[:2] != answer[:2]
-    ):
-        differences.append(
-            Difference(
-                place=case.id, field="answer", recorded="another", recomputed="the dataset's own"
-            )
-        )
-    return differences
-
-
 def _claim_place(claim: Event) -> str:
     return f"gate {claim.gate}" if isinstance(claim, GateEvaluated) else "conclusion"
 
 
-def _compare(place: str, recorded: Event | None, recomputed: Event | None) -> list[Difference]:
-    if recorded is recomputed or (
-        recorded and recomputed and format_data(recorded) == format_data(recomputed)
-    ):
-        return []  # The quick way to a match. What follows decides all else.
-    before, after = (event.model_dump() if event else {} for event in (recorded, recomputed))
-    return [
-        Difference(place=place, field=change.field, recorded=change.before, recomputed=change.after)
-        for change in changed_fields(before, after)
-    ]
-
-
-def replay_every_run(evidence: Evidence) -> Replays:
+def replay_every_run(evidence: Evidence, aside: Aside) -> Replays:
     """If one differs, the error's `result` is the `Replays`."""
-    runs = [replay(run) for run in all_runs(evidence)]
+    runs = [replay(run, aside=aside) for run in all_runs(evidence)]
     result = Replays(
         matches=all(run.matches for run in runs),
         evidence={level: sum(run.evidence[level] for run in runs) for level in LEVELS},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 from evalledger.domain import format1, streams
@@ -172,6 +173,10 @@ class RecordedRun:
         assert self._fold is not None
         return self._fold
 
+    def take_fold_of(self, other: "RecordedRun") -> None:
+        """A fold reads no content, so it is the same through any view of the same events."""
+        self._fold, self.writer_began_at = other.fold, other.writer_began_at
+
     @cached_property
     def outcome(self) -> Outcome:
         return self.fold.outcome()
@@ -209,7 +214,7 @@ def step_of(event: StepEvent, entry: Entry) -> Step:
 
 
 def answer_of(call: Call) -> Answer:
-    event, steps = call.event, [step_of(*each) for each in call.steps]
+    event, steps = call.event, list(starmap(step_of, call.steps))
     output = call.entry.content()
     return Answer(
         output, event.error, event.provider, event.model, event.latency_ms, event.usage, steps

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from eventsourcing.application import Application
 
-from evalledger.domain.entries import FORMAT, Draft, Head
+from evalledger.domain.entries import FORMAT, Formatted, Head, in_pages
+from evalledger.domain.events import Event
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.store.mapper import Placed
@@ -16,7 +17,9 @@ from evalledger.store.tip import Growth, Tip
 
 # More live models than this would keep the garbage collector busy.
 _EVENTS_PER_SAVE = 256
-_BYTES_PER_SAVE = 2**23
+
+# A `Draft`, whose event may be formatted already.
+Storable = tuple[str, Event | Formatted, bytes | None]
 # Twice as fast as the constructor, which is written in Python.
 _new_placed = partial(tuple.__new__, Placed)
 
@@ -48,19 +51,13 @@ class Commit(Snapshot):
             self.tip.heads[stream] = super().head(stream)
         return self.tip.heads[stream]
 
-    def add(self, drafts: Iterable[Draft]) -> None:
+    def add(self, drafts: Iterable[Storable]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        page, size = list[Draft](), 0
-        for draft in drafts:
-            page.append(draft)
-            size += len(draft.content or b"")
-            if len(page) == _EVENTS_PER_SAVE or size > _BYTES_PER_SAVE:
-                self._save(self._placed(page))
-                page, size = [], 0
-        if page:
+        sized = ((draft, len(draft[2] or b"")) for draft in drafts)
+        for page in in_pages(sized, _EVENTS_PER_SAVE):
             self._save(self._placed(page))
 
-    def _placed(self, drafts: list[Draft]) -> list[Placed]:
+    def _placed(self, drafts: list[Storable]) -> list[Placed]:
         last = {stream: self.head(stream).position for stream in {draft[0] for draft in drafts}}
         events = []
         for stream, event, content in drafts:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from eventsourcing.persistence import Mapper, StoredEvent
 
-from evalledger.domain.entries import Entry, format_data
+from evalledger.domain.entries import Entry, Formatted, format_data
 from evalledger.domain.events import Event
 
 
@@ -16,7 +16,7 @@ class Placed(NamedTuple):
 
     originator_id: str
     originator_version: int
-    event: Event
+    event: Event | Formatted
     content: bytes | None = None
 
 

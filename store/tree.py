@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalledger.domain.entries import FORMAT, VERIFY_HINT, Entry, Head, format_too_new
+from evalledger.domain.entries import FORMAT, VERIFY_HINT, Entry, Head, format_too_new, new_entry
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint, InclusionProof
@@ -26,7 +26,7 @@ def read_head(tables: Tables) -> tuple[bytes, int]:
 
 
 def entry_of(row: tuple[Any, ...]) -> Entry:
-    return Entry(row[1], row[2], row[3], row[4], row[6])
+    return new_entry((row[1], row[2], row[3], row[4], row[6]))
 
 
 class Tree:

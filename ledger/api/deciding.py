@@ -32,9 +32,10 @@ class Deciding(OpenLedger):
     def replay(self, run: str) -> Replay:
         """Recompute a run and compare. If it differs, the error's `result` is the `Replay`."""
         from evalledger.projections.replay import replay, require_match
+        from evalledger.workspace.cores import aside
 
         with self._app.snapshot() as snapshot:
-            result = replay(find_run(snapshot, run))
+            result = replay(find_run(snapshot, run), aside=aside)
             if result.status != "concluded":
                 snapshot.survey()
                 snapshot.last(run_stream(result.run_id))  # Its end must not have been cut off.
@@ -43,10 +44,11 @@ class Deciding(OpenLedger):
     def replay_all(self) -> Replays:
         """Read the whole log against its root, and replay every run."""
         from evalledger.projections.replay import replay_every_run
+        from evalledger.workspace.cores import aside
 
         with self._app.snapshot() as snapshot:
             snapshot.audit()
-            return replay_every_run(snapshot)
+            return replay_every_run(snapshot, aside)
 
     def identity(self, run: str) -> IdentityChain:
         from evalledger.projections.identity import identity_chain
@@ -71,6 +73,7 @@ class Deciding(OpenLedger):
         """
         from evalledger.deciding.release import Question, ask_gate, corruption_as_status
         from evalledger.projections.gate.decision import Gate
+        from evalledger.workspace.cores import aside
 
         question = Question(suite, qualification_id, release, datasets, require_source, require)
         config = self._workspace.config.with_flags(options)
@@ -78,7 +81,7 @@ class Deciding(OpenLedger):
             snapshot.survey()
             # Read first, since checking a witness's checkpoint proves nothing about rollback.
             known = {"rollback_checked": snapshot.rollback_checked}
-            return ask_gate(Gate(snapshot), config, question).model_copy(update=known)
+            return ask_gate(Gate(snapshot, aside=aside), config, question).model_copy(update=known)
 
     def verify(
         self,

@@ -1,5 +1,7 @@
 """The command line. A command parses, calls the API and returns what to print."""
 
+import gc
+
 from evalledger.cli import (
     comparing,
     configuration,
@@ -33,3 +35,12 @@ __all__ = [
     "reports",
     "runs",
 ]
+
+
+def program() -> None:
+    """The command as a whole process, which can spare the garbage collector most of its work."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from evalledger.domain.errors import InputError
 from evalledger.files.layout import Layout
 from evalledger.files.parquet import read_parquet
 from evalledger.files.tables import is_table, read_table
-from evalledger.files.text import json_in, json_lines_in, read_text
+from evalledger.files.text import json_in, json_lines_in, read_text, text_pieces
 from evalledger.files.unpacking import format_suffix
 
 Records = str | PathLike[str] | Iterable[Mapping[str, Any]]
@@ -34,9 +35,13 @@ def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
 
 def read_json_records(path: Path) -> Iterable[tuple[str, Any]]:
     """The members of a JSON array, or the values of JSON Lines, each with its place."""
-    text = read_text(path)
-    if not text.lstrip().startswith("["):
-        return json_lines_in(text, path)
+    pieces = text_pieces(path) if path.is_file() else iter([read_text(path)])
+    start = ""
+    while not start.strip() and (piece := next(pieces, None)) is not None:
+        start += piece
+    if not start.lstrip().startswith("["):
+        return json_lines_in(chain([start], pieces), path)
+    text = "".join([start, *pieces])
     return ((f"{path}, record {n}", each) for n, each in enumerate(json_in(text, path), 1))
 
 
@@ -60,7 +65,7 @@ def read_records(records: Records) -> Iterator[tuple[str, Mapping[str, Any]]]:
     else:
         placed = ((f"record {number}", each) for number, each in enumerate(records, 1))
     for place, record in placed:
-        if not isinstance(record, Mapping):
+        if not isinstance(record, dict | Mapping):
             raise InputError(
                 "BAD_RECORD", f"{place}: expected an object", "Write one on each line."
             )

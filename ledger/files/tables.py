@@ -47,6 +47,9 @@ def _records(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[int, dict[
         if len(row) < needed or any(map(str.strip, row[len(names) :])):
             subject = "the header has" if found else "`columns` names"
             raise _bad(number, f"{subject} {len(names)} cells, not {len(row)}")
+        if all(names):
+            yield number, dict(zip(names, row, strict=False))
+            continue
         cells = list(zip(names, row, strict=False))
         if any(cell.strip() for name, cell in cells if not name):
             raise _bad(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def read_json_or_lines(path: Path) -> Any:
     except InputError as error:
         if getattr(error.__cause__, "msg", None) != "Extra data" or not re.match(r"\s*{.*}", text):
             raise
-    return [value for _, value in json_lines_in(text, path)]
+    return [value for _, value in json_lines_in([text], path)]
 
 
 def json_in(text: str, path: Path) -> Any:
@@ -105,11 +105,23 @@ def _line_of(text: str, problem: str) -> int | None:
     return None
 
 
-def json_lines_in(text: str, path: Path) -> Iterator[tuple[str, Any]]:
-    # Not `splitlines`, which also splits on characters that a JSON string may hold.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            place = f"{path}, line {number}"
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    begun: list[str] = []
+    for piece in pieces:
+        # Not `splitlines`, which also splits on characters that a JSON string may hold.
+        *ended, rest = piece.split("\n")
+        if ended:
+            ended[0], begun = "".join([*begun, ended[0]]), []
+            yield from ended
+        begun.append(rest)
+    yield "".join(begun)
+
+
+def json_lines_in(pieces: Iterable[str], path: Path) -> Iterator[tuple[str, Any]]:
+    name = str(path)
+    for number, line in enumerate(_lines(pieces), 1):
+        if line and not line.isspace():
+            place = f"{name}, line {number}"
             try:
                 value = parse_json(line)
             except ValueError as error:

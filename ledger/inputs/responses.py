@@ -21,6 +21,7 @@ from evalledger.domain.suites.base import Suite
 from evalledger.domain.transcripts import last_reply, steps_of
 from evalledger.domain.trials import ERROR_CODES, Answer
 from evalledger.files.records import Records, read_records
+from evalledger.inputs.answers import Answers, Attempts
 from evalledger.inputs.published import as_responses
 from evalledger.wording import case_name
 
@@ -31,9 +32,6 @@ _SHAPE = (
 _MOST_IDS_COMPARED = 5000
 _SURELY_STORABLE = 2**20
 _COUNTER = re.compile(r"[A-Za-z_]{1,40}")
-
-# Every attempt at one trial, of which the last is its answer.
-Attempts = Sequence[Answer]
 
 
 class _Response(Model, extra="ignore"):
@@ -117,6 +115,8 @@ def parse_attempts(record: Mapping[str, Any], runtime: Runtime, suite: Suite) ->
         answer = answer._replace(given=_given(record, wanted))
     if not isinstance(failed := record.get("failed_attempts") or (), list | tuple):
         raise InputError("BAD_RESPONSE", "failed_attempts is not a list of error codes", _SHAPE)
+    if not failed:
+        return [answer]
     return [*(parse_answer({"error": code}, runtime) for code in failed), answer]
 
 
@@ -133,9 +133,9 @@ def _repeat_of(record: Mapping[str, Any], repeats: int) -> int:
 
 def read_responses(
     records: Records, live_cases: Collection[str], runtime: Runtime, suite: Suite, repeats: int
-) -> dict[tuple[str, int], Attempts]:
+) -> Answers:
     """The attempts by case and repeat. If no line of a case names a repeat, they count in order."""
-    answers: dict[tuple[str, int], Attempts] = {}
+    answers = Answers()
     unnumbered: Counter[str] = Counter()
     for place, record in as_responses(read_records(records)):
         try:
@@ -154,7 +154,7 @@ def read_responses(
                     f"{case_name(case, repeat)!r} is answered twice",
                     "Keep one answer, or say with --repeat how many each case has.",
                 )
-            answers[case, repeat] = parse_attempts(record, runtime, suite)
+            answers.add((case, repeat), parse_attempts(record, runtime, suite))
         except InputError as error:
             raise error.at(place) from error
     return answers

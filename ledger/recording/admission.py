@@ -17,7 +17,7 @@ def refuse_private_text(item: Document | Dataset, redactor: Redactor) -> None:
         for number, row in enumerate(item.rows, 1):
             if has_email_address(row.id):
                 raise _address(f"the ID of case {number}")
-    for place, part in _parts(item):
+    for place, part in _parts(item, redactor):
         if redactor.redact(part) != part:
             raise InputError(
                 "SECRET_IN_DOCUMENT",
@@ -26,13 +26,14 @@ def refuse_private_text(item: Document | Dataset, redactor: Redactor) -> None:
             )
 
 
-def _parts(item: Document | Dataset) -> Iterator[tuple[str, Any]]:
+def _parts(item: Document | Dataset, redactor: Redactor) -> Iterator[tuple[str, Any]]:
     if isinstance(item, Document):
         yield "the text", item.body
     else:
         yield "the header", item.header
         for number, row in enumerate(item.rows, 1):
-            yield f"case {number}", row.parse()
+            if redactor.may_change(row.body or b""):
+                yield f"case {number}", row.parse()
 
 
 def refuse_addresses_in_slices(dataset: Dataset, suite: Suite) -> None:

@@ -5,7 +5,7 @@ writes nothing. Any other is an `OpenRun`, which is on the record before its fir
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
@@ -174,13 +174,7 @@ def record(
 ) -> Summary:
     if parties.clients:
         return OpenRun.start(parties, declared, state).finish(jobs, cases=cases, progress=progress)
-
-    def counted(progress: Progress) -> Iterator[Job]:
-        for done, job in enumerate(jobs, 1):
-            yield job
-            progress(done, declared.plan.cases * declared.plan.repeats)
-
     with parties.workspace.app.commit() as commit:
-        writer = RunWriter.start(parties.workspace, commit, declared)
-        writer.add(commit, counted(progress) if progress else jobs)
-        return writer.conclude(commit, cases=cases)
+        return RunWriter.write_whole(
+            parties.workspace, commit, declared, jobs, cases=cases, progress=progress
+        )

@@ -11,7 +11,8 @@ from evalledger.domain.events import RunStarted
 from evalledger.domain.identity import changed_fields
 from evalledger.domain.pins import digest_of_ids
 from evalledger.files.records import Records
-from evalledger.inputs.responses import Attempts, read_responses, require_answers
+from evalledger.inputs.answers import Attempts
+from evalledger.inputs.responses import read_responses, require_answers
 from evalledger.inputs.source import SuiteSource
 from evalledger.inputs.suites import load_suite
 from evalledger.projections.notes import read_notes

@@ -11,7 +11,7 @@ from evalledger.domain.pins import Dataset
 from evalledger.domain.redaction import without_folders
 from evalledger.domain.suites.base import Case, Suite
 from evalledger.domain.suites.registry import suite_made_for
-from evalledger.inputs.responses import Attempts
+from evalledger.inputs.answers import Attempts
 from evalledger.inputs.source import SuiteSource
 from evalledger.inputs.subjects import what_ships, with_subject
 from evalledger.projections.pins import read_dataset

@@ -9,7 +9,8 @@ from evalledger.domain.identity import Runtime
 from evalledger.domain.suites.base import Case
 from evalledger.domain.trials import Answer
 from evalledger.files.records import Records
-from evalledger.inputs.responses import Attempts, read_responses, require_answers
+from evalledger.inputs.answers import Attempts
+from evalledger.inputs.responses import read_responses, require_answers
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.summary import Summary
 from evalledger.recording.datasets import DatasetReference

@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import digest
-from evalledger.domain.entries import Draft
+from evalledger.domain.entries import Draft, Formatted, format_data, in_pages
 from evalledger.domain.errors import UnavailableError
 from evalledger.domain.events import (
+    ComparatorJudged,
     Event,
     RunSuspended,
 )
-from evalledger.domain.pins import Dataset, Pin
+from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import QUALIFYING
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Trial
 from evalledger.projections.fold import RunFold
 from evalledger.projections.judges import citing_reviews
+from evalledger.projections.outcome import Outcome
 from evalledger.projections.run import RecordedRun, run_claim
 from evalledger.projections.summary import Summary, summarize, summary_of
 from evalledger.recording.admission import refuse_addresses_in_slices, refuse_private_classes
@@ -25,9 +27,24 @@ from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Drafter, Job
 from evalledger.recording.erased_text import ErasureWatch
 from evalledger.recording.pinning import add_pin, is_pinned
-from evalledger.store.commit import Commit
+from evalledger.store.commit import Commit, Storable
 from evalledger.workspace.catalog import keep_run
-from evalledger.workspace.opened import Workspace
+from evalledger.workspace.cores import ahead
+from evalledger.workspace.opened import Progress, Workspace
+
+# An event's name, its data and its content.
+_Line = tuple[str, bytes, bytes | None]
+_EVENTS_PER_PAGE = 1024
+
+
+def _items(declared: Declaration) -> list[Dataset | Document]:
+    """What the run brings to be pinned."""
+    items = (declared.base, declared.dataset, *declared.suite.documents.values())
+    return [item for item in items if item is not None and not isinstance(item, Pin)]
+
+
+def _with_test_data(workspace: Workspace, declared: Declaration) -> Workspace:
+    return workspace.with_flags({"test_data": True}) if declared.test_data else workspace
 
 
 class RunWriter:
@@ -53,26 +70,81 @@ class RunWriter:
         redactor: Redactor | None = None,
     ) -> "RunWriter":
         """Pin what the run needs, and add its first event."""
+        writer = cls._declaring(workspace, commit, declared, run_id, redactor)
+        writer._begin(workspace, commit, declared)
+        return writer
+
+    @classmethod
+    def _declaring(
+        cls,
+        workspace: Workspace,
+        commit: Commit,
+        declared: Declaration,
+        run_id: str | None = None,
+        redactor: Redactor | None = None,
+    ) -> "RunWriter":
         run_id = run_id or secrets.token_hex(8)
-        if declared.test_data:
-            workspace = workspace.with_flags({"test_data": True})
+        workspace, coming = _with_test_data(workspace, declared), [i.pin for i in _items(declared)]
+        unpinned = [
+            role
+            for role, pin in declared.pins.items()
+            if pin not in coming and not is_pinned(commit, pin)
+        ]
+        by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
+        started = declared.event(workspace.config, workspace.redactor, by, unpinned)
+        started = citing_reviews(commit, declared.suite, started)
+        return cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
+
+    def _begin(self, workspace: Workspace, commit: Commit, declared: Declaration) -> None:
+        workspace = _with_test_data(workspace, declared)
         guard = None if workspace.settings.test_data else workspace.redactor
         if guard and isinstance(declared.dataset, Dataset):
             refuse_addresses_in_slices(declared.dataset, declared.suite)
         if guard:
             refuse_private_classes(declared.suite, guard)
-        for item in (declared.base, declared.dataset, *declared.suite.documents.values()):
-            if item is not None and not isinstance(item, Pin):
-                add_pin(commit, item, guard)
-        unpinned = [role for role, pin in declared.pins.items() if not is_pinned(commit, pin)]
-        by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
-        started = declared.event(workspace.config, workspace.redactor, by, unpinned)
-        started = citing_reviews(commit, declared.suite, started)
-        writer = cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
-        writer.append_unfolded(commit, [Draft(writer.stream, started)])
-        return writer
+        for item in _items(declared):
+            add_pin(commit, item, guard)
+        self.append_unfolded(commit, [Draft(self.stream, self.fold.started)])
 
-    def append_unfolded(self, commit: Commit, drafts: Iterable[Draft]) -> None:
+    @classmethod
+    def write_whole(
+        cls,
+        workspace: Workspace,
+        commit: Commit,
+        declared: Declaration,
+        jobs: Iterable[Job],
+        *,
+        cases: bool,
+        progress: Progress | None,
+    ) -> Summary:
+        """A run with all its answers at hand. One core judges while the other pins and stores."""
+        writer, done = cls._declaring(workspace, commit, declared), 0
+        trials = declared.plan.cases * declared.plan.repeats
+        with ahead(writer._pages(jobs), trials * declared.suite.is_self_contained) as pages:
+            writer._begin(workspace, commit, declared)
+            while not isinstance(page := next(pages), Outcome):
+                stream = writer.stream
+                drafts = [(stream, Formatted(topic, data), body) for topic, data, body in page]
+                writer.append_unfolded(commit, drafts)
+                if progress:
+                    done += sum(topic == ComparatorJudged.topic for topic, _, _ in page)
+                    progress(done, trials)
+        return writer._summarize(commit, page, cases=cases)
+
+    def _pages(self, jobs: Iterable[Job]) -> Iterator[list[_Line] | Outcome]:
+        """All the run's events after its first, and then its outcome."""
+
+        def formatted(work: Iterable[Job | Event]) -> Iterator[tuple[_Line, int]]:
+            for _, event, content in self.folded(self.drafts(work)):
+                data = format_data(event)
+                yield (event.topic, data, content), len(data) + len(content or b"")
+
+        yield from in_pages(formatted(jobs), _EVENTS_PER_PAGE)
+        outcome = self.fold.outcome(final=True)
+        yield from in_pages(formatted(outcome.claims()), _EVENTS_PER_PAGE)
+        yield outcome
+
+    def append_unfolded(self, commit: Commit, drafts: Iterable[Storable]) -> None:
         if commit.head(self.stream).position != self._position:
             raise UnavailableError(
                 "RUN_IN_USE", f"another process is writing to run {self.run_id}", "Let it finish."
@@ -118,6 +190,9 @@ class RunWriter:
         if misses:
             self.append_unfolded(commit, misses)
         self.add(commit, outcome.claims())
+        return self._summarize(commit, outcome, cases=cases)
+
+    def _summarize(self, commit: Commit, outcome: Outcome, *, cases: bool) -> Summary:
         run = RecordedRun(commit, self.run_id)
         keep_run(commit, run, outcome, "concluded")
         return summarize(run, cases=True) if cases else summary_of(run, outcome, "concluded")

@@ -60,12 +60,11 @@ def shown_text(value: Any) -> str:
 
 def _as_fields(value: Any) -> str:
     """A record, or a list of records, with a line for each field and its text unquoted."""
-    records = value if isinstance(value, list) else [value]
-    if not all(isinstance(each, dict) for each in records):
-        return shown_text(value)
-    blocks = (
-        "\n".join(f"{name}: {inline(member)}" for name, member in each.items()) for each in records
-    )
+    blocks = []
+    for each in value if isinstance(value, list) else [value]:
+        if not isinstance(each, dict):
+            return shown_text(value)
+        blocks.append("\n".join([f"{name}: {inline(member)}" for name, member in each.items()]))
     return shown_text("\n\n".join(blocks))
 
 
@@ -76,11 +75,11 @@ def _texts(run: RecordedRun, recorded: RecordedTrial, row: Row | None) -> dict[s
             texts["input"] = _as_fields(row.parse())
         except ValueError as error:
             raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
-    if steps := transcript(recorded):
+    if recorded.call.steps and (steps := transcript(recorded)):
         texts["steps"] = shown_text("\n".join(clipped(line, _LONGEST_STEP) for line in steps))
     if recorded.call.entry.salted is not None:
         texts["output"] = shown_text(recorded.call.entry.content())
-    if reasons := judge_reasons(run, recorded):
+    if recorded.gradings and (reasons := judge_reasons(run, recorded)):
         texts["judge"] = _as_fields(reasons)
     if recorded.judged_entry.salted is not None:
         texts["details"] = _as_fields(recorded.judged_entry.content())
@@ -96,9 +95,7 @@ class CaseLines:
         self.total = self.failed = 0
         #: How many failed trials have each code, for the first codes that were seen.
         self.causes: Counter[str] = Counter()
-        self.discloses: Counter[str] = Counter()
-        #: The names of the texts that any line has.
-        self.texts: set[str] = set()
+        self._layouts: Counter[tuple[str, ...]] = Counter()
 
     def add(
         self, run: RecordedRun, recorded: RecordedTrial, row: Row | None, gap: str | None
@@ -119,8 +116,19 @@ class CaseLines:
             for code in filter(None, codes):
                 if code in self.causes or len(self.causes) < _MOST_CAUSES:
                     self.causes[code] += 1
-        self.discloses.update({TEXTS[name] for name in texts})
-        self.texts.update(texts)
+        self._layouts[tuple(texts)] += 1
+
+    @property
+    def texts(self) -> set[str]:
+        """The names of the texts that any line has."""
+        return {name for names in self._layouts for name in names}
+
+    @property
+    def discloses(self) -> Counter[str]:
+        kinds: Counter[str] = Counter()
+        for names, count in self._layouts.items():
+            kinds.update(dict.fromkeys(map(TEXTS.__getitem__, names), count))
+        return kinds
 
     def __iter__(self) -> Iterator[CaseLine]:
         self._spool.seek(self._start)

@@ -24,6 +24,7 @@ from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_rev
 from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.reports.cases import CaseLines
 from evalledger.sharing.disclosure import Disclosed
+from evalledger.workspace.cores import aside
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]
@@ -147,7 +148,7 @@ def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
 
     file.ids = ids_of(run)
     datasets = open_datasets(run)
-    file.replay = replay(run, watch, datasets)
+    file.replay = replay(run, watch, datasets, aside)
     file.cases, file.review_notes = cases, notes
     file.documents = [each for each in run.suite.documents.values() if each.body is not None]
     if reviewed:
@@ -187,10 +188,11 @@ def gather(
     rest = [each for each in reversed(runs) if each not in first]
     shown = dict.fromkeys(first + rest if origin == "export" or not first else first)
     with TemporaryFile() as spool:
-        files = {
-            each: _examine(RecordedRun(view, each), spool if each in shown else None)
-            for each in runs
-        }
+        files, folded = {}, []
+        for each in runs:
+            files[each] = _examine(run := RecordedRun(view, each), spool if each in shown else None)
+            if each in first and files[each].replay:
+                folded.append(run)
         # Replays of a view that withholds nothing are those that the gate would make itself.
         are_same = weighed is view or "prompts" in view.kinds
         replays = {name: file.replay for name, file in files.items() if file.replay and are_same}
@@ -201,5 +203,12 @@ def gather(
             runs=list(files.values()),
             chosen=[files[each] for each in first],
             shown=[files[each] for each in shown],
-            gate=Gate(weighed, is_bundle=origin != "ledger", complete=complete, replays=replays),
+            gate=Gate(
+                weighed,
+                is_bundle=origin != "ledger",
+                complete=complete,
+                replays=replays,
+                folded=folded,
+                aside=aside,
+            ),
         )

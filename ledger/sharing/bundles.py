@@ -1,26 +1,29 @@
 """Verifying a bundle and gating on one, with nothing but a verifier key."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from evalledger.deciding.release import Question, ask_gate, corruption_as_status
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Source
 from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.domain.recollection import caveats
-from evalledger.inputs.suites import SuiteReference
-from evalledger.projections.gate.answer import Check
-from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Level
-from evalledger.recording.datasets import DatasetReference
 from evalledger.sharing.memory import ForkFound
 from evalledger.sharing.reader import Bundle, open_bundle
 from evalledger.sharing.verification import Verification, conclude, examine
 from evalledger.workspace.config import RunOptions, load_config
+from evalledger.workspace.cores import aside
 from evalledger.workspace.opened import FilePath, witness_key
+
+if TYPE_CHECKING:
+    from evalledger.inputs.suites import SuiteReference
+    from evalledger.projections.gate.answer import Check
+    from evalledger.recording.datasets import DatasetReference
 
 
 def examine_bundle(
@@ -80,6 +83,9 @@ def check_bundle(
     **options: Unpack[RunOptions],
 ) -> Check:
     """`Ledger.check` on a bundle alone. Only a `complete` one rules out attempts left out of it."""
+    from evalledger.deciding.release import Question, ask_gate, corruption_as_status
+    from evalledger.projections.gate.decision import Gate
+
     config = load_config(**options)
     with (
         corruption_as_status(),
@@ -88,7 +94,9 @@ def check_bundle(
         if not bundle.trusted:
             raise signer_unknown(bundle.checkpoint.origin)
         question = Question(suite, qualification_id, release, datasets, require_source, require)
-        result = ask_gate(Gate(bundle, is_bundle=True, complete=bundle.complete), config, question)
+        result = ask_gate(
+            Gate(bundle, is_bundle=True, complete=bundle.complete, aside=aside), config, question
+        )
     known = {"complete": bundle.complete, "rollback_checked": bundle.rollback_checked}
     reasons = [*result.reasons, *caveats(bundle.seen_before)]
     return result.model_copy(update={**known, "reasons": reasons})

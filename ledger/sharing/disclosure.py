@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from evalledger.domain import streams
 from evalledger.domain.audit import erased_positions
@@ -20,6 +20,9 @@ _KINDS = {
     **dict.fromkeys(("ProviderCalled", "ToolCalled", "OutputRecorded"), "outputs"),
     "ComparatorJudged": "failure details",
 }
+
+_MOST_BYTES_HELD = 2**26
+_ENTRY_BYTES = 250
 
 #: What events and rules hold, and so cannot be withheld.
 ALWAYS_DISCLOSED = (
@@ -64,14 +67,42 @@ def kind_of(entry: Entry) -> str:
         return (
             "rules" if kind in PUBLIC_KINDS else {"dataset": "dataset headers"}.get(kind, "prompts")
         )
-    return _KINDS.get(entry.name.partition(".")[0], "notes")
+    return _kind_named(entry.name)
+
+
+@lru_cache
+def _kind_named(name: str) -> str:
+    return _KINDS.get(name.partition(".")[0], "notes")
 
 
 class Withholding(ABC):
     """Evidence that may lack content, for no worse reason than that it was not disclosed."""
 
+    def __init__(self) -> None:
+        self._held: dict[str, list[Entry]] = {}
+        self._room = _MOST_BYTES_HELD
+
     @abstractmethod
-    def read(self, stream: str) -> Iterator[Entry]: ...
+    def _read(self, stream: str) -> Iterator[Entry]: ...
+
+    def read(self, stream: str) -> Iterator[Entry]:
+        if stream in self._held:
+            return iter(self._held[stream])
+        return self._holding(stream, self._read(stream))
+
+    def _holding(self, stream: str, entries: Iterator[Entry]) -> Iterator[Entry]:
+        """Keep a stream that fits, once it is verified, since it is mostly read several times."""
+        held, size = [], 0
+        for entry in entries:
+            yield entry
+            size += _ENTRY_BYTES + len(entry.state) + len(entry.salted or b"")
+            if size > self._room:
+                held.clear()
+                yield from entries
+                return
+            held.append(entry)
+        self._held[stream] = held
+        self._room -= size
 
     @cached_property
     def _erased(self) -> dict[str, set[int]]:
@@ -92,6 +123,7 @@ class Disclosed(Withholding):
         quiet: Container[str] = (),
     ) -> None:
         """The `quiet` streams disclose no text, whatever the others do."""
+        super().__init__()
         #: The runs that its reader will have, if not all.
         self.only_runs: Container[str] | None = None
         self._quiet = quiet
@@ -146,5 +178,5 @@ class Disclosed(Withholding):
     def last(self, stream: str) -> Entry | None:
         return (entry := self._evidence.last(stream)) and self._screen(entry)
 
-    def read(self, stream: str) -> Iterator[Entry]:
+    def _read(self, stream: str) -> Iterator[Entry]:
         return map(self._screen, self._evidence.read(stream))

@@ -11,6 +11,7 @@ report.html                  the same evidence, for people
 """
 
 import re
+from binascii import unhexlify
 
 from evalledger.domain.entries import SALT_SIZE
 
@@ -51,4 +52,4 @@ def format_content_line(position: int, salted: bytes) -> bytes:
 def parse_content_line(line: bytes) -> tuple[int, bytes]:
     if (match := _CONTENT_LINE.fullmatch(line)) is None:
         raise ValueError("a line of content is malformed")
-    return int(match[1]), bytes.fromhex(match[2].decode()) + match[3]
+    return int(match[1]), unhexlify(match[2]) + match[3]

@@ -30,6 +30,7 @@ from evalledger.domain.entries import (
     Entry,
     Head,
     format_too_new,
+    new_entry,
     read_chain,
 )
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
@@ -57,6 +58,7 @@ from evalledger.workspace.plugins import load_checks
 
 _MAX_STATEMENT_BYTES = 2**28
 _BUFFER_BYTES = 2**16
+_name = lru_cache(bytes.decode)
 
 
 def _damaged(problem: str) -> EvidenceError:
@@ -65,6 +67,7 @@ def _damaged(problem: str) -> EvidenceError:
 
 class Bundle(Withholding):
     def __init__(self, archive: ZipFile, credentials: Credentials) -> None:
+        super().__init__()
         self._archive = archive
         self._members = set(archive.namelist())
         self._ends: dict[str, tuple[Entry, Entry]] = {}
@@ -166,26 +169,27 @@ class Bundle(Withholding):
                 if disclosed and disclosed[0] == position:
                     salted, disclosed = disclosed[1], next(contents, None)
                 # The name is the sixth string of an event, and `check_link` confirms it.
-                yield Entry(stream, position, line.split(b'"', 12)[11].decode(), line[:-1], salted)
+                name = _name(line.split(b'"', 12)[11])
+                yield new_entry((stream, position, name, line[:-1], salted))
         except (ValueError, IndexError) as error:
             raise _damaged(f"the lines of {stream} are malformed") from error
         if disclosed:
             raise _damaged(f"some content of {stream} belongs to no event")
 
     def _check_stream(self, stream: str) -> None:
-        head, first, last, leaves = Head(), None, None, bytearray()
-        for last in self._entries(stream):
+        head, first, last, leaves = Head()[:], None, None, bytearray()
+        for last in self._holding(stream, self._entries(stream)):
             last.check_link(head)
-            head, first = Head(last.position, merkle.leaf_hash(last.state)), first or last
+            head, first = (last.position, merkle.leaf_hash(last.state)), first or last
             if self.complete:
-                leaves += head.hash
+                leaves += head[1]
         if first is None or last is None:
             raise EvidenceError("MEMBER_MISSING", f"the bundle has no events of {stream}")
         proof, signed = self.prove_last(stream), self.checkpoint
         if proof.checkpoint.note != signed.note:
             raise EvidenceError("BAD_PROOF", f"the proof of {stream} is for another checkpoint")
         try:
-            merkle.check_inclusion(head.hash, proof.index, signed.size, proof.hashes, signed.root)
+            merkle.check_inclusion(head[1], proof.index, signed.size, proof.hashes, signed.root)
         except EvidenceError as error:
             raise EvidenceError(error.code, f"{last.place}: {error}") from error
         if not self.complete:
@@ -194,7 +198,7 @@ class Bundle(Withholding):
             self._shown.tree.learn({**path, (proof.index, proof.index + 1): head.hash})
         self._shown.note_end(proof.index, last)
         self._ends[stream], self._leaves[stream] = (first, last), leaves
-        self.events += head.position
+        self.events += last.position
 
     def prove_last(self, stream: str) -> InclusionProof:
         return InclusionProof.parse(self._bytes(layout.proof(stream)))
@@ -288,7 +292,7 @@ class Bundle(Withholding):
     def last(self, stream: str) -> Entry | None:
         return self._ends[stream][1] if stream in self._ends else None
 
-    def read(self, stream: str) -> Iterator[Entry]:
+    def _read(self, stream: str) -> Iterator[Entry]:
         if (last := self.last(stream)) is None:
             return iter(())
         head = Head(last.position, merkle.leaf_hash(last.state))

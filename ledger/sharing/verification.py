@@ -17,6 +17,7 @@ from evalledger.projections.replay import LEVELS, Level, Replay, replay
 from evalledger.projections.run import RecordedRun, run_ids
 from evalledger.sharing.timestamps import Timestamp, check_timestamps, read_roots
 from evalledger.sharing.witnesses import Cosignature, check_cosignatures, shortfall
+from evalledger.workspace.cores import aside
 from evalledger.workspace.opened import Workspace
 
 
@@ -90,7 +91,7 @@ def _replay_all(evidence: Evidence) -> tuple[list[Replay], list[Problem]]:
     replays, problems = [], []
     for run_id in run_ids(evidence):
         try:
-            replays.append(result := replay(RecordedRun(evidence, run_id)))
+            replays.append(result := replay(RecordedRun(evidence, run_id), aside=aside))
         except EvidenceError as error:
             problems.append(Problem(code=error.code, message=f"run {run_id}: {error}"))
         else:

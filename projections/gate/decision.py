@@ -1,6 +1,6 @@
 """The gate's rules, in order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +19,16 @@ from evalledger.projections.gate.earning import Endings, unanswered_setback
 from evalledger.projections.gate.history import Declared, Histories, History, Past
 from evalledger.projections.gate.lookup import can_grant
 from evalledger.projections.gate.weighing import Pool, Shortfall, Weighed, first_answers
-from evalledger.projections.replay import LEVELS, Level, Replay, replay, require_match
+from evalledger.projections.replay import (
+    LEVELS,
+    Aside,
+    Level,
+    Replay,
+    in_place,
+    replay,
+    require_match,
+)
+from evalledger.projections.run import RecordedRun
 
 # How many of a suite's newest runs are searched for the one nearest to an identity that has none.
 _MOST_COMPARED = 200
@@ -65,7 +74,7 @@ class Gate:
     """Answers any number of questions about one state of the evidence.
 
     `is_bundle` and `complete` say what the evidence is, for rule 6. `replays` may hold runs that
-    were replayed from this evidence already.
+    were replayed from this evidence already, and `folded` runs that were folded.
     """
 
     def __init__(
@@ -75,18 +84,22 @@ class Gate:
         is_bundle: bool = False,
         complete: bool = True,
         replays: dict[str, Replay] | None = None,
+        folded: Iterable[RecordedRun] = (),
+        aside: Aside = in_place,
     ) -> None:
         self.evidence = evidence
         self.is_bundle, self.complete = is_bundle, complete
         self.histories = Histories(evidence)
-        self.endings = Endings()
+        for run in folded:
+            self.histories.attempt(run.id).run.take_fold_of(run)
+        self.endings, self._aside = Endings(), aside
         self._replays = {} if replays is None else replays
         self._failures: dict[tuple[History, str | None], list[Past]] = {}
 
     def replayed(self, attempt: Past) -> Replay:
         """Raises `EvidenceError` for a record that is wrong."""
         if attempt.id not in self._replays:
-            self._replays[attempt.id] = replay(attempt.run)
+            self._replays[attempt.id] = replay(attempt.run, aside=self._aside)
         return require_match(self._replays[attempt.id])
 
     def failures(self, history: History, asked: Declared) -> list[Past]:

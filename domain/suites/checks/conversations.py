@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from evalledger.domain.documents import parse_json
 from evalledger.domain.errors import InputError
 from evalledger.domain.reasoning import answer_in
-from evalledger.domain.suites.checks.templates import Fields, evaluate, render
+from evalledger.domain.suites.checks.templates import FIELD, Fields, evaluate, is_plain, render
 from evalledger.domain.suites.outputs import as_text
 from evalledger.domain.transcripts import last_reply, steps_of
 from evalledger.domain.trials import Answer, Step
@@ -65,6 +65,13 @@ def conversation(templates: Sequence[dict[str, str]], row: Fields) -> Conversati
     if templates and own == len(messages):
         raise InputError("BAD_TRANSCRIPT", "its history is empty", "Add a message, or set `user`.")
     return Conversation(messages, own)
+
+
+def plain_fields(templates: Sequence[dict[str, str]]) -> set[str] | None:
+    """The fields with which any row makes a conversation, or None if only trying can tell."""
+    if not all("history" not in each and is_plain(each["content"]) for each in templates):
+        return None
+    return {name for each in templates for name in FIELD.findall(each["content"])}
 
 
 def _text(content: Any) -> str:

@@ -25,6 +25,7 @@ from evalledger.domain.suites.checks import policies, rows
 from evalledger.domain.suites.checks.conversations import (
     Conversation,
     conversation,
+    plain_fields,
     without_history,
 )
 from evalledger.domain.suites.checks.documents import (
@@ -56,7 +57,8 @@ class _Prepared(NamedTuple):
 
     facts: dict[str, Any]
     expectations: dict[str, Any]
-    conversation: Conversation = Conversation()
+    #: The fields that the prompt is made from, when it is needed.
+    row: dict[str, Any] | None = None
 
 
 class ChecksSuite(Suite):
@@ -68,6 +70,7 @@ class ChecksSuite(Suite):
         self._checks = checks = {check.name: check for check in self.criteria.checks}
         self.external_checks = [n for n, check in checks.items() if isinstance(check, External)]
         self.can_judge = all(each.function for each in checks.values() if isinstance(each, Plugin))
+        self.is_self_contained = not any(isinstance(each, Plugin) for each in checks.values())
         self.has_trust_rules = any(check.trust for check in checks.values())
         self.strips_reasoning = self.criteria.strip_reasoning
         self.rule_versions = {"trust": self._version(True), "comparator": self._version(False)}
@@ -77,6 +80,10 @@ class ChecksSuite(Suite):
         self._reading_steps = {name for name, check in checks.items() if check.reads_steps}
         #: Whether an answer with no steps is known to have taken one turn and called no tool.
         self._sees_whole_calls = False
+
+    @cached_property
+    def _prompt_fields(self) -> set[str] | None:
+        return plain_fields(self._prompt["messages"] if self._prompt else ())
 
     @property
     def judges(self) -> Mapping[str, str]:
@@ -182,19 +189,23 @@ class ChecksSuite(Suite):
         role, fixture = rows.role_of(row) if self.criteria.roles else ("live", None)
         if fixture and self.external_checks:
             raise InputError("BAD_SUITE", "external checks cannot judge recorded or injected cases")
-        expectations, sent = {}, Conversation() if fixture else self._conversation(row)
+        expectations = {}
+        if not fixture and not (
+            self._prompt_fields is not None and row.keys() >= self._prompt_fields
+        ):
+            self._conversation(row)  # Only to learn whether it can be made.
         for check in self._checks.values():
             try:
                 if fixture is None or (check.trust and fixture.error is None):
-                    expectations[check.name] = self._expectation(check, row, sent)
+                    expectations[check.name] = self._expectation(check, row)
             except InputError as error:
                 raise error.at(f"check {check.name}") from error
         if fixture:
             return Case(name, _Prepared({"role": role}, expectations), fixture)
-        slices = self.slices_of(row)
-        found = {"slices": slices, "classes": {name: expectations[name] for name in self.classes}}
-        facts = {kind: values for kind, values in found.items() if values}
-        return Case(name, _Prepared(facts, expectations, sent))
+        facts: dict[str, Any] = {"slices": self.slices_of(row)} if self.criteria.slices else {}
+        if self.classes:
+            facts["classes"] = {name: expectations[name] for name in self.classes}
+        return Case(name, _Prepared(facts, expectations, row))
 
     def _is_live(self, row: dict[str, Any]) -> bool:
         return not self.criteria.roles or rows.role_of(row)[1] is None
@@ -203,12 +214,14 @@ class ChecksSuite(Suite):
         is_live = self._is_live(row)
         return {field: rows.slice_of(row, field) for field in self.criteria.slices if is_live}
 
-    def _expectation(self, check: Check, row: dict[str, Any], sent: Conversation) -> Any:
+    def _expectation(self, check: Check, row: dict[str, Any]) -> Any:
         if check.name in self._judges.checks:
-            return self._judges.briefing(check.name, row, sent.question(row))
+            return self._judges.briefing(check.name, row, self._conversation(row).question(row))
         return check.expectation(row)
 
-    def _conversation(self, row: dict[str, Any]) -> Conversation:
+    def _conversation(self, row: dict[str, Any] | None) -> Conversation:
+        if row is None:
+            return Conversation()
         try:
             return conversation(self._prompt["messages"] if self._prompt else (), row)
         except InputError as error:
@@ -218,10 +231,10 @@ class ChecksSuite(Suite):
         return self if self._prompt else super().for_live_run()
 
     def request(self, case: Case) -> Request:
-        return Request(case.data.conversation.messages, self._prompt["sampling"])
+        return Request(self._conversation(case.data.row).messages, self._prompt["sampling"])
 
     def without_history(self, case: Case, answer: Answer) -> Answer:
-        messages = case.data.conversation.messages
+        messages = self._conversation(case.data.row).messages
         return without_history(answer, messages) if messages and answer.steps else answer
 
     def _steps(self, answer: Answer) -> Sequence[Step]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
@@ -44,27 +44,33 @@ class ChecksTally:
         if call.fixture:
             self._add_fixture(call.case, str(judged.facts["role"]), published)
             return
-        passed = [str(item.check) for item in judged.results if item.passed]
-        undecided = [
-            str(item.check) for item in judged.results if item.reason in documents.UNGRADED
-        ]
+        passed, undecided = list[str](), list[str]()
+        lacks_steps = has_other_judge = False
+        for item in judged.results:
+            if item.passed:
+                passed.append(str(item.check))
+            if item.reason in documents.UNGRADED:
+                undecided.append(str(item.check))
+            lacks_steps |= item.reason == documents.STEPS_UNKNOWN
+            has_other_judge |= "other_judge" in item.facts
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
         broken: Any = judged.facts.get(documents.BROKEN, ())
-        for check in self._violations.keys() & broken:
+        for check in self._violations.keys() & broken if broken else ():
             self._violations[check].add(call.case)
-        if trial.is_unanswered:
+        if call.error and trial.is_unanswered:
             self._counts[UNANSWERED] += 1
             undecided = [name for name in (*self._checks, ACCEPTED) if name not in broken]
-        self._counts["no steps"] += any(i.reason == documents.STEPS_UNKNOWN for i in judged.results)
-        self._counts["other judge"] += any("other_judge" in item.facts for item in judged.results)
-        slices: Any = judged.facts.get("slices", {})
-        keys = (WHOLE, *((field, str(slices[field])) for field in self._criteria.slices))
-        groups = [self._groups[key] for key in keys]
+        if lacks_steps or has_other_judge:
+            self._counts.update({"no steps": lacks_steps, "other judge": has_other_judge})
+        groups, facts = [self._groups[WHOLE]], cast(Any, judged.facts)
+        for field in self._criteria.slices:
+            groups.append(self._groups[field, str(facts["slices"][field])])
         self._figures.add(trial, undecided, groups)
+        counted = {*passed, ACCEPTED} if published else set(passed)
         for group in groups:
             group.trials += 1
-            for name in {*passed, ACCEPTED} if published else set(passed):
+            for name in counted:
                 group.passed[name] += 1
             for name in undecided:
                 group.open[name] += 1

@@ -59,8 +59,10 @@ class Equals(TextComparison):
     def apply(self, value: Any, expectation: Any) -> Result:
         if self.match != "any":
             return self.result(self._same_list(as_json(value), expectation), "NO_MATCH")
-        accepted = [expectation, *(expectation if isinstance(expectation, list) else ())]
-        return self.result(any(self._same(value, each) for each in accepted), "NO_MATCH")
+        is_same = self._same(value, expectation)
+        if not is_same and isinstance(expectation, list):
+            is_same = any(self._same(value, each) for each in expectation)
+        return self.result(is_same, "NO_MATCH")
 
     def _same(self, value: Any, wanted: Any) -> bool:
         if self.plain(value).strip() == self.plain(wanted).strip():
