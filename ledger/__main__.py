@@ -1,3 +1,3 @@
 from evalledger.cli import program
 
-program(prog_name="evalledger")
+program()

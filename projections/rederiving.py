@@ -41,7 +41,7 @@ def compare(place: str, recorded: Event | None, recomputed: Event | None) -> lis
 
 
 def _data(event: Event | None) -> bytes | None:
-    return event and format_data(event)
+    return None if event is None else format_data(event)
 
 
 def case_of(suite: Suite, row: Row, base: Row | None) -> Case:
@@ -64,7 +64,7 @@ def _pack(call: Call) -> _PackedCall:
 
 def _unpack(packed: _PackedCall) -> Call:
     last, *steps = map(new_entry, packed)
-    return Call(last.event(), last, steps and [(each.event(), each) for each in steps])  # type: ignore[arg-type, misc]
+    return Call(last.event(), last, steps and [(each.event(), each) for each in steps])  # type: ignore[arg-type]
 
 
 def pack(recorded: RecordedTrial, row: Row, base: Row | None) -> tuple[Packed, int]:

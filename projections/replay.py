@@ -50,8 +50,22 @@ class Replay(Summary):
     evidence: dict[Level, int]
     level: Level
     unchecked: dict[str, int]
+    rules_run_here: bool = True
     reviews_unchecked: list[str] = []
     differences: list[Difference]
+
+    @property
+    def remedy(self) -> str:
+        """What would raise its level, if anything would."""
+        reasons = " ".join(self.unchecked)
+        if not self.rules_run_here or _CANNOT_RUN in reasons or self.level == "reported":
+            return (
+                "If the suite has plug-in checks, install them and name them in the `plugins` "
+                "setting. Results that a harness or another tool gave cannot be rederived."
+            )
+        if "withheld" in reasons or "absent" in reasons:
+            return "What is withheld can be exported --with-content. What is erased is gone."
+        return "What is erased, redacted or not retained is gone. Only a new run can be rederived."
 
 
 class Replays(Model):
@@ -175,6 +189,7 @@ def replay(
         evidence=evidence,
         level=level,
         unchecked=dict(sorted(unchecked.items())),
+        rules_run_here=can_run,
         reviews_unchecked=absent_runs(run),
         differences=differences[:MAX_DIFFERENCES],
     )

@@ -41,6 +41,6 @@ def program() -> None:
     """The command as a whole process, which can spare the garbage collector most of its work."""
     gc.set_threshold(100_000)
     try:
-        main()
+        main(prog_name="evalledger")
     finally:
         gc.freeze()

@@ -117,21 +117,29 @@ class Main(click.Group):
         session = Session(as_json="--json" in args, command=command)
         options |= {"standalone_mode": False, "obj": session}
         try:
-            with session.cleanup, _stopping_on_sigterm():
-                result = super().main(args, *rest, **options)
-            status = session.answer(result) if isinstance(result, Reply) else result
-        except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
-            status = error.exit_code
-        except (click.Abort, KeyboardInterrupt):
-            session.fail(UnavailableError("INTERRUPTED", "interrupted", _AFTER_INTERRUPT))
-            status = _INTERRUPTED
+            status = self._status_of(
+                session, lambda: super(Main, self).main(args, *rest, **options)
+            )
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             status = UnavailableError.exit_status
-        except Exception as error:
-            status = session.fail(_as_ledger_error(error))
         sys.exit(status)
+
+    def _status_of(self, session: Session, command: Callable[[], Any]) -> Any:
+        try:
+            with session.cleanup, _stopping_on_sigterm():
+                result = command()
+            return session.answer(result) if isinstance(result, Reply) else result
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return error.exit_code
+        except (click.Abort, KeyboardInterrupt):
+            session.fail(UnavailableError("INTERRUPTED", "interrupted", _AFTER_INTERRUPT))
+            return _INTERRUPTED
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            return session.fail(_as_ledger_error(error))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section, names in SECTIONS.items():

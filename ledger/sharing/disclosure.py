@@ -92,7 +92,7 @@ class Withholding(ABC):
 
     def _holding(self, stream: str, entries: Iterator[Entry]) -> Iterator[Entry]:
         """Keep a stream that fits, once it is verified, since it is mostly read several times."""
-        held, size = [], 0
+        held, size = list[Entry](), 0
         for entry in entries:
             yield entry
             size += _ENTRY_BYTES + len(entry.state) + len(entry.salted or b"")

@@ -14,7 +14,7 @@ Opening checks, in this order:
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BufferedReader
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
@@ -195,7 +195,7 @@ class Bundle(Withholding):
         if not self.complete:
             spans = merkle.inclusion_spans(proof.index, signed.size)
             path = dict(zip(spans, proof.hashes, strict=True))
-            self._shown.tree.learn({**path, (proof.index, proof.index + 1): head.hash})
+            self._shown.tree.learn({**path, (proof.index, proof.index + 1): head[1]})
         self._shown.note_end(proof.index, last)
         self._ends[stream], self._leaves[stream] = (first, last), leaves
         self.events += last.position

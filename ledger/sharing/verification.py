@@ -133,8 +133,7 @@ def conclude(
             raise UnavailableError(
                 "LEVEL_NOT_REACHED",
                 f"run {run.run_id} was only {run.level}: {', '.join(run.unchecked) or 'no cases'}",
-                "What is withheld can be exported --with-content. What is erased, redacted or not "
-                "retained is gone.",
+                run.remedy,
                 result=result,
             )
     return result

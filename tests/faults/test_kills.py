@@ -14,6 +14,7 @@ from support.cli import ask, ok
 from support.logs import write_quiz
 from support.migration import answer, responses, run_arguments
 from support.shared import write_json
+from support.suites import long_run
 
 KILLS = size(quick=1, full=50)
 
@@ -38,6 +39,14 @@ class Run(Work):
         added = ok("runs")["runs"][self.before :]
         assert [run["status"] for run in added] in ([], ["concluded"])
         return bool(added) and ok("replay", "latest")["matches"]
+
+
+class LongRun(Run):
+    """Long enough for a worker process, and with steps."""
+
+    def prepare(self, number):
+        super().prepare(number)
+        return long_run()
 
 
 class Import(Run):
@@ -89,7 +98,9 @@ class Backup(Export):
     check = ("verify", "--ledger", "out/file")
 
 
-@pytest.mark.parametrize("kind", [Run, Import, Erase, Export, Backup], ids=lambda k: k.__name__)
+@pytest.mark.parametrize(
+    "kind", [Run, LongRun, Import, Erase, Export, Backup], ids=lambda k: k.__name__
+)
 def test_a_killed_command_is_done_or_not_done(database, tmp_path, kind, tally):
     ok("init")
     ok(*run_arguments(tmp_path))

@@ -8,6 +8,7 @@ Run it once for a new format, from the project's root, and never for one that is
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import chdir, suppress
@@ -110,6 +111,11 @@ def imports(ledger):
     )
 
 
+def harness(ledger):
+    Path("test_one.py").write_text("def test_one():\n    assert 1 + 1 == 2\n")
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "--evalledger", "tests"], check=True)
+
+
 def later_statements(ledger):
     ledger.review("failed", [{"case": "act/node", "label": "UNSUPPORTED", "note": "Agreed."}])
     ledger.void("failed", "Made to fail.")
@@ -139,7 +145,7 @@ def make(out):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["EVALLEDGER_HOME"] = "home"
         with Ledger.create(origin="example.com/format-fixture") as ledger:
-            for step in (built_in_suites, suites_of_checks, imports, later_statements):
+            for step in (built_in_suites, suites_of_checks, imports, harness, later_statements):
                 step(ledger)
         lose_an_event()
         with Ledger() as ledger:

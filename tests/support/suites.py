@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from evalledger.workspace.cores import FEWEST_TRIALS
 from support.shared import write_lines
 
 _LIBRARY_SUITE = """\
@@ -99,3 +100,19 @@ def answers(*outputs):
         {"case": number, **({"error": each[0]} if isinstance(each, tuple) else {"output": each})}
         for number, each in enumerate(outputs, 1)
     ]
+
+
+def long_run(wrong=100):
+    """The arguments of a run, with steps, that is long enough to be shared between two cores."""
+    cases = range(1, FEWEST_TRIALS + 1)
+    call = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "look"}}]}
+    steps = {"messages": [call, {"role": "tool", "tool_call_id": "a", "content": "seen"}]}
+    lines = answers(*("no" if case <= wrong else "yes" for case in cases))
+    write_lines(Path("long.jsonl"), [each | steps if each["case"] % 9 else each for each in lines])
+    write_lines(Path("long-cases.jsonl"), [{"question": f"q{case}"} for case in cases])
+    Path("long.toml").write_text(
+        'name = "long"\ndataset = { path = "long-cases.jsonl" }\n'
+        'check = [{ name = "correct", kind = "equals", expected = "yes" }]\n'
+        'threshold = [{ metric = "correct", min = 0.9 }]\n'
+    )
+    return "run", "long.toml", "--responses", "long.jsonl", "--model", "m"

@@ -1,0 +1,168 @@
+"""Long work gives the same answers on two cores as on one, and a lost worker writes nothing."""
+
+import os
+import signal
+import sys
+import time
+from multiprocessing.connection import wait
+from pathlib import Path
+
+import orjson
+import pytest
+import rfc8785
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalledger import InputError
+from evalledger.domain.documents import canonical
+from evalledger.domain.redaction import Redactor
+from evalledger.domain.suites.checks.kinds.text import Equals
+from evalledger.domain.trials import Answer
+from evalledger.files.text import json_lines_in
+from evalledger.inputs import answers
+from evalledger.workspace import cores
+from support.campaigns import fork
+from support.cli import fails, ok
+from support.suites import edit, fractions, long_run
+
+two_cores = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="no worker is used here"
+)
+
+
+def alone(test):
+    """Run `test` in a process with no other thread, as a worker needs."""
+    (process := fork(test)).join()
+    assert process.exitcode == 0
+
+
+def while_judging(action):
+    honest = Equals.apply
+    Equals.apply = lambda *arguments: action() or honest(*arguments)
+
+
+@two_cores
+def test_two_cores_give_what_one_gives(ledger, monkeypatch):
+    ledger.close()
+
+    def shared():
+        while_judging(lambda: Path(f"worker-{os.getpid()}").touch())
+        ok(*long_run(), "--label", "two")
+        assert ok("replay", "two")["level"] == "rederived"
+        workers = {path.name for path in Path().glob("worker-*")}
+        assert len(workers) == 2
+        assert f"worker-{os.getpid()}" not in workers
+
+    alone(shared)
+    arguments = long_run()
+    monkeypatch.setattr(cores, "FEWEST_TRIALS", 10**9)
+    one, two = ok(*arguments, "--cases"), ok("show", "two", "--cases")
+    assert fractions(two) == fractions(one) == {"correct": (900, 1000)}
+    assert (two["cases"], two["qualification_id"]) == (one["cases"], one["qualification_id"])
+    assert ok("replay", "two")["matches"]
+
+
+@two_cores
+def test_a_worker_finds_a_wrong_result(ledger, monkeypatch):
+    with monkeypatch.context() as dishonest:
+        dishonest.setattr(Equals, "_same", lambda *arguments: True)
+        ok(*long_run(wrong=1))
+        ok("export", "latest", "--with-content", "--out", "signed.zip")
+
+    def verify():
+        assert "1: results" in fails(3, "REPLAY_DIFFERS", "verify", "signed.zip")["message"]
+
+    alone(verify)
+
+
+@two_cores
+@pytest.mark.parametrize(
+    ("action", "status", "code"),
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), 4, "WORKER_LOST"),
+        (lambda: canonical(float("nan")), 2, "NOT_CANONICAL"),
+    ],
+    ids=["killed", "refused"],
+)
+def test_a_worker_that_stops_gives_no_answer_and_writes_nothing(ledger, action, status, code):
+    ok(*long_run())
+    before = ok("checkpoint")
+
+    def stopped():
+        while_judging(action)
+        edit(Path("long-cases.jsonl"), '"q1"', '"another"')
+        fails(status, code, "run", "long.toml", "--responses", "long.jsonl", "--model", "m")
+        fails(*((4, code) if status == 4 else (3, "IMPOSSIBLE_RUN")), "replay", "latest")
+
+    alone(stopped)
+    assert ok("checkpoint") == before
+
+
+@two_cores
+def test_a_worker_ends_when_its_parent_is_killed(tmp_path):
+    def endless():
+        (tmp_path / "pid").write_text(str(os.getpid()))
+        (tmp_path / "pid").rename(tmp_path / "worker")
+        while True:
+            yield bytes(2**16)
+
+    def parent():
+        with cores.ahead(endless(), cores.FEWEST_TRIALS):
+            time.sleep(600)
+
+    process = fork(parent)
+    while not (tmp_path / "worker").exists():
+        time.sleep(0.01)
+    process.kill()
+    # Its end of this pipe is shared with the worker, so this waits for both.
+    process.join(60)
+    assert process.exitcode == -signal.SIGKILL
+    assert wait([process.sentinel], 60)
+
+
+def test_long_answers_come_back_from_the_spool(monkeypatch):
+    monkeypatch.setattr(answers, "_MOST_BYTES_IN_MEMORY", 3000)
+    outputs, held = ["short", "é" * 2000, {"a": [1]}, "\ud800" * 5000], answers.Answers()
+    for number, output in enumerate(outputs):
+        held.add(("case", number), [Answer(error="TIMEOUT"), Answer(output)])
+    assert [held["case", n][1].output for n in (3, 0, 2, 1)] == [outputs[n] for n in (3, 0, 2, 1)]
+
+
+@given(
+    st.dictionaries(st.text(), st.text())
+    | st.dictionaries(st.text(st.characters(max_codepoint=127)), st.text())
+)
+def test_a_row_of_text_has_the_canonical_form(row):
+    assert canonical(row) == rfc8785.dumps(row)
+
+
+def test_a_row_with_a_lone_surrogate_is_refused():
+    with pytest.raises(InputError, match="RFC 8785"):
+        canonical({"id": "\ud800"})
+
+
+_PIECES = [
+    "sk-",
+    "a1B2c3D4e5F6g7H8",
+    "PassWord",
+    "Authorization",
+    "=",
+    '"',
+    "\\",
+    "held\n",
+    "/srv/é",
+]
+_TEXT = st.lists(st.sampled_from(_PIECES), max_size=4).map("".join)
+
+
+@given(st.dictionaries(_TEXT, _TEXT, max_size=3))
+def test_the_quick_look_for_secrets_misses_none(row):
+    redactor = Redactor(['held\n"', "held\n\\"], ["/srv/é"])
+    assert redactor.may_change(canonical(row)) or redactor.redact(row) == row
+
+
+@given(st.lists(st.text()), st.integers(1, 9))
+def test_lines_are_the_same_however_the_file_is_cut(values, size):
+    text = "\n\n".join(orjson.dumps(each).decode() for each in values)
+    pieces = [text[at : at + size] for at in range(0, len(text), size)]
+    assert [value for _, value in json_lines_in(pieces, Path("f"))] == values
