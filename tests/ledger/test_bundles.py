@@ -271,3 +271,15 @@ def test_cases_alone_are_not_bound_to_the_datasets_digest(attempts):
             "message"
         ]
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice"), [("equals", "--with-content"), ("external", "harness")]
+)
+def test_a_level_that_is_not_reached_comes_with_advice_that_fits(ledger, kind, advice):
+    check = {"name": "correct", "kind": kind} | ({"expected": "yes"} if kind == "equals" else {})
+    response = {"case": 1, "output": "yes", "checks": {"correct": True}}
+    ledger.run(yes_suite(1, check=[check]), responses=[response], model="m")
+    ledger.export("b.zip")
+    hint = fails(4, "LEVEL_NOT_REACHED", "verify", "b.zip", "--require", "rederived")["hint"]
+    assert [each for each in ("--with-content", "harness") if each in hint] == [advice]
