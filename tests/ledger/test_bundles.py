@@ -277,7 +277,9 @@ def test_cases_alone_are_not_bound_to_the_datasets_digest(attempts):
     ("kind", "advice"), [("equals", "--with-content"), ("external", "harness")]
 )
 def test_a_level_that_is_not_reached_comes_with_advice_that_fits(ledger, kind, advice):
-    check = {"name": "correct", "kind": kind} | ({"expected": "yes"} if kind == "equals" else {})
+    check = {"name": "correct", "kind": kind} | (
+        {"expected": "yes"} if kind == "equals" else {"version": "1"}
+    )
     response = {"case": 1, "output": "yes", "checks": {"correct": True}}
     ledger.run(yes_suite(1, check=[check]), responses=[response], model="m")
     ledger.export("b.zip")
