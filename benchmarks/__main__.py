@@ -18,6 +18,7 @@ from benchmarks import (
     large_logs,
     live,
     scale,
+    viewing,
 )
 from benchmarks.measure import Bench
 
@@ -32,6 +33,7 @@ GROUPS = {
     "applications": applications.measure,
     "harnesses": harnesses.measure,
     "features": features.measure,
+    "view": viewing.measure,
 }
 
 

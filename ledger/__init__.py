@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evalledger.reports.writing import report_bundle
     from evalledger.sharing.bundles import check_bundle, verify_bundle
     from evalledger.sharing.memory import verify_fork
+    from evalledger.viewer.bundles import view_bundle
 
 __all__ = [
     "EvidenceError",
@@ -32,6 +33,7 @@ __all__ = [
     "report_bundle",
     "verify_bundle",
     "verify_fork",
+    "view_bundle",
 ]
 
 # Imported on first use, so that `--help` and shell completion start at once.
@@ -52,6 +54,7 @@ _MODULES = {
     "report_bundle": "reports.writing",
     "verify_bundle": "sharing.bundles",
     "verify_fork": "sharing.memory",
+    "view_bundle": "viewer.bundles",
 }
 
 

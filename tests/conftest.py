@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
@@ -36,6 +37,24 @@ def verifier_key(ledger):
 def move_to(tmp_path, monkeypatch):
     """Switch to another machine's home folder, by name."""
     return lambda name: monkeypatch.setenv("EVALLEDGER_HOME", str(tmp_path / name))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page, and fails the test if it loads anything else or the browser complains."""
+    from support.browser import Visits
+
+    with closing(Visits(browser)) as visits:
+        yield visits
+    assert visits.incidents == []
 
 
 @pytest.fixture(scope="session")

@@ -235,6 +235,10 @@ class Suite(ABC):
         """The part of a dataset's row that makes it the case that it is."""
         return row
 
+    def expected(self, row: dict[str, Any]) -> Any:
+        """What a case's answer is held to, for people to read. None if that is no one value."""
+        return row.get("expected")
+
     def word_for(self, result: Result) -> str:
         if result.undecided:
             return "undecided"

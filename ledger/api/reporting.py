@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,3 +66,13 @@ class Reporting(OpenLedger):
         from evalledger.reports.writing import report_comparison
 
         return report_comparison(self._workspace, Path(out), runs, format)
+
+    def view(self, port: int = 0) -> AbstractContextManager[str]:
+        """Serve the ledger on loopback, read-only, for a `with` block. It gives the URL.
+
+        Unlike a report, the pages show all text. Port 0 is any free one.
+        """
+        from evalledger.viewer.serving import serve
+        from evalledger.viewer.sources import LedgerSource
+
+        return serve(LedgerSource(self._app), port)

@@ -16,6 +16,7 @@ from evalledger.cli import (
     recording,
     reports,
     runs,
+    viewing,
 )
 from evalledger.cli.app import main
 
@@ -34,6 +35,7 @@ __all__ = [
     "recording",
     "reports",
     "runs",
+    "viewing",
 ]
 
 

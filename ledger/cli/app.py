@@ -230,10 +230,10 @@ def group(section: str, name: str, about: str) -> click.Group:
 
 def command(
     parent: str | click.Group, name: str, *examples: str, deciding: bool = False
-) -> Callable[[Callable[..., Reply]], click.Command]:
+) -> Callable[[Callable[..., Reply | int]], click.Command]:
     """Register a function of a `Session` and its options, under a section or a `group`."""
 
-    def register(function: Callable[..., Reply]) -> click.Command:
+    def register(function: Callable[..., Reply | int]) -> click.Command:
         created = click.command(name, epilog=_epilog(*examples))(click.pass_obj(function))
         created.params += [*(_DECIDING if deciding else []), *_COMMON]
         if isinstance(parent, str):

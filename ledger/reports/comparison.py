@@ -34,6 +34,8 @@ def finding(diff: Diff) -> Finding:
         told.append(f"Significantly worse: {some_of(worse)}.")
     if better := [name for name, change in metrics if change.improvement]:
         told.append(f"Significantly better: {some_of(better)}.")
+    if fallen := [name for name, change in metrics if change.looks_worse and not change.regression]:
+        told.append(f"Worse in total, but not significantly on paired cases: {some_of(fallen)}.")
     # Where only scores moved, a count of passes that reads "0 got worse" would mislead.
     if diff.adjusted_p_value is not None and (diff.paired.worse or diff.paired.better or not told):
         told.append(

@@ -3,12 +3,12 @@
 Each run is folded once. A run whose record is wrong stops nothing: it is reported as wrong.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryFile
-from typing import IO, Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
@@ -17,44 +17,68 @@ from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Document, Row
 from evalledger.projections.gate.answer import Check
 from evalledger.projections.gate.decision import Gate
-from evalledger.projections.gate.lookup import can_grant, ids_of
+from evalledger.projections.gate.lookup import can_grant
 from evalledger.projections.identity import IdentityChain, identity_chain, open_datasets
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_reviews
 from evalledger.projections.run import RecordedRun, RecordedTrial
-from evalledger.reports.cases import CaseLines
+from evalledger.projections.summary import Summary
+from evalledger.reports.cases import CaseLines, CaseTally
+from evalledger.reports.superseding import Superseded, Terms
 from evalledger.sharing.disclosure import Disclosed
 from evalledger.workspace.cores import aside
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]
 _SIGNED_AND_WRONG = ("REPLAY_DIFFERS", "IMPOSSIBLE_RUN", "BROKEN_IDENTITY")
-_ATTEMPTS_LISTED, _ATTEMPTS_LISTED_IN_BRIEF = 200, 10
+ATTEMPTS_LISTED, _ATTEMPTS_LISTED_IN_BRIEF = 200, 10
+
+
+class Weighing(NamedTuple):
+    """The release gate's answer for an identity. `gate` is None if it cannot be had here."""
+
+    gate: Check | None
+    superseded: Superseded | None = None
+    #: Why the gate found an attempt's record wrong, if it did.
+    fault: EvidenceError | None = None
 
 
 @dataclass(eq=False)
 class ReportedRun:
     """With a `fault` the run did not replay, and `replay` is there only if it could be compared.
 
-    `gate` is the release gate's answer for the run's identity, or None if it cannot be had here.
+    A run that is listed and not yet replayed has only its `summary`, and one whose identity is
+    not yet weighed has no `weighing`.
     """
 
     id: str
     started: RunStarted
     started_at: str
-    ids: set[str]
+    summary: Summary | None = None
     replay: Replay | None = None
     fault: LedgerError | None = None
     chain: IdentityChain | None = None
-    cases: CaseLines | None = None
+    tally: CaseTally | None = None
     reviews: Reviews | None = None
     review_notes: dict[ItemKey, Any] = field(default_factory=dict)
     documents: list[Document] = field(default_factory=list)
-    gate: Check | None = None
+    weighing: Weighing | None = None
 
     @property
     def name(self) -> str:
         return self.started.label or self.id
+
+    @property
+    def found(self) -> Summary | None:
+        return self.replay or self.summary
+
+    @property
+    def cases(self) -> CaseLines | None:
+        return self.tally if isinstance(self.tally, CaseLines) else None
+
+    @property
+    def gate(self) -> Check | None:
+        return self.weighing.gate if self.weighing else None
 
     @property
     def counts(self) -> bool:
@@ -64,61 +88,59 @@ class ReportedRun:
     def is_wrong(self) -> bool:
         return isinstance(self.fault, EvidenceError)
 
+    def weighed(self, weighing: Weighing | None) -> "ReportedRun":
+        return self if weighing is self.weighing else replace(self, weighing=weighing)
+
 
 @dataclass
 class Dossier:
     """`runs` is all that were read, oldest first. `chosen` are its subject: none for a ledger.
 
-    `shown` are reported in full, the chosen ones first. `complete` rules out runs left out.
+    `shown` have their cases at hand, the chosen ones first. `complete` rules out runs left out.
     """
 
     view: Disclosed
     origin: Author
     complete: bool
     runs: list[ReportedRun]
-    chosen: list[ReportedRun]
-    shown: list[ReportedRun]
-    gate: Gate
-    #: Why the gate found an attempt's record wrong, if it did.
-    gate_fault: EvidenceError | None = None
+    chosen: list[ReportedRun] = field(default_factory=list)
+    shown: list[ReportedRun] = field(default_factory=list)
+    #: By declared ID.
+    weighings: dict[str, Weighing] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.by_id = {run.id: run for run in self.runs}
-        self.attempts: dict[str, list[ReportedRun]] = defaultdict(list)
         self.rescores: dict[str | None, list[ReportedRun]] = defaultdict(list)
         for run in self.runs:
             self.rescores[run.started.source_run].append(run)
-            for each in run.ids if run.counts else ():
-                self.attempts[each].append(run)
-        gates: dict[str, Check | None] = {}
-        for run in [*self.chosen, *self.shown]:
-            if (wanted := run.started.declared_id) not in gates:
-                is_chosen = run in self.chosen
-                gates[wanted] = self._ask(
-                    wanted, _ATTEMPTS_LISTED if is_chosen else _ATTEMPTS_LISTED_IN_BRIEF
-                )
-            run.gate = gates[wanted]
-
-    def _ask(self, wanted: str, listed: int) -> Check | None:
-        try:
-            return self.gate.check_id(wanted, listed=listed)
-        except EvidenceError as error:
-            if error.code not in _SIGNED_AND_WRONG and not any(run.is_wrong for run in self.runs):
-                raise
-            self.gate_fault = error
-            reason = "An attempt at it does not replay. `evalledger check` names the fault."
-            return Check(status="CORRUPTED", reasons=[reason], qualification_id=wanted)
-        except UnavailableError as error:
-            if error.code != "NEWER_FORMAT":
-                raise
-            return None
 
     @property
     def subjects(self) -> list[ReportedRun]:
         return self.chosen or self.shown
 
-    def case_texts(self) -> Counter[str]:
-        return sum((run.cases.discloses for run in self.shown if run.cases), Counter[str]())
+    @property
+    def gate_fault(self) -> EvidenceError | None:
+        return next((each.fault for each in self.weighings.values() if each.fault), None)
+
+
+def weigh(
+    gate: Gate, terms: Terms, started: RunStarted, listed: int, *, has_wrong_run: bool
+) -> Weighing:
+    """Damage to the evidence is raised, unless some run is known to be signed and wrong."""
+    wanted = started.declared_id
+    try:
+        check = gate.check_id(wanted, listed=listed)
+    except EvidenceError as error:
+        if error.code not in _SIGNED_AND_WRONG and not has_wrong_run:
+            raise
+        reason = "An attempt at it does not replay. `evalledger check` names the fault."
+        check = Check(status="CORRUPTED", reasons=[reason], qualification_id=wanted)
+        return Weighing(check, fault=EvidenceError(error.code, error.message, error.hint))
+    except UnavailableError as error:
+        if error.code != "NEWER_FORMAT":
+            raise
+        return Weighing(None)
+    return Weighing(check, terms.superseding(started) if check.passed else None)
 
 
 def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
@@ -131,7 +153,7 @@ def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
     }
 
 
-def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
+def _fill(file: ReportedRun, run: RecordedRun, cases: CaseTally | None) -> None:
     notes = _review_notes(run)
     reviewed: dict[ItemKey, Result] = {}
     items = 0
@@ -146,10 +168,9 @@ def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
             if (key := (judged.case, judged.repeat, number)) in notes:
                 reviewed[key] = item
 
-    file.ids = ids_of(run)
     datasets = open_datasets(run)
     file.replay = replay(run, watch, datasets, aside)
-    file.cases, file.review_notes = cases, notes
+    file.tally, file.review_notes = cases, notes
     file.documents = [each for each in run.suite.documents.values() if each.body is not None]
     if reviewed:
         unreviewed = {"unreviewed": items - len(reviewed)}
@@ -158,15 +179,22 @@ def _fill(file: ReportedRun, run: RecordedRun, cases: CaseLines | None) -> None:
     file.chain = identity_chain(run, datasets)
 
 
-def _examine(run: RecordedRun, spool: IO[bytes] | None) -> ReportedRun:
-    file = ReportedRun(run.id, run.started, run.started_at, {run.started.declared_id})
+@contextmanager
+def noting_faults(run: RecordedRun) -> Iterator[ReportedRun]:
+    """A run to fill in. If it proves wrong, or too new to read, that becomes its `fault`."""
+    file = ReportedRun(run.id, run.started, run.started_at)
     try:
-        _fill(file, run, CaseLines(spool) if spool else None)
+        yield file
     except (EvidenceError, UnavailableError) as error:
         if isinstance(error, UnavailableError) and error.code != "NEWER_FORMAT":
             raise
         # Without its traceback, which would keep the whole fold alive.
         file.fault = type(error)(error.code, error.message, error.hint)
+
+
+def examine(run: RecordedRun, cases: CaseTally | None) -> ReportedRun:
+    with noting_faults(run) as file:
+        _fill(file, run, cases)
     return file
 
 
@@ -190,12 +218,31 @@ def gather(
     with TemporaryFile() as spool:
         files, folded = {}, []
         for each in runs:
-            files[each] = _examine(run := RecordedRun(view, each), spool if each in shown else None)
+            run = RecordedRun(view, each)
+            counted = CaseTally() if run.started.source_run else None
+            files[each] = examine(run, CaseLines(spool) if each in shown else counted)
             if each in first and files[each].replay:
                 folded.append(run)
         # Replays of a view that withholds nothing are those that the gate would make itself.
         are_same = weighed is view or "prompts" in view.kinds
         replays = {name: file.replay for name, file in files.items() if file.replay and are_same}
+        gate = Gate(
+            weighed,
+            is_bundle=origin != "ledger",
+            complete=complete,
+            replays=replays,
+            folded=folded,
+            aside=aside,
+        )
+        terms, weighings = Terms(view), {}
+        has_wrong_run = any(file.is_wrong for file in files.values())
+        for file in map(files.__getitem__, shown):
+            if (wanted := file.started.declared_id) not in weighings:
+                listed = ATTEMPTS_LISTED if file.id in first else _ATTEMPTS_LISTED_IN_BRIEF
+                weighings[wanted] = weigh(
+                    gate, terms, file.started, listed, has_wrong_run=has_wrong_run
+                )
+            file.weighing = weighings[wanted]
         yield Dossier(
             view,
             origin,
@@ -203,12 +250,5 @@ def gather(
             runs=list(files.values()),
             chosen=[files[each] for each in first],
             shown=[files[each] for each in shown],
-            gate=Gate(
-                weighed,
-                is_bundle=origin != "ledger",
-                complete=complete,
-                replays=replays,
-                folded=folded,
-                aside=aside,
-            ),
+            weighings=weighings,
         )

@@ -1,12 +1,13 @@
-"""A ledger over time: each suite's metrics run by run, and where the identity changed."""
+"""A suite over time: its metrics run by run, with a line for each model."""
 
 from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
 from evalledger.domain.identity import FieldChange, changed_fields
-from evalledger.reports.dossier import Dossier, ReportedRun
+from evalledger.reports.dossier import ReportedRun
 from evalledger.reports.measures import Measure, Scale, by_name
+from evalledger.reports.superseding import changed_terms
 
 _MOST_RUNS = 60
 _MOST_CHARTS = 30
@@ -28,20 +29,21 @@ class Chart(NamedTuple):
 
 
 class Shift(NamedTuple):
-    """The identity changed at `x`, just before `run`."""
+    """The dataset or the rules changed at `x`, just before `run`."""
 
     x: float
     run: ReportedRun
+    changed: str
     changes: list[FieldChange]
 
 
 class History(NamedTuple):
     """The newest `runs` of a suite, evenly spaced, each in a `slot` of that width."""
 
-    suite: str
     runs: list[ReportedRun]
     earlier: int
     slot: float
+    models: list[str]
     charts: list[Chart]
     shifts: list[Shift]
 
@@ -57,20 +59,22 @@ def _interest(chart: Chart) -> tuple[bool, ...]:
 
 
 def _comparable(earlier: ReportedRun, later: ReportedRun) -> bool:
-    is_same = earlier.started.declared_id == later.started.declared_id
-    return is_same and earlier.started.plan.digest == later.started.plan.digest
+    old, new = earlier.started, later.started
+    return old.plan.digest == new.plan.digest and not changed_terms(old, new)
 
 
 def _charts(runs: list[ReportedRun], slot: float) -> list[Chart]:
     series: dict[str, list[Point]] = defaultdict(list)
+    ends: dict[tuple[str, str], Point] = {}
     for number, run in enumerate(runs):
         x = round((number + 0.5) * slot, 2)
-        for measure in by_name(run.replay).values() if run.replay else ():
+        for measure in by_name(run.found).values() if run.found else ():
             if measure.values:
-                points = series[measure.name]
-                follows = points and points[-1].run is runs[number - 1]
-                joins = follows and _comparable(points[-1].run, run)
-                points.append(Point(x, run, measure, points[-1] if joins else None))
+                end = ends.get(line := (measure.name, run.started.runtime.model))
+                ends[line] = Point(
+                    x, run, measure, end if end and _comparable(end.run, run) else None
+                )
+                series[measure.name].append(ends[line])
     charts = [
         Chart(name, Scale.shared_by([point.measure for point in points]), points)
         for name, points in series.items()
@@ -78,31 +82,15 @@ def _charts(runs: list[ReportedRun], slot: float) -> list[Chart]:
     return sorted(charts, key=_interest, reverse=True)[:_MOST_CHARTS]
 
 
-def histories(dossier: Dossier) -> list[History]:
-    """For each suite that has been run more than once. A wrong record is not charted."""
-    suites = defaultdict(list)
-    for run in dossier.runs:
-        if not run.fault:
-            suites[run.started.suite].append(run)
-    found = []
-    for suite, every in suites.items():
-        runs = every[-_MOST_RUNS:]
-        slot = 100 / len(runs)
-        shifts = [
-            Shift(round(number * slot, 2), new, changes)
-            for number, (old, new) in enumerate(pairwise(runs), 1)
-            if (changes := changed_fields(old.started.identity, new.started.identity))
-        ]
-        if len(runs) > 1:
-            earlier = len(every) - len(runs)
-            found.append(History(suite, runs, earlier, slot, _charts(runs, slot), shifts))
-    return found
-
-
-def identities(dossier: Dossier) -> list[ReportedRun]:
-    """The newest attempt at each identity that the release gate has weighed, newest first."""
-    newest: dict[str, ReportedRun] = {}
-    for run in reversed(dossier.runs):
-        if run.counts:
-            newest.setdefault(run.started.declared_id, run)
-    return list(newest.values())
+def history_of(suite: list[ReportedRun]) -> History | None:
+    """None for a suite that has been run only once. A wrong record is not charted."""
+    every = [run for run in suite if not run.fault]
+    if len(runs := every[-_MOST_RUNS:]) < 2:
+        return None
+    slot, shifts = 100 / len(runs), []
+    for number, (old, new) in enumerate(pairwise(runs), 1):
+        if changed := changed_terms(old.started, new.started):
+            changes = changed_fields(old.started.identity, new.started.identity)
+            shifts.append(Shift(round(number * slot, 2), new, " and ".join(changed), changes))
+    models = list(dict.fromkeys(run.started.runtime.model for run in runs))
+    return History(runs, len(every) - len(runs), slot, models, _charts(runs, slot), shifts)

@@ -66,6 +66,12 @@ class Measure(NamedTuple):
         return wording.interval(self.metric, self.limits)
 
     @property
+    def coverage(self) -> str:
+        """How many cases the figure is of, where that is known."""
+        cases = self.metric.cases if self.metric and self.metric.value is not None else None
+        return wording.fraction(self.metric) or (wording.counted(cases, "case") if cases else "")
+
+    @property
     def requirement(self) -> str:
         return wording.requirement(self.threshold, self.metric) if self.threshold else ""
 
@@ -117,11 +123,15 @@ def by_name(run: Outcome) -> dict[str, Measure]:
     return found
 
 
-def compared(before: Outcome, after: Outcome) -> dict[str, tuple[list[Measure], Scale]]:
-    """Each metric in both runs, and a scale that holds the two."""
-    sides = by_name(before), by_name(after)
-    pairs = {
+def headline(run: Outcome) -> Measure | None:
+    return by_name(run).get(run.headline or "")
+
+
+def compared(*runs: Outcome) -> dict[str, tuple[list[Measure], Scale]]:
+    """Each metric in every run, and a scale that holds them all."""
+    sides = list(map(by_name, runs))
+    rows = {
         name: [side.get(name, Measure(name, None, None)) for side in sides]
-        for name in sides[0] | sides[1]
+        for name in dict.fromkeys(name for side in sides for name in side)
     }
-    return {name: (pair, Scale.shared_by(pair)) for name, pair in pairs.items()}
+    return {name: (row, Scale.shared_by(row)) for name, row in rows.items()}

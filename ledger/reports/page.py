@@ -1,15 +1,13 @@
 """The HTML pages. Each is one file, which may run only its own script and can load nothing."""
 
 import hashlib
-import heapq
-from collections import defaultdict
+import shlex
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -18,68 +16,64 @@ from evalledger.domain.identity import fields
 from evalledger.domain.proofs.encoding import format_base64
 from evalledger.projections.comparison import Comparison
 from evalledger.projections.diff import Diff
-from evalledger.reports import comparison, history, measures, side_by_side, standing
-from evalledger.reports.cases import CaseLine, shown_text
+from evalledger.reports import (
+    comparison,
+    embedded,
+    history,
+    items,
+    measures,
+    overview,
+    side_by_side,
+    standing,
+)
+from evalledger.reports.cases import shown_text
 from evalledger.reports.dossier import Dossier, ReportedRun
+from evalledger.sharing.disclosure import Disclosure
 
-_ROWS_WITHOUT_SCRIPTS = 100
-_LINKS_FOR_A_GATE = 8
-_MOST_SHARED_RESULTS = 4096
-_ROWS_AT_ONCE = 64
-_MOST_CHANGES = 300
+_MOST_IN_FULL = 100
+_MOST_ROWS_FOR_A_SUITE = 200
 
 
-def _script_data(value: Any) -> Markup:
-    """JSON that cannot close its script element, or open a comment in it."""
-    return Markup(orjson.dumps(value).decode().replace("<", "\\u003c"))
+class Site:
+    """Where a page's links lead, and how it gets a run's cases. This is for a page in a file."""
+
+    is_served = False
+    rows_for_a_suite = _MOST_ROWS_FOR_A_SUITE
+
+    def __init__(self, in_full: list[ReportedRun]) -> None:
+        self.in_full = {run.id: run for run in in_full}
+
+    def run(self, run_id: str) -> str | None:
+        return f"#run-{run_id}" if run_id in self.in_full else None
+
+    def page(self, name: str, /, **query: Any) -> str | None:
+        return None
+
+    def cases(self, run: ReportedRun) -> Any:
+        return embedded.case_table(run)
 
 
-class CaseTable:
-    """A run's cases: the first few as plain rows, and all as data that the script pages through.
-
-    A row of data is `[name, result, latency, texts]`, less its empty end. Most cases share their
-    result with others, and then it is an index into the list of results.
-    """
-
-    def __init__(self, run: ReportedRun) -> None:
-        self._lines = run.cases or ()
-        self._results: dict[tuple[Any, ...], int] = {}
-        self._gates: dict[str, tuple[int, ...]] = defaultdict(tuple)
-        #: For each failed gate, the cases that it links to.
-        self.linked: dict[str, list[str]] = {}
-        for number, (gate, cases) in enumerate(
-            run.replay.failed_gates.items() if run.replay else ()
-        ):
-            self.linked[gate] = list(map(wording.visible, cases[:_LINKS_FOR_A_GATE]))
-            for case in cases:
-                self._gates[wording.visible(case)] += (number,)
-        linked = {case for cases in self.linked.values() for case in cases}
-        self.first: list[CaseLine] = heapq.nsmallest(
-            _ROWS_WITHOUT_SCRIPTS, self._lines, lambda line: (line.id not in linked, line.passed)
-        )
-        self.anchors = {line.id: number for number, line in reversed(list(enumerate(self.first)))}
-
-    def _row(self, line: CaseLine) -> list[Any]:
-        gates = self._gates.get(line.id, ())
-        result = (line.passed, line.fixture, line.findings, line.level, line.gap, gates)
-        if len(self._results) < _MOST_SHARED_RESULTS:
-            self._results.setdefault(result, len(self._results))
-        row = [line.name, self._results.get(result, result), line.latency_ms, line.texts]
-        return row if line.texts else row[: 2 if line.latency_ms is None else 3]
-
-    def data(self) -> Iterator[Markup]:
-        rows, comma = map(self._row, self._lines), Markup()
-        yield Markup('{"rows":[')
-        while batch := list(islice(rows, _ROWS_AT_ONCE)):
-            yield comma + _script_data(batch)[1:-1]
-            comma = Markup(",")
-        yield Markup('],"results":') + _script_data(list(self._results)) + Markup("}")
-
-
+@cache
 def _asset(name: str) -> tuple[Markup, str]:
     """The text to inline, and its hash for the Content-Security-Policy."""
     source = (files("evalledger.reports") / "templates" / name).read_text(encoding="utf-8")
     return Markup(source), format_base64(hashlib.sha256(source.encode()).digest())
+
+
+def security_policy(*, is_served: bool) -> str:
+    style, script = _asset("page.css")[1], _asset("page.js")[1]
+    reach = "'self'" if is_served else "'none'"
+    return (
+        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
+        f"img-src data:; base-uri 'none'; form-action {reach}; connect-src {reach}"
+    )
+
+
+def _flags(disclosure: Disclosure) -> str:
+    """The options that disclose the same again, for a shell, each after a space."""
+    named = [name for name in ("failures", "content", "notes") if getattr(disclosure, name)]
+    cases = (shlex.quote(f"--case={case}") for case in sorted(disclosure.cases))
+    return "".join(f" {flag}" for flag in (*(f"--with-{name}" for name in named), *cases))
 
 
 def _finalize(value: Any) -> Any:
@@ -87,16 +81,17 @@ def _finalize(value: Any) -> Any:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=PackageLoader("evalledger.reports"),
         autoescape=True,
+        auto_reload=False,
         finalize=_finalize,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    made.filters |= {
         "title": lambda name: wording.sentence(wording.words(name)),
         "words": wording.words,
         "counted": wording.counted,
@@ -105,38 +100,53 @@ def _environment() -> Environment:
         "inline": wording.inline,
         "base64": format_base64,
         "number": "{:,}".format,
+        "flags": _flags,
     }
-    environment.globals |= {
-        "assets": {"style": _asset("page.css"), "script": _asset("page.js")},
+    made.globals |= {
+        "assets": {"style": _asset("page.css")[0], "script": _asset("page.js")[0]},
+        "security_policy": security_policy,
+        "comparison": comparison,
+        "embedded": embedded,
         "history": history,
+        "items": items,
         "measures": measures,
+        "overview": overview,
         "say": standing,
+        "side_by_side": side_by_side,
         "wording": wording,
-        "CaseTable": CaseTable,
         "fields": fields,
     }
-    return environment
+    return made
+
+
+def _in_full(dossier: Dossier, suites: list[overview.SuiteTable]) -> list[ReportedRun]:
+    """The chosen runs, then so many of the others: wrong ones, the newest, and the suites' best."""
+    others = dossier.shown[len(dossier.chosen) :]
+    best = chain.from_iterable(zip_longest(*(suite.rows for suite in suites)))
+    wrong, newest = [run for run in others if run.fault], others[: _MOST_IN_FULL // 2]
+    ranked = dict.fromkeys(run.id for run in chain(wrong, newest, best, others) if run)
+    kept = set(islice(ranked, _MOST_IN_FULL))
+    return dossier.chosen + [run for run in others if run.id in kept]
+
+
+def _render(template: str, dossier: Dossier, site: Site, **context: Any) -> Iterator[str]:
+    return environment().get_template(template).generate(dossier=dossier, site=site, **context)
 
 
 def render(dossier: Dossier) -> Iterator[str]:
-    return _environment().get_template("report.html").generate(dossier=dossier)
+    suites = [] if dossier.chosen else overview.suite_tables(dossier.runs, dossier.weighings)
+    return _render("report.html", dossier, Site(_in_full(dossier, suites)), suites=suites)
 
 
 def render_diff(dossier: Dossier, diff: Diff) -> Iterator[str]:
-    """Shows the changes for the worse first, with whatever text of theirs is disclosed."""
-    order = ("worse", "better", None)
-    changes = heapq.nsmallest(_MOST_CHANGES, diff.changes, lambda c: order.index(c.direction))
-    wanted = {(wording.visible(change.case), change.repeat) for change in changes}
     runs = dossier.by_id[diff.before.run_id], dossier.by_id[diff.after.run_id]
-    texts = [
-        {key: line.texts for line in run.cases or () if (key := line[:2]) in wanted} for run in runs
-    ]
-    template = _environment().get_template("diff.html")
-    return template.generate(
-        dossier=dossier, diff=diff, comparison=comparison, runs=runs, changes=changes, texts=texts
+    table = embedded.change_table(diff, runs)
+    filters = items.change_filters(diff)
+    return _render(
+        "diff.html", dossier, Site([]), diff=diff, runs=runs, table=table, filters=filters
     )
 
 
 def render_comparison(dossier: Dossier, result: Comparison) -> Iterator[str]:
-    template = _environment().get_template("compare.html")
-    return template.generate(dossier=dossier, result=result, side_by_side=side_by_side)
+    runs = [dossier.by_id[each.run_id] for each in result.runs]
+    return _render("compare.html", dossier, Site([]), result=result, runs=runs)

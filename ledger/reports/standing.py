@@ -4,13 +4,19 @@ from typing import Literal, NamedTuple
 
 from evalledger import wording
 from evalledger.domain.policy import QUALIFYING
-from evalledger.projections.gate.answer import Attempt
-from evalledger.projections.replay import Replay
+from evalledger.projections.gate.answer import Attempt, Check
+from evalledger.projections.summary import Summary
+from evalledger.reports.cases import CaseTally
 from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.wording import counted, moment, sentence, unchecked_reviews, words
 
 Tone = Literal["good", "warn", "bad", "none"]
 _MOST_GATE_REASONS = 8
+LEVELS = {
+    "rederived": "That means it was judged again from the stored text.",
+    "recomputed": "That means its recorded judgement was counted, and not made again.",
+    "reported": "That means it is an imported file\u2019s word.",
+}
 PARTIAL = "This bundle holds part of the ledger, and cannot rule out other attempts."
 
 
@@ -44,7 +50,7 @@ _GATE: dict[str, tuple[Tone, str, str]] = {
 }
 
 
-def _caveats(run: Replay) -> list[tuple[str, str]]:
+def _caveats(run: Summary) -> list[tuple[str, str]]:
     """Why the verdict is not to be taken at its word: a name for each reason, and its meaning."""
     every = [
         (
@@ -80,7 +86,7 @@ def _caveats(run: Replay) -> list[tuple[str, str]]:
 
 
 def standing(run: ReportedRun) -> Standing:
-    found = run.replay
+    found = run.found
     if run.is_wrong:
         meaning = "The record is signed, but does not replay. Do not rely on its verdict."
         return Standing("bad", "The record is wrong", meaning)
@@ -94,9 +100,12 @@ def standing(run: ReportedRun) -> Standing:
         tone, verdict, meaning = "warn", found.status, f"It has no verdict: {done} were judged."
     elif found.verdict:
         verdict, (tone, meaning) = words(found.verdict), _VERDICTS[found.verdict]
+    elif found.purpose == "diagnostic":
+        tone, verdict, meaning = "none", "no verdict", ""
+    elif run.started.plan.partial:
+        tone, verdict, meaning = "none", "no verdict", "It leaves cases out."
     else:
-        why = "It leaves cases out." if run.started.plan.partial else "No policy gates it."
-        tone, verdict, meaning = "none", "no verdict", "" if found.purpose == "diagnostic" else why
+        tone, verdict, meaning = "none", "not gated", "It has figures, and no policy to meet."
     if not caveats:
         return Standing(tone, sentence(verdict), meaning)
     names = ", ".join(name for name, _ in caveats).capitalize()
@@ -119,12 +128,35 @@ def attempt_standing(attempt: Attempt) -> Standing:
     )
 
 
+def is_ungated(run: ReportedRun) -> bool:
+    """Whether all that the gate holds against the run's identity is that it has no policy."""
+    lacks_only = run.gate is not None and run.gate.status == "INSUFFICIENT_EVIDENCE"
+    return lacks_only and "policy" not in run.started.pins
+
+
 def gate_standing(run: ReportedRun) -> Standing:
+    if run.weighing is None:
+        return Standing("none", "Being checked", "The attempts are still being replayed.")
     if run.gate is None:
         return Standing("warn", "Could not be checked", "An attempt could not be replayed here.")
+    if newer := run.weighing.superseded:
+        meaning = f"The suite has moved on: run {newer.run} has {newer.changed}."
+        return Standing("none", f"Superseded: was {words(run.gate.status)}", meaning)
+    if is_ungated(run):
+        return Standing("none", "Not gated", "With no policy, there is nothing to pass or fail.")
     tone, state, meaning = _GATE[run.gate.status]
     why = "no attempt counts" if run.gate.status == "MISSING" else words(run.gate.status)
     return Standing(tone, f"{state}: {why}", meaning)
+
+
+def with_names(lines: list[str], gate: Check) -> list[str]:
+    """The gate's sentences, with each run's label ahead of its ID."""
+    for attempt in gate.history:
+        if attempt.label:
+            named = f"{attempt.label} ({attempt.run_id})"
+            lines = [each.replace(attempt.name, attempt.run_id) for each in lines]
+            lines = [each.replace(attempt.run_id, named) for each in lines]
+    return lines
 
 
 def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
@@ -132,15 +164,13 @@ def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
     if run.gate is None:
         return []
     decider = dossier.by_id.get(run.gate.run_id or "")
-    told = decider.replay.reasons() if decider and decider.replay else []
+    told = decider.found.reasons() if decider and decider.found else []
     is_empty = run.gate.status == "MISSING" and not run.gate.history
-    found = [] if is_empty else [each for each in run.gate.reasons if each not in told]
+    found = [] if is_empty or is_ungated(run) else [e for e in run.gate.reasons if e not in told]
+    if run.gate.passed and run.gate.run_id != run.id:
+        found.insert(0, f"The gate rests on run {run.gate.run_id}, which qualified.")
     found = [*found[:_MOST_GATE_REASONS], *([] if is_empty else run.gate.history_lines())]
-    for attempt in run.gate.history:
-        if attempt.label:
-            named = f"{attempt.label} ({attempt.run_id})"
-            found = [each.replace(attempt.name, attempt.run_id) for each in found]
-            found = [each.replace(attempt.run_id, named) for each in found]
+    found = with_names(found, run.gate)
     if not dossier.complete and not run.gate.passed:
         found.append(PARTIAL)
     return found
@@ -148,17 +178,17 @@ def gate_reasons(run: ReportedRun, dossier: Dossier) -> list[str]:
 
 def is_plain(run: ReportedRun) -> bool:
     """Whether the run's verdict can be taken at its word."""
-    return bool(run.replay and run.replay.verdict and not run.fault and not _caveats(run.replay))
+    return bool(run.found and run.found.verdict and not run.fault and not _caveats(run.found))
 
 
 def qualifies(run: ReportedRun) -> bool:
-    found = run.replay
+    found = run.found
     if found is None or run.fault or found.voided or found.revocations:
         return False
     return found.verdict in QUALIFYING
 
 
-def _withdrawals(run: Replay) -> list[str]:
+def _withdrawals(run: Summary) -> list[str]:
     def because(reason: str | None) -> str:
         return f"Reason: {reason}" if reason else "The reason is withheld."
 
@@ -173,9 +203,9 @@ def _withdrawals(run: Replay) -> list[str]:
 
 def reasons(run: ReportedRun) -> list[str]:
     """Why the run stands as it does, the gravest first."""
-    found = run.replay
+    found = run.found
     if found is None or run.fault:
-        differences = [f"{each}." for each in found.differences] if found else []
+        differences = [f"{each}." for each in run.replay.differences] if run.replay else []
         return differences or [sentence(f"{run.fault}.")]
     told = _withdrawals(found)
     told += [
@@ -204,6 +234,36 @@ def reasons(run: ReportedRun) -> list[str]:
     return told
 
 
+def rescore_findings(rescore: ReportedRun) -> list[str]:
+    """What still fails when a run's answers are judged under other rules."""
+    if rescore.fault or (tally := rescore.tally) is None:
+        return reasons(rescore)
+    if not tally.failed:
+        return [f"No case fails, of {tally.total:,}.", *reasons(rescore)]
+    named = [f"{e.name}, {' and '.join(e.findings.splitlines())}" for e in tally.first_failures]
+    more = f"; and {tally.failed - len(named):,} more" if tally.failed > len(named) else ""
+    fail = "fails" if tally.failed == 1 else "fail"
+    return [
+        f"{tally.failed:,} of {counted(tally.total, 'case')} {fail}: {'; '.join(named)}{more}.",
+        *reasons(rescore),
+    ]
+
+
+def case_counts(tally: CaseTally) -> list[str]:
+    told = [f"{tally.total - tally.failed:,} passed and {tally.failed:,} failed."]
+    if tally.fixtures:
+        told.append(
+            f"Of these, {tally.total - tally.fixtures:,} went to the model. The rest are "
+            f"fixtures: answers from the dataset, which test the rules."
+        )
+    if tally.rejected_as_expected:
+        told.append(
+            f"{counted(tally.rejected_as_expected, 'fixture')} passed by being rejected, "
+            "as was expected."
+        )
+    return told if tally.total else []
+
+
 def evidence(run: ReportedRun) -> list[str]:
     """How far the report's own replay got, claiming no more."""
     found = run.replay
@@ -219,7 +279,7 @@ def evidence(run: ReportedRun) -> list[str]:
         why = "; ".join(f"{gap}: {n:,}" if len(gaps) > 1 else gap for gap, n in gaps.items())
         told.append(
             f"Recomputed: the figures were rebuilt from the recorded judgements of "
-            f"{counted(count, 'answer')}, which this report did not judge again ({why})."
+            f"{counted(count, 'answer')}, which were not judged again here ({why})."
         )
     if found.reviews_unchecked:
         told.append(unchecked_reviews(found.reviews_unchecked))

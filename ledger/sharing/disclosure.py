@@ -129,7 +129,7 @@ class Disclosed(Withholding):
         self._quiet = quiet
         self.checkpoint = evidence.checkpoint
         self._evidence = evidence
-        self.kinds = disclosure.kinds
+        self.disclosure, self.kinds = disclosure, disclosure.kinds
         self._cases = disclosure.cases
         self._base_cases: dict[str, set[str]] = {}
         if self._cases:

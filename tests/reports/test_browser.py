@@ -1,52 +1,18 @@
 """The pages in headless Chromium, opened from local files."""
 
-import shutil
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from support import migration
+from support.browser import NAMES
 from support.cli import ok
 from support.reports import AWKWARD_NAME, record, record_awkward, report
-from support.shared import missing
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-NAMES = ".cases tbody tr:not(.texts) td:first-child"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        missing("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test if it loads anything else or the browser complains."""
-    incidents = []
-
-    def opened(name="r.html", **options):
-        page, address = stack.enter_context(browser.new_page(**options)), Path(name).resolve()
-        page.set_default_timeout(10_000)
-        page.on("request", lambda sent: sent.url == address.as_uri() or incidents.append(sent.url))
-        page.on("console", lambda message: incidents.append(message.text))
-        page.on("pageerror", lambda error: incidents.append(error))
-        page.goto(address.as_uri())
-        return page
-
-    with ExitStack() as stack:
-        opened.incidents = incidents
-        yield opened
-    assert incidents == []
 
 
 def test_cases_are_paged_filtered_and_printed(ledger, visit, monkeypatch):
     # As in a run with a score for each case, some results are not in the shared list.
-    monkeypatch.setattr("evalledger.reports.page._MOST_SHARED_RESULTS", 1)
+    monkeypatch.setattr("evalledger.reports.embedded._MOST_SHARED_LOOKS", 1)
     record(ledger, *(f"wrong {n}" if n % 50 == 0 else "yes" for n in range(1, 301)))
     report("latest", "--with-failures")
     page = visit()
@@ -63,7 +29,7 @@ def test_cases_are_paged_filtered_and_printed(ledger, visit, monkeypatch):
     page.get_by_role("searchbox").fill("WRONG 25")
     assert names.all_inner_texts() == ["250"]
     page.get_by_role("searchbox").fill("absent")
-    assert status.inner_text() == "No case matches."
+    assert status.inner_text() == "Nothing matches."
     page.get_by_role("link", name="No match").click()
     assert names.count() == 6
 
@@ -76,7 +42,7 @@ def test_cases_are_paged_filtered_and_printed(ledger, visit, monkeypatch):
 
 @pytest.mark.parametrize("scripts", [True, False])
 def test_a_failed_gate_leads_to_its_case(ledger, visit, tmp_path, monkeypatch, scripts):
-    monkeypatch.setattr("evalledger.reports.page._LINKS_FOR_A_GATE", 1)
+    monkeypatch.setattr("evalledger.reports.embedded.LINKS_FOR_A_GATE", 1)
     responses = migration.responses(node=migration.WRONG, python=migration.WRONG)
     ok(*migration.run_arguments(tmp_path, responses), status=1)
     report("latest")
@@ -94,7 +60,7 @@ def test_text_stays_text_and_only_the_pages_own_script_runs(ledger, visit):
     page = visit()
     assert page.title() == f"Voided: not qualified · {AWKWARD_NAME}"
     assert page.locator(NAMES).all_inner_texts() == [AWKWARD_NAME]
-    assert page.locator(".texts pre").nth(1).text_content().startswith(AWKWARD_NAME)
+    assert page.locator(".texts pre").nth(2).text_content().startswith(AWKWARD_NAME)
     assert page.locator("img").count() == 0
 
     with Path("r.html").open("a") as file:
@@ -108,9 +74,10 @@ def test_every_page_fits_a_phone_and_prints_dark_on_white(ledger, visit):
     record(ledger, "no" * 200, model="m" * 200, label="l" * 200)
     ok("report", "--all", "--out", "all.html")
     ok("diff", "old", "latest", "--with-content", "--out", "diff.html")
+    ok("compare", "old", "latest", "old", "--out", "compare.html")
     report("latest", "--with-content")
     background = "getComputedStyle(document.body).backgroundColor"
-    for name in ("r.html", "diff.html", "all.html"):
+    for name in ("r.html", "diff.html", "compare.html", "all.html"):
         page = visit(name, viewport={"width": 360, "height": 700}, color_scheme="dark")
         page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -128,3 +95,19 @@ def test_a_link_on_the_ledgers_page_opens_its_run(ledger, visit):
     page.get_by_role("link", name="nightly", exact=True).click()
     page.locator(f"#run-{run}").get_by_role("searchbox").wait_for()
     assert page.get_by_role("status").inner_text() == "1 to 1 of 1"
+
+
+def test_the_overview_is_filtered_and_prints_alone(ledger, visit):
+    for number in range(12):
+        record(ledger, "no" if number % 4 == 0 else "yes", model=f"Modèle-{number}")
+    report("--all")
+    page = visit()
+    rows = page.locator(".standings tbody tr:visible b:first-child >> bdi")
+    assert rows.count() == 10
+    page.get_by_role("button", name="Show all 12").first.click()
+    assert rows.count() == 12
+    page.get_by_role("searchbox").fill("closed MODELE")
+    assert rows.all_inner_texts() == ["Modèle-8", "Modèle-4", "Modèle-0"]
+    assert page.locator(".run:visible").count() == 3
+    page.emulate_media(media="print")
+    assert (rows.count(), page.locator(".run:visible").count()) == (3, 0)

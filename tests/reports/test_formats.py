@@ -143,5 +143,6 @@ def test_html_has_no_markup_but_its_own(ledger):
         assert AWKWARD_NAME in page.text
         assert "<img" not in source
         assert "<!--" not in source
-        assert all(each["href"].startswith("#") for _, each in page.tags if "href" in each)
+        addresses = {each["href"] for _, each in page.tags if "href" in each}
+        assert {each for each in addresses if not each.startswith("#")} == {"data:,"}
     assert ESCAPED in Page(sources[0]).text

@@ -10,7 +10,7 @@ from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import Threshold
 from support import logs, migration
 from support.cli import fails, ok
-from support.reports import FORMATS, Page, bundled, record, report
+from support.reports import FORMATS, Page, bundled, record, report, rows_of
 from support.shared import golden, history, write_json
 from support.simulator import Forgery, Intruder, key_of, rewriting
 from support.suites import yes_suite
@@ -186,7 +186,7 @@ def test_a_run_under_unknown_rules_is_exported_and_called_unchecked(ledger):
 def test_totals_that_contradict_their_samples_are_in_the_headline(ledger):
     log = logs.write_quiz(accuracy=1)
     fails(3, "TOTALS_CONTRADICT_SAMPLES", "import", log)
-    assert Page(report("latest")).headlines[0] == "Contradicted: no verdict"
+    assert Page(report("latest")).headlines[0] == "Contradicted: not gated"
 
 
 def test_a_tampered_ledger_gets_no_report(ledger):
@@ -244,13 +244,15 @@ def test_gr_01_shows_its_reviews_and_its_lineage(ledger):
         "0 Missed fault false negative 3 Rightly accepted",
         "This run, rescored under migration-v2",
         "History: ",
+        "1 of 4 cases fails: generic/explicit-action, unsupported (WRONG_VERSION_SCOPE).",
         "release-owner+",
     ):
         assert said in page.text
     ok("diff", "GR-01", "again", "--format", "html", "--out", "diff.html")
     compared = Page(Path("diff.html").read_text(encoding="utf-8"))
     assert compared.headlines[0] == "Same answers, judged again"
-    assert compared.text.count("The grader changed") == 3
+    changes = rows_of(Path("diff.html").read_text(encoding="utf-8"), "items")
+    assert ["The grader changed" in row for row in changes] == [True] * 3
 
 
 def test_a_diff_page_keeps_the_commands_answer(ledger):
@@ -261,22 +263,10 @@ def test_a_diff_page_keeps_the_commands_answer(ledger):
     )
     source = Path("d.html").read_text(encoding="utf-8")
     assert Page(source).headlines == ["Verdict lost", "Regression", "Qualified", "Not qualified"]
-    assert source.count("The answer changed") == 8
+    assert ["Worse The answer changed" in row for row in rows_of(source, "items")] == [True] * 8
     assert "nope" not in source
     ok("diff", "old", "new", "--out", "d.html", "--case", "2", status=1)
-    assert "<pre>nope</pre>" in Path("d.html").read_text(encoding="utf-8")
-
-
-def test_the_ledgers_chart_breaks_where_the_identity_changes(ledger):
-    assert "no run counts" in Page(report("--all")).text
-    for model, second in (("a", "no"), ("a", "yes"), ("b", "yes")):
-        record(ledger, "yes", second, model=model)
-    page = Page(report("--all"))
-    lines = {each["class"]: each for tag, each in reversed(page.tags) if tag == "line"}
-    assert (lines["trend"]["y1"], lines["trend"]["y2"]) == ("50.0%", "0.0%")
-    assert lines["shift"]["x1"] == "66.67%"
-    assert page.classes("line").count("trend") == page.classes("svg").count("chart")
-    assert "runtime.model" in page.text
+    assert '<pre dir="auto">nope</pre>' in Path("d.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

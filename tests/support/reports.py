@@ -1,5 +1,6 @@
 """Runs to report on, and reading back what a report says."""
 
+import re
 import zipfile
 from html.parser import HTMLParser
 from pathlib import Path
@@ -33,6 +34,13 @@ def record_awkward(ledger):
 def report(*arguments, format="html"):
     ok("report", *arguments, "--format", format, "--out", FORMATS[format])
     return Path(FORMATS[format]).read_text(encoding="utf-8-sig")
+
+
+def rows_of(source, table):
+    """The text of each row of the tables of that class."""
+    bodies = re.findall(rf'<table class="[^"]*\b{table}\b.*?<tbody.*?</table>', source, re.DOTALL)
+    rows = (row for body in bodies for row in body.partition("<tbody")[2].split("<tr")[1:])
+    return [Page(f"<tr{row}").text for row in rows if not row.startswith(' class="texts"')]
 
 
 def bundled(*arguments):

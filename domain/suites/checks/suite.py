@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -49,6 +50,7 @@ from evalledger.domain.suites.checks.kinds.custom import External, Plugin
 from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.reading import Output
 from evalledger.domain.suites.checks.tally import ChecksTally
+from evalledger.domain.suites.checks.templates import evaluate
 from evalledger.domain.trials import Answer, Judgement, Step, Trial
 
 
@@ -332,6 +334,14 @@ class ChecksSuite(Suite):
         if metric in COMMON_RATES:
             return Reading() if metric == ACCEPTED else Reading("lower", is_omitted_at_zero=True)
         return Reading(check=split_metric(metric)[0])
+
+    def expected(self, row: dict[str, Any]) -> Any:
+        found = {}
+        for name, check in self._checks.items():
+            if (template := getattr(check, "expected", None)) is not None:
+                with suppress(InputError):  # A fixture need not have what the check reads.
+                    found[name] = evaluate(template, row)
+        return next(iter(found.values())) if len(found) == 1 else found or None
 
     def check_marks(self) -> list[Any]:
         checks = self.documents["criteria"].body["checks"]

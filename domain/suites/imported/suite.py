@@ -277,6 +277,9 @@ class ImportedSuite(Suite):
     def open_checks(self, trial: Trial) -> set[str]:
         return {str(each.check) for each in trial.judged.results if each.reason == UNSCORED}
 
+    def expected(self, row: dict[str, Any]) -> Any:
+        return None if row.get("target") == "" else row.get("target")
+
     def substance(self, row: dict[str, Any]) -> dict[str, Any]:
         """Beside a source document, the `input` is the prompt that one run made of it."""
         return {"doc": row["doc"]} if row.get("doc") else row

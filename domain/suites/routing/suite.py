@@ -80,6 +80,9 @@ class RoutingSuite(Suite):
         )
         return Judgement(None, judged, [detail] if item.passed is False else None)
 
+    def expected(self, row: dict[str, Any]) -> Any:
+        return row.get("relevant_skill_ids")
+
     def tally(self, started: RunStarted) -> Tally:
         return RoutingTally(self.shape, started.runtime.settings, started.plan.repeats)
 
