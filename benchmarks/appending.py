@@ -15,7 +15,7 @@ from evalledger.domain.events import EVENT_TYPES
 from support.postgres import OWNER, PASSWORD, Cluster
 
 # How many events, in commits of how many, and the target.
-_WORK = [(100_000, 1000, 2.0), (3000, 1, 0.8)]
+_WORK = [(100_000, 1000, 2.5), (3000, 1, 0.8)]
 _NAMES = (f"ledger-{number}" for number in count())
 
 

@@ -59,8 +59,8 @@ def _verifying(ledger: Ledger, events: int) -> None:
         lambda: cli("verify", "--ledger", "large").seconds,
         lambda: timed(read_back),
     )
-    faster(f"Verify {events:,} events and their content, API", by_call, theirs, 6)
-    faster("The same, whole process", by_command, theirs, 6)
+    faster(f"Verify {events:,} events and their content, API", by_call, theirs, 12)
+    faster("The same, whole process", by_command, theirs, 12)
 
 
 def _proving(bench: Bench, events: int) -> None:

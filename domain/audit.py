@@ -5,7 +5,7 @@ and tree from the *stored* hashes, so that one edit is reported once and in its 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -20,8 +20,8 @@ MAX_PROBLEMS = 100
 
 # index, stream, position, name, state, hash, salted content; any of them may be of any type.
 StoredRow = Sequence[Any]
-# The stored nodes of one level, from an index, or None if that level is not stored.
-ReadNodes = Callable[[int, int, int], list[bytes] | None]
+# For each level that is stored, the stored nodes that some rows complete.
+StoredNodes = Mapping[int, list[bytes]]
 
 
 class Problem(Model):
@@ -52,7 +52,6 @@ class Audit:
         size: int,
         root: bytes,
         erased: dict[str, set[int]],
-        read_nodes: ReadNodes,
         frontier: Frontier,
     ) -> None:
         """From a `frontier` that is not empty, a stream's head goes in `heads` before its rows."""
@@ -62,10 +61,9 @@ class Audit:
         self.events = self._next_index = frontier.size
         self._size, self._root = size, root
         self._erased = erased
-        self._read_nodes = read_nodes
         self._frontier = frontier
 
-    def add(self, rows: Sequence[StoredRow]) -> None:
+    def add(self, rows: Sequence[StoredRow], nodes: StoredNodes) -> None:
         """Check the next rows, which come in the order of their indexes."""
         heads, empty = self.heads, Head()
         # One comparison passes a sound event; `_explain` sorts out all the others.
@@ -83,7 +81,7 @@ class Audit:
                 self._explain(row, Head(last, previous))
             heads[stream] = (position if type(position) is int else last + 1, stored_hash)
         self._check_indexes([row[0] for row in rows])
-        self._check_nodes([row[5] for row in rows[: max(0, self._size - self.events)]])
+        self._check_nodes([row[5] for row in rows[: max(0, self._size - self.events)]], nodes)
         self.events += len(rows)
 
     def _explain(self, row: StoredRow, previous: Head) -> None:
@@ -107,9 +105,9 @@ class Audit:
                 self._next_index = index + 1
         self._next_index = indexes[-1] + 1
 
-    def _check_nodes(self, leaves: list[bytes]) -> None:
+    def _check_nodes(self, leaves: list[bytes], nodes: StoredNodes) -> None:
         for level, first, computed in self._frontier.extend(leaves):
-            stored = None if self.problems else self._read_nodes(level, first, len(computed))
+            stored = None if self.problems else nodes.get(level)
             if stored is not None and stored != computed:
                 same = [left == right for left, right in zip(stored, computed, strict=False)]
                 start = (first + [*same, False].index(False)) << level

@@ -5,14 +5,25 @@ events that follow must hash to the signed root. That proves the ledger an exten
 catalog has seen, and it costs only the new events.
 """
 
-from evalledger.domain.audit import Audit
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from evalledger.cores import aside
+from evalledger.domain.audit import Audit, Problem, StoredNodes
+from evalledger.domain.entries import Entry, Head
 from evalledger.domain.proofs.merkle import Frontier
 from evalledger.store.catalog import APPLICATION, Catalog, CatalogProjection
 from evalledger.store.catalog_file import Doubt
-from evalledger.store.tip import Extent, Growth, turns_in
+from evalledger.store.tables import Rows
+from evalledger.store.tip import Extent, Growth, Turn, turns_in
 from evalledger.store.tree import Tree
 
 Erased = dict[str, set[int]]
+# Rows, the nodes that they complete, and the earlier heads of the streams that they are first of.
+_Page = tuple[Rows, StoredNodes, dict[str, Head]]
+# Checking so many events is about as much work as judging one trial.
+_EVENTS_LIKE_A_TRIAL = 25
 
 
 def _frontier_at(tree: Tree, seen: Extent) -> Frontier:
@@ -21,22 +32,47 @@ def _frontier_at(tree: Tree, seen: Extent) -> Frontier:
     return edge
 
 
-def audit_onward(tree: Tree, catalog: Catalog, erased: Erased, end: Extent | None = None) -> Audit:
+class Audited(NamedTuple):
+    events: int
+    problems: list[Problem]
+    firsts: dict[str, Entry]
+
+
+def _pages(tree: Tree, catalog: Catalog, end: Extent | None) -> Iterator[_Page]:
+    position, known = catalog.max_tracking_id(APPLICATION), set[str]()
+    taken, size = position or 0, (end or tree.extent).size
+    for rows in tree.tables.pages(position, end and end.size):
+        new = {row[1] for row in rows} - known if position else set()
+        known |= new
+        nodes = tree.stored_nodes(min(taken, size), min(taken := taken + len(rows), size))
+        yield rows, nodes, {stream: catalog.head(str(stream)) for stream in new}
+
+
+def _check(audit: Audit, pages: Iterable[_Page]) -> tuple[Audited, list[Turn]]:
+    """With each stream's first and last turn, which give its place and its head."""
+    firsts: dict[str, Turn] = {}
+    lasts: dict[str, Turn] = {}
+    for rows, nodes, heads in pages:
+        audit.heads.update(heads)
+        audit.add(rows, nodes)
+        for turn in () if audit.problems else turns_in(rows, rows[0][0] + 1):
+            firsts.setdefault(turn.originator_id, turn)
+            lasts[turn.originator_id] = turn
+    turns = sorted({*firsts.values(), *lasts.values()})
+    return Audited(audit.events, audit.finish(), audit.firsts), turns
+
+
+def audit_onward(
+    tree: Tree, catalog: Catalog, erased: Erased, end: Extent | None = None
+) -> Audited:
     """Audit up to `end`, or else every row that is left. With problems, the catalog is spoilt."""
-    position = catalog.max_tracking_id(APPLICATION)
     size, root = end or tree.extent
-    audit = Audit(size, root, erased, tree.stored_nodes, _frontier_at(tree, catalog.extent))
-    projection = CatalogProjection(catalog)
-    for page in tree.tables.pages(position, end and end.size):
-        if position:
-            for stream in {row[1] for row in page}.difference(audit.heads):
-                audit.heads[stream] = catalog.head(str(stream))
-        audit.add(page)
-        if not audit.problems:
-            projection.follow(turns_in(page, page[0][0] + 1))
-    audit.finish()
+    audit = Audit(size, root, erased, _frontier_at(tree, catalog.extent))
+    trials = (size - audit.events) // _EVENTS_LIKE_A_TRIAL
+    audited, turns = aside(partial(_check, audit), _pages(tree, catalog, end), trials)
+    CatalogProjection(catalog).follow(turns)
     catalog.root = root
-    return audit
+    return audited
 
 
 def catch_up(tree: Tree, catalog: Catalog, erased: Erased, own: Growth | None) -> None:

@@ -134,5 +134,10 @@ class Tree:
             raise EvidenceError("MISSING_EVENT", f"event {index}: missing", VERIFY_HINT)
         return entry
 
-    def stored_nodes(self, level: int, first: int, count: int) -> list[bytes] | None:
-        return self.tables.nodes(level, first, count) if level >= LOWEST_STORED_LEVEL else None
+    def stored_nodes(self, start: int, stop: int) -> dict[int, list[bytes]]:
+        """By level, those that the leaves from `start` up to `stop` complete."""
+        return {
+            level: self.tables.nodes(level, start >> level, count)
+            for level in range(LOWEST_STORED_LEVEL, stop.bit_length())
+            if (count := (stop >> level) - (start >> level)) > 0
+        }

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 class Deciding(OpenLedger):
     def replay(self, run: str) -> Replay:
         """Recompute a run and compare. If it differs, the error's `result` is the `Replay`."""
+        from evalledger.cores import aside
         from evalledger.projections.replay import replay, require_match
-        from evalledger.workspace.cores import aside
 
         with self._app.snapshot() as snapshot:
             result = replay(find_run(snapshot, run), aside=aside)
@@ -43,8 +43,8 @@ class Deciding(OpenLedger):
 
     def replay_all(self) -> Replays:
         """Read the whole log against its root, and replay every run."""
+        from evalledger.cores import aside
         from evalledger.projections.replay import replay_every_run
-        from evalledger.workspace.cores import aside
 
         with self._app.snapshot() as snapshot:
             snapshot.audit()
@@ -71,9 +71,9 @@ class Deciding(OpenLedger):
 
         `suite` may also be the name of a task that was imported, or recorded from a harness.
         """
+        from evalledger.cores import aside
         from evalledger.deciding.release import Question, ask_gate, corruption_as_status
         from evalledger.projections.gate.decision import Gate
-        from evalledger.workspace.cores import aside
 
         question = Question(suite, qualification_id, release, datasets, require_source, require)
         config = self._workspace.config.with_flags(options)

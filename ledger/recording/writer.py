@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from evalledger.cores import ahead
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import digest
@@ -29,7 +30,6 @@ from evalledger.recording.erased_text import ErasureWatch
 from evalledger.recording.pinning import add_pin, is_pinned
 from evalledger.store.commit import Commit, Storable
 from evalledger.workspace.catalog import keep_run
-from evalledger.workspace.cores import ahead
 from evalledger.workspace.opened import Progress, Workspace
 
 # An event's name, its data and its content.

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from tempfile import TemporaryFile
 from typing import Any, Literal, NamedTuple
 
+from evalledger.cores import aside
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
 from evalledger.domain.events import Result, Reviewed, RunStarted
@@ -26,7 +27,6 @@ from evalledger.projections.summary import Summary
 from evalledger.reports.cases import CaseLines, CaseTally
 from evalledger.reports.superseding import Superseded, Terms
 from evalledger.sharing.disclosure import Disclosed
-from evalledger.workspace.cores import aside
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]

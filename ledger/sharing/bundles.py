@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from evalledger.cores import aside
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError
@@ -17,7 +18,6 @@ from evalledger.sharing.memory import ForkFound
 from evalledger.sharing.reader import Bundle, open_bundle
 from evalledger.sharing.verification import Verification, conclude, examine
 from evalledger.workspace.config import RunOptions, load_config
-from evalledger.workspace.cores import aside
 from evalledger.workspace.opened import FilePath, witness_key
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from pydantic import Field
 
+from evalledger.cores import aside
 from evalledger.domain.audit import Problem
 from evalledger.domain.authority import signer_unknown
 from evalledger.domain.errors import EvidenceError, UnavailableError
@@ -17,7 +18,6 @@ from evalledger.projections.replay import LEVELS, Level, Replay, replay
 from evalledger.projections.run import RecordedRun, run_ids
 from evalledger.sharing.timestamps import Timestamp, check_timestamps, read_roots
 from evalledger.sharing.witnesses import Cosignature, check_cosignatures, shortfall
-from evalledger.workspace.cores import aside
 from evalledger.workspace.opened import Workspace
 
 

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sqlite3
 import sys
 import time
+from contextlib import closing
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -13,16 +15,15 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalledger import InputError
+from evalledger import InputError, cores
 from evalledger.domain.documents import canonical
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.checks.kinds.text import Equals
 from evalledger.domain.trials import Answer
 from evalledger.files.text import json_lines_in
 from evalledger.inputs import answers
-from evalledger.workspace import cores
 from support.campaigns import fork
-from support.cli import fails, ok
+from support.cli import ask, fails, ok
 from support.suites import edit, fractions, long_run
 
 two_cores = pytest.mark.skipif(
@@ -96,6 +97,24 @@ def test_a_worker_that_stops_gives_no_answer_and_writes_nothing(ledger, action, 
 
     alone(stopped)
     assert ok("checkpoint") == before
+
+
+@two_cores
+def test_a_worker_audits_as_this_process_does(ledger):
+    ok(*long_run())
+    with closing(sqlite3.connect(Path(ledger.location, "ledger.sqlite"))) as database, database:
+        database.execute("DELETE FROM contents WHERE notification_id = 700")
+    ledger.close()
+    found = ask("verify")
+    assert [(each["code"], each["index"]) for each in found.data["problems"]] == [
+        ("CONTENT_MISSING", 699)
+    ]
+
+    def shared():
+        cores.FEWEST_TRIALS = 0
+        assert ask("verify") == found
+
+    alone(shared)
 
 
 @two_cores

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalledger.workspace.cores import FEWEST_TRIALS
+from evalledger.cores import FEWEST_TRIALS
 from support.shared import write_lines
 
 _LIBRARY_SUITE = """\

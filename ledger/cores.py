@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from queue import Queue
 from typing import IO, Any, TypeVar
@@ -47,14 +48,21 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
     return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
 
 
+def _message(kind: int, value: Any) -> bytes:
+    pickler = pickle.Pickler(buffer := BytesIO())
+    pickler.fast = True  # Twice as fast. Nothing that is sent refers to itself.
+    pickler.dump((kind, value))
+    return buffer.getvalue()
+
+
 def _messages(items: Iterable[Any]) -> Iterator[bytes]:
     try:
         for item in items:
-            yield pickle.dumps((_ITEM, item))
+            yield _message(_ITEM, item)
     except Exception as error:
-        yield pickle.dumps((_ERROR, error))
+        yield _message(_ERROR, error)
     else:
-        yield pickle.dumps((_END, None))
+        yield _message(_END, None)
 
 
 def _received(pipe: IO[bytes]) -> Iterator[Any]:
@@ -138,8 +146,8 @@ def aside(work: Callable[[Iterable[T]], R], pages: Iterable[T], trials: int) -> 
         try:
             # The pipe breaks if the work raises, and its error is then the result.
             with suppress(BrokenPipeError), writing:
-                writing.writelines(pickle.dumps((_ITEM, page)) for page in pages)
-                writing.write(pickle.dumps((_END, None)))
+                writing.writelines(_message(_ITEM, page) for page in pages)
+                writing.write(_message(_END, None))
         except Exception:
             # The work was given all that came before this fault, so one that it found comes first.
             with suppress(UnavailableError):
