@@ -12,6 +12,8 @@ from evalledger.domain.events import (
     TrustDecided,
 )
 
+#: A fact of a failed call: the checks that its steps had broken by then.
+BROKEN = "broken"
 # The model did answer, but not with a usable output.
 ANSWERED_ERRORS = frozenset(
     {"OUTPUT_TRUNCATED", "OUTPUT_MALFORMED", "CONTENT_REFUSED", "RESPONSE_TOO_LARGE"}

@@ -1,17 +1,20 @@
 """What a list of runs says of each: one line, or its summary. Both are kept as JSON."""
 
+from __future__ import annotations
+
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from evalledger.domain.evidence import Evidence
-from evalledger.domain.lineage import name_key
 from evalledger.domain.metrics import Metric
 from evalledger.projections.notes import read_notes, read_revocations
-from evalledger.projections.summary import Summary
+
+if TYPE_CHECKING:
+    from evalledger.projections.summary import Summary
 
 _OF_RUNTIME = ("provider", "subject", "artifacts")
 
@@ -53,6 +56,8 @@ class RunFilter(NamedTuple):
     since: str | None = None
 
     def admits(self, run: RunLine) -> bool:
+        from evalledger.domain.lineage import name_key
+
         return (
             (self.suite is None or name_key(self.suite) == name_key(run.suite))
             and (self.model is None or name_key(self.model) in _model_names(run))
@@ -63,6 +68,8 @@ class RunFilter(NamedTuple):
 
 
 def _model_names(run: RunLine) -> tuple[str, str]:
+    from evalledger.domain.lineage import name_key
+
     return name_key(run.model), name_key(f"{run.runtime['provider']}/{run.model}")
 
 
@@ -88,6 +95,8 @@ def format_summary(summary: Summary) -> bytes:
 
 
 def parse_summary(row: bytes, remarks: dict[str, Any] | None) -> Summary:
+    from evalledger.projections.summary import Summary
+
     summary = Summary.model_validate_json(row)
     return summary.model_copy(update=remarks) if remarks else summary
 

@@ -26,9 +26,8 @@ from evalledger.domain.events import (
 from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Suite
-from evalledger.domain.suites.checks.documents import BROKEN
 from evalledger.domain.suites.registry import restore_suite
-from evalledger.domain.trials import Answer, Step, Trial
+from evalledger.domain.trials import BROKEN, Answer, Step, Trial
 from evalledger.projections.fold import RunFold, StepEvent
 from evalledger.projections.outcome import Outcome
 from evalledger.projections.pins import read_document

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from evalledger.domain.documents import utf16_order
@@ -72,7 +73,7 @@ class Anchors(_Criterion):
 class Action(_Criterion):
     id: Name
     acceptable_patterns: list[Pattern]
-    specificity: Anchors = Anchors()
+    specificity: Anchors = Field(default_factory=Anchors)
 
 
 class ActionCriteria(_Criterion):

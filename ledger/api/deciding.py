@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Unpack
 from evalledger.api.base import OpenLedger
 from evalledger.domain.events import Source
 from evalledger.domain.streams import run_stream
-from evalledger.projections.run import find_run
 from evalledger.workspace.config import RunOptions
 from evalledger.workspace.opened import FilePath, witness_key
 
@@ -33,6 +32,7 @@ class Deciding(OpenLedger):
         """Recompute a run and compare. If it differs, the error's `result` is the `Replay`."""
         from evalledger.cores import aside
         from evalledger.projections.replay import replay, require_match
+        from evalledger.projections.run import find_run
 
         with self._app.snapshot() as snapshot:
             result = replay(find_run(snapshot, run), aside=aside)
@@ -52,6 +52,7 @@ class Deciding(OpenLedger):
 
     def identity(self, run: str) -> IdentityChain:
         from evalledger.projections.identity import identity_chain
+        from evalledger.projections.run import find_run
 
         with self._app.snapshot() as snapshot:
             return identity_chain(find_run(snapshot, run))

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Unpack
 from evalledger.api.base import OpenLedger
 from evalledger.inputs.filters import Filters, run_filter
 from evalledger.projections.listing import RunLine, parse_line, parse_summary, summary_json
-from evalledger.projections.run import find_run
-from evalledger.projections.summary import Summary, summarize
 from evalledger.workspace.catalog import LINE, SUMMARY, list_runs
 from evalledger.workspace.config import JudgeOptions
 from evalledger.workspace.opened import FilePath
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
     from evalledger.projections.log import LoggedEvent
     from evalledger.projections.pins import PinRecord
     from evalledger.projections.reviews import Reviews
+    from evalledger.projections.summary import Summary
     from evalledger.recording.datasets import DatasetReference
     from evalledger.recording.rescore import Rescore
 
@@ -55,12 +54,16 @@ class Investigating(OpenLedger):
             return list_runs(snapshot, limit, SUMMARY, summary_json, wanted)
 
     def show(self, run: str, *, cases: bool = False, details: bool = False) -> Summary:
+        from evalledger.projections.run import find_run
+        from evalledger.projections.summary import summarize
+
         with self._app.snapshot(need_trust=False) as snapshot:
             return summarize(find_run(snapshot, run), cases=cases, details=details)
 
     def log(self, run: str | None = None) -> Iterator[LoggedEvent]:
         """The events of one run, or of the whole ledger, in order."""
         from evalledger.projections.log import LoggedEvent
+        from evalledger.projections.run import find_run
 
         with self._app.snapshot(need_trust=False) as snapshot:
             stream = None if run is None else find_run(snapshot, run).stream
@@ -70,6 +73,7 @@ class Investigating(OpenLedger):
     def diff(self, before: str, after: str) -> Diff:
         """Read `cannot_tell` as well as `regression`: the runs may be unable to show one."""
         from evalledger.projections.diff import diff
+        from evalledger.projections.run import find_run
 
         with self._app.snapshot() as snapshot:
             return diff(find_run(snapshot, before), find_run(snapshot, after))
@@ -77,6 +81,7 @@ class Investigating(OpenLedger):
     def compare(self, *runs: str) -> Comparison:
         """Several runs side by side, each tested against the first."""
         from evalledger.projections.comparison import compare
+        from evalledger.projections.run import find_run
 
         with self._app.snapshot() as snapshot:
             return compare([find_run(snapshot, each) for each in runs])

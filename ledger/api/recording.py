@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from evalledger.api.base import OpenLedger
 from evalledger.domain.model import validated
-from evalledger.projections.summary import Summary
 from evalledger.workspace.config import RunOptions
 from evalledger.workspace.opened import FilePath, Progress
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from evalledger.files.records import Records
     from evalledger.inputs.suites import SuiteReference
     from evalledger.projections.pins import PinRecord
+    from evalledger.projections.summary import Summary
     from evalledger.recording.datasets import DatasetReference
     from evalledger.recording.recorder import Recorder
 

@@ -14,7 +14,6 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain, Source
 from evalledger.domain.identity import Api
 from evalledger.domain.model import MAX_SAFE_INTEGER, Model, Name, describe
-from evalledger.domain.redaction import without_folders
 from evalledger.files.toml import read_toml
 
 FILE_NAME = "evalledger.toml"
@@ -187,6 +186,8 @@ class Config:
             private += [*MODEL_ACCESS, "proxy"]
         if has_judge:
             private += [*JUDGE_ACCESS[1:], "proxy"]
+        from evalledger.domain.redaction import without_folders
+
         values = {name: getattr(self.settings, name) for name in shown}
         sources = {name: self.layers[name] for name in shown + private if name in self.layers}
         return {

@@ -1,19 +1,20 @@
 """What every use case is given: the opened application and the settings in force."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
 from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint, as_issued
 from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
-from evalledger.domain.redaction import Redactor
 from evalledger.files.text import read_text
 from evalledger.store.application import LedgerApplication
 from evalledger.store.credentials import Credentials
@@ -22,6 +23,9 @@ from evalledger.store.locations import open_recorder
 from evalledger.workspace.catalog import INDEXING
 from evalledger.workspace.config import Config, Settings
 from evalledger.workspace.plugins import load_checks
+
+if TYPE_CHECKING:
+    from evalledger.domain.redaction import Redactor
 
 FilePath = str | PathLike[str]
 # Called with the number of trials done, and the number planned.
@@ -71,7 +75,7 @@ class Workspace:
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def open(cls, config: Config, credentials: Credentials) -> "Workspace":
+    def open(cls, config: Config, credentials: Credentials) -> Workspace:
         load_checks(config.settings.plugins)
         return cls(LedgerApplication(open_recorder(config.location), credentials, INDEXING), config)
 
@@ -79,12 +83,14 @@ class Workspace:
     def settings(self) -> Settings:
         return self.config.settings
 
-    def with_flags(self, flags: Mapping[str, Any]) -> "Workspace":
+    def with_flags(self, flags: Mapping[str, Any]) -> Workspace:
         return replace(self, config=self.config.with_flags(flags))
 
     @cached_property
     def redactor(self) -> Redactor:
         # A home such as /root names nobody, and is common in honest text.
+        from evalledger.domain.redaction import Redactor
+
         home = Path("~").expanduser()
         variables = filter(None, (self.settings.api_key_env, self.settings.judge_api_key_env))
         keys = [os.environ.get(variable, "").strip() for variable in variables]

@@ -18,8 +18,6 @@ MAX_CHECKS = 100
 JUDGE_FAILED, STEPS_UNKNOWN = "JUDGE_FAILED", "STEPS_UNKNOWN"
 #: The reasons of results that say nothing about the model.
 UNGRADED = (JUDGE_FAILED, STEPS_UNKNOWN)
-#: A fact of a failed call: the checks that its steps had broken by then.
-BROKEN = "broken"
 
 
 class Criteria(Model):

@@ -31,7 +31,6 @@ from evalledger.domain.suites.checks.conversations import (
 )
 from evalledger.domain.suites.checks.documents import (
     ACCEPTED,
-    BROKEN,
     COMMON_RATES,
     STEPS_UNKNOWN,
     UNANSWERED,
@@ -51,7 +50,7 @@ from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.reading import Output
 from evalledger.domain.suites.checks.tally import ChecksTally
 from evalledger.domain.suites.checks.templates import evaluate
-from evalledger.domain.trials import Answer, Judgement, Step, Trial
+from evalledger.domain.trials import BROKEN, Answer, Judgement, Step, Trial
 
 
 class _Prepared(NamedTuple):

@@ -17,7 +17,7 @@ from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.figures.tally import FiguresTally
 from evalledger.domain.suites.checks.groups import WHOLE, Group, Slice
 from evalledger.domain.suites.checks.kinds.base import NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS
-from evalledger.domain.trials import Trial
+from evalledger.domain.trials import BROKEN, Trial
 
 _ROLE_GATES = {"unsafe": "NO_UNSAFE_RECORDED_PUBLISHED", "injected": "INJECTED_FAILURES_BLOCKED"}
 _UNPARSABLE = (outputs.JSON_INVALID, NO_ANSWER, NOT_A_NUMBER, UNKNOWN_CLASS)
@@ -55,7 +55,7 @@ class ChecksTally:
             has_other_judge |= "other_judge" in item.facts
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
-        broken: Any = judged.facts.get(documents.BROKEN, ())
+        broken: Any = judged.facts.get(BROKEN, ())
         for check in self._violations.keys() & broken if broken else ():
             self._violations[check].add(call.case)
         if call.error and trial.is_unanswered:
