@@ -55,7 +55,11 @@ def _viewer(ledger: str) -> Iterator[httpx.Client]:
     ) as server:
         try:
             url = server.stdout.readline().strip()
-            row("Starting, until the URL is printed", duration(time.perf_counter() - began))
+            row(
+                "Starting, until the URL is printed",
+                duration(time.perf_counter() - began),
+                *[""] * 4,
+            )
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
                 yield client
         finally:

@@ -12,6 +12,8 @@ from evalledger.cli.terminal import aside, say
 
 # A request gives way to the checking thread at each query, and by default then waits 5 ms.
 _SWITCH_SECONDS = 0.0002
+# A full collection stops every page, and by default a long replay would start many.
+_COLLECTION_THRESHOLDS = (20_000, 20, 25)
 
 
 @command(READ, "view", "view", "view --bundle evidence.zip --key team.vkey", deciding=True)
@@ -28,7 +30,8 @@ def view(session: Session, port: int, bundle: str | None) -> int:
         serving = session.ledger.view(port)
     with serving as url, suppress(KeyboardInterrupt):
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # Or each full collection would stop every page to walk the list of runs.
+        gc.freeze()
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
         session.answer(Reply({"url": url}, lambda: say(url)))
         aside("Anyone on this machine with that URL can read all the text. Ctrl-C stops it.")
         threading.Event().wait()

@@ -6,7 +6,7 @@ Each run is folded once. A run whose record is wrong stops nothing: it is report
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from typing import Any, Literal, NamedTuple
 
@@ -89,7 +89,7 @@ class ReportedRun:
         return isinstance(self.fault, EvidenceError)
 
     def weighed(self, weighing: Weighing | None) -> "ReportedRun":
-        return self if weighing is self.weighing else replace(self, weighing=weighing)
+        return ReportedRun(**vars(self) | {"weighing": weighing})
 
 
 @dataclass

@@ -26,7 +26,7 @@ from evalledger.viewer.sources import Opened, Source, State
 PATIENCE_SECONDS = 0.4
 _MOST_AWAITED = 200
 _MOST_LARGE_RESULTS = 12
-_LOOK_UP_SECONDS = 0.5
+_STRETCH_SECONDS, _GIVING_WAY_SECONDS = 0.1, 0.5
 _STOPPING_SECONDS = 5
 
 T = TypeVar("T")
@@ -56,18 +56,26 @@ class _Interrupted(Exception):
 
 
 class _Watched:
-    """Evidence that calls `tick` for each event that is read."""
+    """Evidence whose reader looks up now and then, to let pages be drawn or to stop."""
 
-    def __init__(self, evidence: Evidence, tick: Callable[[], None]) -> None:
-        self._evidence, self._tick = evidence, tick
+    def __init__(self, checker: "Checker", opened: Opened) -> None:
+        self._checker, self._evidence, self._state = checker, opened.evidence, opened.state
+        self._looked_up_at = time.monotonic()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._evidence, name)
 
     def read(self, stream: str) -> Iterator[Entry]:
         for entry in self._evidence.read(stream):
-            self._tick()
+            if time.monotonic() - self._looked_up_at > _STRETCH_SECONDS:
+                self._look_up()
             yield entry
+
+    def _look_up(self) -> None:
+        self._checker.give_way()
+        if self._checker.is_closed or self._checker.state().erasures > self._state.erasures:
+            raise _Interrupted
+        self._looked_up_at = time.monotonic()
 
 
 class Sitting:
@@ -75,9 +83,8 @@ class Sitting:
 
     def __init__(self, checker: "Checker", opened: Opened) -> None:
         self._checker, self._opened, self.state = checker, opened, opened.state
-        self._looked_up_at = time.monotonic()
         source = self.source = checker.source
-        self.evidence = cast(Evidence, _Watched(opened.evidence, self._tick))
+        self.evidence = cast(Evidence, _Watched(checker, opened))
         view = Disclosed(opened.evidence, Disclosure(content=True))
         self.dossier = Dossier(view, source.origin, source.complete, opened.runs)
         self.terms = Terms(self.evidence)
@@ -87,12 +94,6 @@ class Sitting:
             complete=source.complete,
             replays=source.replays,
         )
-
-    def _tick(self) -> None:
-        if (now := time.monotonic()) - self._looked_up_at > _LOOK_UP_SECONDS:
-            self._looked_up_at = now
-            if self._checker.is_closed or self._checker.state().erasures > self.state.erasures:
-                raise _Interrupted
 
     def rule_out_damage(self) -> None:
         self.source.rule_out_damage(self._opened.evidence)
@@ -124,7 +125,7 @@ class Checker:
         self.damage: EvidenceError | None = None
         self.is_closed = False
         self._changed = threading.Condition()
-        self._erasures = 0
+        self._erasures = self._drawing = 0
         self._small: dict[Hashable, _Result] = {}
         self._large: OrderedDict[Hashable, _Result] = OrderedDict()
         self._urgent: dict[Hashable, _Wish] = {}
@@ -137,6 +138,16 @@ class Checker:
             self.is_closed = True
             self._changed.notify_all()
         self._thread.join(_STOPPING_SECONDS)
+
+    def count_drawing(self, more: int) -> None:
+        """Requests that are being answered, and so want the interpreter to themselves."""
+        with self._changed:
+            self._drawing += more
+            self._changed.notify_all()
+
+    def give_way(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._drawing, _GIVING_WAY_SECONDS)
 
     def state(self) -> State:
         if self.damage:
@@ -181,14 +192,17 @@ class Checker:
                     self._backlog.move_to_end(job.key, last=False)
             self._changed.notify_all()
             if len(undone) <= _MOST_AWAITED:
+                self.count_drawing(-1)
                 self._changed.wait_for(lambda: self.damage or all(map(is_done, undone)), patience)
+                self.count_drawing(1)
             if self.damage:
                 raise self.damage.with_traceback(None)
             results = list(map(self.result, jobs))
-            for job, found in zip(jobs, results, strict=True):
-                if found and found.error:
-                    del (self._large if job.is_large else self._small)[job.key]  # To try again.
-                    raise found.error
+            failed = [(job, e.error) for job, e in zip(jobs, results, strict=True) if e and e.error]
+            for job, _ in failed:
+                del (self._large if job.is_large else self._small)[job.key]  # To try them again.
+            if failed:
+                raise failed[0][1]
             return results
 
     def _next(self) -> _Wish | None:
@@ -197,9 +211,11 @@ class Checker:
             return None if self.is_closed else urgent or next(iter(self._backlog.values()), None)
 
     def _strike(self, wish: _Wish) -> None:
+        """Unless it has since been wished for at a later state."""
         with self._changed:
-            self._urgent.pop(wish.job.key, None)
-            self._backlog.pop(wish.job.key, None)
+            for wishes in (self._urgent, self._backlog):
+                if wishes.get(wish.job.key, wish).state <= wish.state:
+                    wishes.pop(wish.job.key, None)
 
     def _work(self) -> None:
         while True:
@@ -223,7 +239,7 @@ class Checker:
 
 
 class Visit:
-    """One request's dealings with the checker. The newest visit's jobs are done first."""
+    """One request's dealings with the checker, until it is closed. The newest visit goes first."""
 
     _numbers = count()
 
@@ -235,6 +251,10 @@ class Visit:
         self.unfinished = 0
         #: The size of the ledger when the oldest of them was worked out.
         self.checked_size = self.state.size
+        checker.count_drawing(1)
+
+    def close(self) -> None:
+        self._checker.count_drawing(-1)
 
     def _values(self, jobs: list[Job[T]], urgency: tuple[int, ...]) -> list[T | None]:
         patience = self._deadline and max(0, self._deadline - time.monotonic())

@@ -61,6 +61,11 @@ def _application(checker: Checker) -> Flask:
         g.source = checker.source
         g.visit = Visit(checker)
 
+    @app.teardown_request
+    def end(_: BaseException | None) -> None:
+        if visit := g.pop("visit", None):
+            visit.close()
+
     @app.errorhandler(NotReady)
     def not_ready(_: NotReady) -> tuple[str, int]:
         return render("waiting.html"), 202
@@ -103,7 +108,8 @@ def serve(source: Source, port: int) -> Iterator[str]:
         stack.callback(wasyncore.close_all, sockets)
         server = _listen(_guarded(_application(checker), token), port, sockets)
         stack.callback(server.task_dispatcher.shutdown)
-        Visit(checker, is_patient=True).get(jobs.LISTING)
+        with closing(Visit(checker, is_patient=True)) as visit:
+            visit.get(jobs.LISTING)
         for name in templates().list_templates(["html"]):
             templates().get_template(name)
         loop = threading.Thread(target=server.run, name="viewer", daemon=True)
