@@ -31,7 +31,9 @@ ALWAYS_DISCLOSED = (
     "class names",
     "the constants in checks",
     "labels",
-    "the names of suites, datasets, models, checks and metrics",
+    "tags",
+    "subjects",
+    "the names of suites, datasets, models, artifacts, checks and metrics",
 )
 
 

@@ -147,3 +147,4 @@ def test_what_cannot_be_withheld_is_named(ledger, command, out):
     ledger.run(yes_suite(1), responses=answers("yes"), model="m")
     said = printed(command, "latest", "--out", out).stdout
     assert "case IDs, slice values, class names, the constants in checks" in said
+    assert "labels, tags, subjects" in said
