@@ -1,6 +1,7 @@
 """What holds for every command."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -81,6 +82,17 @@ def test_the_ledger_is_found_by_flag_then_variable_then_file_then_folder(tmp_pat
 def test_a_misplaced_url_does_not_print_its_password(ledger, command, url):
     result = text(command, url, "--verbose")
     assert (result.exit_code, "hunter2" in result.output) == (2, False)
+
+
+def test_help_leads_with_the_first_steps_and_ends_with_the_special_ones():
+    listed = re.findall(r"^  ([a-z][a-z-]+)  ", text("--help").stdout, re.MULTILINE)
+    assert (listed[:4], listed[-1]) == (["demo", "init", "new", "run"], "rerank")
+
+
+def test_suites_leads_with_examples_that_new_can_write():
+    assert text("suites").stdout.splitlines()[1].split()[0] == "starter"
+    for example in ok("suites")["examples"]:
+        assert len(ok("new", "--example", example["name"])["files"]) == 3
 
 
 def test_a_path_with_uri_characters_is_only_a_path():

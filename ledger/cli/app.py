@@ -203,7 +203,24 @@ _DECIDING = [
 ]
 
 RECORD, READ, DECIDE, SHARE, MAINTAIN = "Record", "Investigate", "Decide", "Hand over", "Maintain"
-SECTIONS: dict[str, list[str]] = {name: [] for name in (RECORD, READ, DECIDE, SHARE, MAINTAIN)}
+ROUTING = "For the routing suite"
+SECTIONS: dict[str, list[str]] = {
+    name: [] for name in (RECORD, READ, DECIDE, SHARE, MAINTAIN, ROUTING)
+}
+# What most people need leads its section, in this order. The other commands follow by name.
+_LEADING = (
+    *("demo", "init", "new", "run", "resume", "import"),
+    *("runs", "show", "view", "diff", "compare", "rescore", "review", "replay"),
+    *("check", "void"),
+    *("report", "export", "verify", "trust", "checkpoint"),
+    *("doctor", "config", "key", "backup"),
+)
+
+
+def _list_under(section: str, name: str) -> None:
+    places = {each: place for place, each in enumerate(_LEADING)}
+    SECTIONS[section].append(name)
+    SECTIONS[section].sort(key=lambda each: (places.get(each, len(places)), each))
 
 
 @click.group(
@@ -215,7 +232,10 @@ SECTIONS: dict[str, list[str]] = {name: [] for name in (RECORD, READ, DECIDE, SH
 )
 @click.version_option(package_name="evalledger")
 def main() -> None:
-    """An append-only, signed audit ledger for AI evaluations. Start with `evalledger demo`."""
+    """A signed, append-only record of AI evaluations, from which anyone can recompute the verdict.
+
+    New here? `evalledger demo` gives a tour, and `evalledger new NAME` writes a suite to edit.
+    """
 
 
 def _epilog(*examples: str) -> str:
@@ -223,7 +243,7 @@ def _epilog(*examples: str) -> str:
 
 
 def group(section: str, name: str, about: str) -> click.Group:
-    SECTIONS[section].append(name)
+    _list_under(section, name)
     main.add_command(created := click.Group(name, help=about, epilog=_epilog(f"{name} show")))
     return created
 
@@ -237,7 +257,7 @@ def command(
         created = click.command(name, epilog=_epilog(*examples))(click.pass_obj(function))
         created.params += [*(_DECIDING if deciding else []), *_COMMON]
         if isinstance(parent, str):
-            SECTIONS[parent].append(name)
+            _list_under(parent, name)
         (main if isinstance(parent, str) else parent).add_command(created)
         return created
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalledger.cli import options, views
-from evalledger.cli.app import DECIDE, Reply, Session, command
+from evalledger.cli.app import DECIDE, ROUTING, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, mark, say, table, verdict
 from evalledger.domain.errors import some_of
 
@@ -163,7 +163,7 @@ def _show_choice(choice: "RerankChoice") -> None:
         aside("Left out, as they differ in more than k_rerank: ", ", ".join(choice.left_out))
 
 
-@command(DECIDE, "rerank", "rerank", "rerank sweep-1 sweep-2 sweep-3", deciding=True)
+@command(ROUTING, "rerank", "rerank", "rerank sweep-1 sweep-2 sweep-3", deciding=True)
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
 def rerank(session: Session, runs: tuple[str, ...]) -> Reply:
     """Tabulate routing runs, and name the smallest k_rerank that meets the policy.

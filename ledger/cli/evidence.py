@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from evalledger.cli import options, views
-from evalledger.cli.app import DECIDE, SHARE, Reply, Session, command
+from evalledger.cli.app import SHARE, Reply, Session, command
 from evalledger.cli.terminal import aside, say, table
 from evalledger.domain.errors import EvidenceError
 from evalledger.wording import counted
@@ -19,7 +19,7 @@ _tsa_roots = click.option(
 )
 
 
-@command(DECIDE, "verify", "verify", "verify evidence.zip --key team.vkey", deciding=True)
+@command(SHARE, "verify", "verify", "verify evidence.zip --key team.vkey", deciding=True)
 @click.argument("bundle", required=False, type=click.Path())
 @click.option(
     "--require",
@@ -35,7 +35,7 @@ _tsa_roots = click.option(
     help="Fail unless the witness with this key has cosigned every run. Repeatable.",
 )
 def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
-    """Check every event of the ledger, or a bundle and its verdicts, against the signed root."""
+    """Check that the ledger or a bundle is unaltered, and recompute a bundle's verdicts."""
     session.show_failure = views.show_verification
     if bundle:
         from evalledger.sharing.bundles import verify_bundle
@@ -48,7 +48,7 @@ def verify(session: Session, bundle: str | None, **arguments: Any) -> Reply:
     return Reply(result, lambda: views.show_verification(result))
 
 
-@command(DECIDE, "verify-fork", "verify-fork fork.json --key team.vkey")
+@command(SHARE, "verify-fork", "verify-fork fork.json --key team.vkey")
 @click.argument("proof", type=click.Path())
 @click.option(
     "--key",
@@ -145,7 +145,7 @@ def export(
 @command(SHARE, "checkpoint", "checkpoint --out evals.checkpoint", deciding=True)
 @options.out("The file to write. [default: standard output]", required=False)
 def checkpoint(session: Session, out: str | None) -> Reply:
-    """Write the signed size and root. Whoever keeps it can catch a later rewrite."""
+    """Write the ledger's signed size and hash. Whoever keeps it can catch a later rewrite."""
     from evalledger.store.files import write_file
 
     signed = session.ledger.checkpoint()

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalledger.cli.app import DECIDE, MAINTAIN, Reply, Session, command, group
+from evalledger.cli.app import MAINTAIN, SHARE, Reply, Session, command, group
 from evalledger.cli.terminal import aside, say, table
 
 if TYPE_CHECKING:
     from evalledger.admin.keys import Keys
 
 
-@command(DECIDE, "trust", "trust team.vkey")
+@command(SHARE, "trust", "trust team.vkey")
 @click.argument("key")
 def trust(session: Session, key: str) -> Reply:
     """Remember a verifier key, given as text or in a file, as one to believe."""

@@ -65,15 +65,27 @@ def pins(session: Session) -> Reply:
 
 @command(READ, "suites", "suites")
 def suites(session: Session) -> Reply:
-    """List the suites that can be named."""
+    """List the examples to start a suite from, and the suites that can be run by name."""
     from evalledger.inputs.suites import named_suites
+    from evalledger.scaffold import EXAMPLES
 
-    named = named_suites()
-    data = [{"name": name, "description": about} for name, about in named.items()]
-    return Reply({"suites": data}, lambda: table(["suite", "description"], named.items()))
+    lists = {"examples": EXAMPLES, "suites": named_suites()}
+
+    def show() -> None:
+        say("Start a suite of your own with `evalledger new NAME --example EXAMPLE`:")
+        table([], EXAMPLES.items(), indent="  ")
+        say()
+        say("Suites for special tasks, which `run` and `check` take by name:")
+        table([], lists["suites"].items(), indent="  ")
+
+    data = {
+        kind: [{"name": name, "description": about} for name, about in listed.items()]
+        for kind, listed in lists.items()
+    }
+    return Reply(data, show)
 
 
-@command(RECORD, "new", "new triage --example classifier")
+@command(RECORD, "new", "new reviews", "new triage --example classifier")
 @click.argument("name", required=False)
 @click.option(
     "--example",
@@ -81,7 +93,7 @@ def suites(session: Session) -> Reply:
     help="The kind of suite: maths, classifier, rag or agent. It also names the folder by default.",
 )
 def new(session: Session, name: str | None, example: str | None) -> Reply:
-    """Write a suite that runs, with its cases and sample responses, in a new folder."""
+    """Write an example suite, with its cases and sample answers, in a new folder."""
     from shlex import quote
 
     from evalledger.scaffold import new_suite
@@ -102,13 +114,11 @@ def new(session: Session, name: str | None, example: str | None) -> Reply:
 @command(
     RECORD,
     "run",
-    "run migration-v1 --dataset golden.json --fake",
     "run suite.toml --responses responses.jsonl --model my-model --label nightly",
-    "run suite.toml --target app:answer --model my-app",
     "run suite.toml --endpoint https://api.openai.com/v1 --api-key-env OPENAI_API_KEY --model M",
+    "run suite.toml --target app:answer --model my-app",
 )
 @click.argument("suite", type=click.Path())
-@click.option("--fake", is_flag=True, help="Answer with the dataset's own answers.")
 @click.option("--responses", type=click.Path(), help="A file of answers gathered elsewhere.")
 @options.identity
 @options.calling
@@ -119,8 +129,13 @@ def new(session: Session, name: str | None, example: str | None) -> Reply:
 @options.retain
 @options.test_data
 @options.cases
+@click.option("--fake", is_flag=True, help="Answer with the dataset's own answers.")
 def run(session: Session, **arguments: Any) -> Reply:
-    """Record a run of a suite, and give its verdict."""
+    """Record a run of a suite, and give its verdict.
+
+    SUITE is a suite file, a folder that holds suite.toml, or a name that `suites` lists. The
+    answers come from a file (--responses), a model (--endpoint) or your own function (--target).
+    """
     return _verdict_of(session.ledger.run, arguments)
 
 
@@ -132,7 +147,7 @@ def run(session: Session, **arguments: Any) -> Reply:
 @options.calling
 @options.cases
 def resume(session: Session, **arguments: Any) -> Reply:
-    """Finish a run that stopped, asking for no answer that it already has."""
+    """Finish a run that stopped, asking only for the missing answers."""
     return _verdict_of(session.ledger.resume, arguments)
 
 

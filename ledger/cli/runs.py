@@ -6,7 +6,7 @@ import click
 
 from evalledger import wording
 from evalledger.cli import options, views
-from evalledger.cli.app import DECIDE, READ, Reply, Session, command
+from evalledger.cli.app import READ, Reply, Session, command
 from evalledger.cli.terminal import Styled, aside, say, table
 
 if TYPE_CHECKING:
@@ -74,11 +74,11 @@ def log(session: Session, run: str | None, limit: int | None) -> Reply:
     return Reply({"events": events}, lambda: table(["index", "time", "stream", "event", ""], rows))
 
 
-@command(DECIDE, "replay", "replay latest", "replay --all", deciding=True)
+@command(READ, "replay", "replay latest", "replay --all", deciding=True)
 @click.argument("run", required=False)
 @click.option("--all", "every", is_flag=True, help="Verify the ledger and replay every run.")
 def replay(session: Session, run: str | None, every: bool) -> Reply:
-    """Recompute a run under its own identity, and compare. Writes nothing."""
+    """Recompute a run from what was stored, and compare it with the record. Writes nothing."""
     if every == (run is not None):
         raise click.UsageError("Name one run, or give --all.")
     if run is None:
@@ -90,7 +90,7 @@ def replay(session: Session, run: str | None, every: bool) -> Reply:
     return Reply(result, lambda: views.show_replays([result]))
 
 
-@command(DECIDE, "identity", "identity latest", deciding=True)
+@command(READ, "identity", "identity latest", deciding=True)
 @options.run
 def identity(session: Session, run: str) -> Reply:
     """Walk from a run's qualification ID to its stored content, recomputing each link."""

@@ -47,7 +47,7 @@ def _defined_by(source: Mapping[str, Any] | Path, versions: dict[str, str]) -> S
 
 
 def named_suites() -> dict[str, str]:
-    """The built-in and installed suites, described. Listing a plug-in does not load it."""
+    """The installed and built-in suites, described. Listing a plug-in does not load it."""
     entries = plugins.installed(plugins.SUITES).items()
     installed = {name: f"From {plugins.version_of(entry)}" for name, entry in entries}
-    return BUILT_IN | {name: about for name, about in installed.items() if name not in BUILT_IN}
+    return installed | BUILT_IN

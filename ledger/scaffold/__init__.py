@@ -13,22 +13,26 @@ from evalledger.store.files import cannot_write
 _ROLES = {"suite": FILE_NAME, "dataset": "cases.*", "responses": "responses.*"}
 
 
-def examples() -> dict[str, Path]:
-    suites = sorted(Path(__file__).parent.glob(f"*/{FILE_NAME}"))
-    return {suite.parent.name: suite.parent for suite in suites}
+EXAMPLES = {
+    "starter": "Short answers that must equal the ones in a CSV",
+    "classifier": "Labels, with precision, recall and a confusion matrix",
+    "maths": "Worked solutions that end in a number",
+    "rag": "Answers that quote a passage, with budgets for latency and cost",
+    "agent": "An agent's tool calls and steps",
+}
 
 
 def new_suite(name: str | PathLike[str], example: str = "starter") -> dict[str, Path]:
     """Write a sample suite into a new folder, and name the suite after it."""
-    folder, known = Path(name), examples()
-    if example not in known:
-        hint = f"Give --example one of: {', '.join(known)}."
+    folder, source = Path(name), Path(__file__).parent / example
+    if example not in EXAMPLES:
+        hint = f"Give --example one of: {', '.join(EXAMPLES)}."
         raise InputError("BAD_USAGE", f"there is no example {example!r}", hint)
     if not re.fullmatch(r"\w[\w. -]{0,63}", folder.name):
         raise InputError("BAD_USAGE", f"{folder.name!r} cannot name a suite", "Use words and -.")
     if folder.exists():
         raise InputError("FOLDER_IN_USE", f"{folder} exists already", "Choose another name.")
-    files = {role: next(known[example].glob(pattern)) for role, pattern in _ROLES.items()}
+    files = {role: next(source.glob(pattern)) for role, pattern in _ROLES.items()}
     try:
         folder.mkdir(parents=True)
         for file in files.values():

@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 from evalledger import InputError
 from evalledger.domain.metrics.classes import counts_by_class, macro_f1
 from evalledger.projections.run import find_run
-from evalledger.scaffold import examples
+from evalledger.scaffold import EXAMPLES
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
 from support.simulator import rewriting, stored_bytes
@@ -455,7 +455,7 @@ def test_a_validly_signed_wrong_trial_is_caught(ledger, event, old, new, code):
     assert fails(3, code, "replay", "latest")
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize("example", EXAMPLES)
 def test_each_example_qualifies_and_rederives(ledger, example):
     ok("new", "mine", "--example", example)
     assert ok(*run_of(Path("mine")))["verdict"] == "QUALIFIED"
