@@ -89,6 +89,6 @@ def review(session: Session, run: str, file: str | None, **single: Any) -> Reply
         for check, judge in result.judges.items():
             enough = "enough" if judge.is_enough else "not by itself enough"
             say("The judge of ", check, f": {judge.summary}. That is {enough} to rely on it.")
-        aside(f"A positive is an item judged unsupported. Unreviewed items: {result.unreviewed}.")
+        aside(f"A positive is a result that the check failed. Not reviewed: {result.unreviewed}.")
 
     return Reply(result, show)
