@@ -89,7 +89,9 @@ class ReportedRun:
         return isinstance(self.fault, EvidenceError)
 
     def weighed(self, weighing: Weighing | None) -> "ReportedRun":
-        return ReportedRun(**vars(self) | {"weighing": weighing})
+        run = ReportedRun(**vars(self))
+        run.weighing = weighing
+        return run
 
 
 @dataclass

@@ -18,6 +18,7 @@ from evalledger.wording import case_name
 
 _ROWS_AT_ONCE = 256
 _MOST_WORDS = 50
+_TIER = 2**40
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
@@ -70,7 +71,9 @@ class ItemIndex:
             look = item.look
             text = "\n".join([item.name, look.label, look.note, *look.cells, *item.texts.values()])
             names = item.id, fold(item.id), fold(item.name)
-            rows.append((number, look.tone != "bad", *names, _listed(look.groups), fold(text)))
+            rows.append(
+                (number, look.tone != "bad", *names, _listed(look.groups), fold(text).encode())
+            )
             bodies.append((number, orjson.dumps(item, default=tuple)))
         with self._lock, self._database as database:
             database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
@@ -87,24 +90,23 @@ class ItemIndex:
         self, tests: list[tuple[str, Any]], first: str, start: int, size: int
     ) -> tuple[int, list[Item]]:
         where = " AND ".join(test for test, _ in tests) or "TRUE"
-        values = [value for _, value in tests]
-        order = "? NOT IN (key, name), " * bool(first) + "rank, number"
+        # A row's place in the order, as one number. So a single pass both counts and ranks.
+        tier = "rank + 2 * (? NOT IN (key, name))" if first else "rank"
+        query = f"SELECT json_group_array(({tier}) * {_TIER} + number) FROM items WHERE {where}"
         with self._lock:
             run = self._database.execute
-            (found,) = run(f"SELECT count(*) FROM items WHERE {where}", values).fetchone()
-            numbers = run(
-                f"SELECT number FROM items WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?",
-                [*values, *[first] * bool(first), size, min(start, found)],
-            ).fetchall()
+            (found,) = run(query, [first] * bool(first) + [value for _, value in tests]).fetchone()
+            places = sorted(orjson.loads(found))
             bodies = [
-                run("SELECT body FROM bodies WHERE number = ?", n).fetchone() for n in numbers
+                run("SELECT body FROM bodies WHERE number = ?", [place % _TIER]).fetchone()
+                for place in places[start : start + size]
             ]
-        return found, [_parse(body) for (body,) in bodies]
+        return len(places), [_parse(body) for (body,) in bodies]
 
     def search(self, query: str, group: str, start: int, size: int) -> tuple[int, list[Item]]:
         """How many rows have every word, and a page of them: an exact ID, then the failures."""
-        tests = [("instr(groups, ?)", _listed([group]))] * bool(group)
-        tests += [("instr(words, ?)", word) for word in words_of(query)]
+        tests: list[tuple[str, Any]] = [("instr(groups, ?)", _listed([group]))] * bool(group)
+        tests += [("instr(words, ?)", word.encode()) for word in words_of(query)]
         return self._select(tests, fold(query.strip()), start, size)
 
     def of_case(self, case: str, start: int, size: int) -> tuple[int, list[Item]]:

@@ -132,6 +132,8 @@ def test_every_kind_of_page_fits_and_keeps_text_as_text(ledger, url, visit, widt
     check("evalledger/")
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_be_focused()
     follow("Models", "Models")
     follow(AWKWARD_NAME, f"Model {AWKWARD_NAME}")
     follow("yes", "Suite yes")
