@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -20,12 +21,19 @@ from evalledger.domain.events import EVENT_TYPES
 from support.shared import ROOT, shared
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-DATA_VARIABLES = {"DEPVERDICT": "depverdict", "EVAL_LOGS": "eval-logs", "SKILLMUX": "skillmux"}
+DATA_VARIABLES = {"DEPVERDICT": "depverdict", "SKILLMUX": "skillmux"}
 
 
 def blocks(page):
     tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
     return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
+    headings = (text for start, text in pairwise(tokens) if start.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", text.content.lower()).replace(" ", "-") for text in headings}
 
 
 def has_examples(page):
@@ -73,10 +81,13 @@ def test_examples_work(page):
             exec(compile(content, str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_format_lists_every_event_with_its_fields():
