@@ -21,7 +21,7 @@ from evalledger.domain.events import EVENT_TYPES
 from support.shared import ROOT, shared
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-DATA_VARIABLES = {"DEPVERDICT": "depverdict", "SKILLMUX": "skillmux"}
+DATA_VARIABLES = {"DEPVERDICT": "depverdict"}
 
 
 def blocks(page):
@@ -88,6 +88,11 @@ def test_links_lead_somewhere(page):
         target = page.parent / (name or page.name)
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    assert {page.name for page in PAGES if f"]({page.name})" not in index} == {"README.md"}
 
 
 def test_the_format_lists_every_event_with_its_fields():

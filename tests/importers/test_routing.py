@@ -160,6 +160,10 @@ def test_the_smallest_k_that_meets_the_policy_is_named(recall, latency, choice):
     assert "policy" in fails(2, "NOT_COMPARABLE", "rerank", old, "latest")["message"]
 
 
+def test_rerank_says_that_it_needs_imported_runs():
+    assert "no imported routing run" in fails(2, "NO_ROUTING_RUN", "rerank")["message"]
+
+
 def test_a_failed_attempt_stands_against_its_k_until_it_is_voided():
     for name in ("k10", "k15", "rerank_fail"):
         imported(report(name), *policy(0.7, 50))

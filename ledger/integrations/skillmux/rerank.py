@@ -65,7 +65,9 @@ def choose_k_rerank(evidence: Evidence, references: Sequence[str]) -> RerankChoi
         attempts = [run for run in routing if run.started.purpose == "qualification"]
         runs = [run for run in attempts if not _differences(run, attempts[-1])]
     if not runs:
-        raise InputError("NO_ROUTING_RUN", "there is no routing run", "Import a Skillmux report.")
+        raise InputError(
+            "NO_ROUTING_RUN", "there is no imported routing run", "Import a Skillmux report."
+        )
     for run in runs:
         if not _states_k_rerank(run):
             raise InputError(
