@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import pkgutil
 import sys
 import threading
@@ -14,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.redaction import Redactor
@@ -23,6 +24,9 @@ from evalledger.inputs.responses import as_stored
 from evalledger.providers.attempts import Attempt
 from evalledger.recording.steps import gather_steps
 from evalledger.recording.tasks import Target, Task, name_of
+
+# A function that raises one of these had an answer and refused it, so it is not asked again.
+_OF_A_BAD_ANSWER = (AssertionError, json.JSONDecodeError, ValidationError)
 
 
 class _Ending(NamedTuple):
@@ -97,7 +101,8 @@ def _described(error: BaseException) -> str:
 
 def _attempt(ending: _Ending) -> Attempt:
     if ending.raised is not None:
-        return Attempt(Answer(error="TARGET_ERROR"), complaint=_described(ending.raised))
+        code = "OUTPUT_MALFORMED" if isinstance(ending.raised, _OF_A_BAD_ANSWER) else "TARGET_ERROR"
+        return Attempt(Answer(error=code), complaint=_described(ending.raised))
     try:
         is_model = isinstance(output := ending.value, BaseModel)
         return Attempt(Answer(as_stored(output.model_dump(mode="json") if is_model else output)))
