@@ -12,9 +12,9 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 -q
 
-# The fault campaigns at full size; `make test` runs their quick forms.
+# The fault campaigns and the gate's simulation at full size; `make test` runs their quick forms.
 faults: install
-	FAULTS=full $(BIN)/pytest tests/faults -q -rP
+	FAULTS=full $(BIN)/pytest tests/faults tests/gate/test_simulation.py -q -rP
 
 # For example: make bench BENCH="append scale --size 0.1"
 bench: install $(VENV)-peers/.dependencies $(VENV)-released/.dependencies

@@ -21,6 +21,17 @@ def _record_by_hand(ledger: Ledger) -> None:
             run.add(response["case"], output=response["output"])
 
 
+def _record_a_history(ledger: Ledger) -> None:
+    """Three earlier commits, two attempts at the last, and terms that compare it with the first."""
+    for commit in ("1", "2", "3", "last", "last"):
+        options = {"model": "nightly", "subject": {"commit": commit}, "label": f"commit-{commit}"}
+        metric = next(iter(ledger.run(_SUITE, responses=_RESPONSES, **options).metrics))
+    Path("release.toml").write_text(
+        f'require_level = "rederived"\nmax_age_days = 30\n[[suite]]\npath = "{_SUITE}"\n'
+        f'baseline = {{ run = "commit-1", metric = "{metric}", margin = 0.2 }}\n'
+    )
+
+
 def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[[], object]]]:
     """In an order in which each finds what it needs. One with no command is named in brackets."""
     yield "pin files/cases.csv", lambda: ledger.pin("files/cases.csv")
@@ -72,6 +83,15 @@ def _features(ledger: Ledger, witness: Witness) -> Iterator[tuple[str, Callable[
         lambda: ledger.run("agent", responses="agent/responses.jsonl", model="m", label="agent"),
     )
     yield "replay agent", lambda: ledger.replay("agent")
+    _record_a_history(ledger)
+    yield (
+        f"check {_SUITE} --model nightly --subject commit=last",
+        lambda: ledger.check(_SUITE, model="nightly", subject={"commit": "last"}),
+    )
+    yield (
+        "check --release release.toml --model nightly --subject commit=last",
+        lambda: ledger.check(release="release.toml", model="nightly", subject={"commit": "last"}),
+    )
     yield "verify", ledger.verify
     yield "checkpoint", ledger.checkpoint
     yield "prove 7 --out proof", lambda: ledger.prove(7)

@@ -12,6 +12,7 @@ from evalledger import Ledger
 from evalledger.domain.identity import Runtime
 from evalledger.domain.trials import Answer
 from evalledger.inputs.suites import load_suite
+from evalledger.projections.gate.decision import Gate
 from evalledger.recording.drafting import Job
 from evalledger.recording.setup import prepare
 from evalledger.recording.starting import declare
@@ -30,6 +31,7 @@ class Model:
         with ledger._app.snapshot() as snapshot:
             self._setup = prepare(snapshot, load_suite(suite), [])
         self._cases = list(self._setup.cases())
+        self._replays, self._folded = {}, []
 
     def attempt(self, results, seed=0):
         """It is left unfinished if `results` run out. Returns whether it qualified."""
@@ -47,7 +49,12 @@ class Model:
             return writer.fold.is_complete and writer.conclude(commit).verdict == "QUALIFIED"
 
     def is_open(self):
-        return self._ledger.check(qualification_id=self._id).passed
+        """A run never changes here once it is written, so each is replayed only once."""
+        with self._ledger._app.snapshot() as snapshot:
+            gate = Gate(snapshot, replays=self._replays, folded=self._folded)
+            found = gate.check_id(self._id)
+            self._folded = [gate.histories.attempt(each.run_id).run for each in found.history]
+            return found.passed
 
 
 def draws(chance, rate, cases):
@@ -81,12 +88,14 @@ def test_trying_seeds_gains_nothing(ledger, attempts):
     chance, teams, passed = random.Random(2), size(quick=6, full=200), 0
     for _ in range(teams):
         model = Model(ledger, quiz(100, attempts=attempts))
-        tries = [
-            model.attempt(draws(chance, 0.88, 100), seed) and model.is_open()
+        tries = (
+            seed
             for seed in range(size(quick=8, full=30))
-        ]
-        assert tries[0] or not any(tries) or attempts == "pooled"
-        passed += any(tries)
+            if model.attempt(draws(chance, 0.88, 100), seed) and model.is_open()
+        )
+        lucky = next(tries, None)
+        assert not lucky or attempts == "pooled"
+        passed += lucky is not None
     assert near(passed / teams, 0.33, teams)
 
 
