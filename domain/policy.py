@@ -1,6 +1,6 @@
 """Policies, and the one rule that turns a run's measures into a verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -80,8 +80,9 @@ class Measures:
     `unmeasured` names metrics that had no case to apply to. Their thresholds neither pass nor
     fail, and the suite adds a limitation of its own.
 
-    `scales` names each metric that is a mean over all the live trials of its slice, with the least
-    and the most that one trial can add. `confusion` has a matrix for each check with classes.
+    `reach` is for metrics that are no plain rates. Given a number of further trials, it says how
+    high (`True`) or how low the metric could then be, if anything bounds that. `confusion` has a
+    matrix for each check with classes.
     """
 
     metrics: dict[str, Metric]
@@ -90,7 +91,7 @@ class Measures:
     coverage: dict[str, int | set[str]] = field(default_factory=dict)
     if_answered: "Measures | None" = None
     unmeasured: set[str] = field(default_factory=set)
-    scales: dict[str, tuple[float, float]] = field(default_factory=dict)
+    reach: dict[str, Callable[[int, bool], float | None]] = field(default_factory=dict)
     confusion: dict[str, Confusion] = field(default_factory=dict)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from evalledger.domain.metrics import Metric
 from evalledger.domain.metrics.classes import Cell, Cells
+from evalledger.domain.metrics.intervals import Interval
 from evalledger.domain.metrics.paired import Pair
 from evalledger.domain.metrics.reading import Better, Reading
 from evalledger.domain.trials import Trial
@@ -206,10 +207,20 @@ class Pairing:
             return {case: (int(was > mark), int(now > mark)) for case, (was, now) in pairs.items()}
         return pairs
 
-    def _shares(
-        self, influence: Callable[[Cells], Callable[[Cell], float]], check: str
-    ) -> dict[str, Pair]:
-        """The slopes are those of both runs pooled, so swapping a case's sides leaves them be."""
+    def scale(self, metric: str) -> Interval | None:
+        """The least and the most that one of a metric's `values` could be, where that is known."""
+        reading = self.reading(metric)
+        if not reading.influence:
+            return reading.scale
+        cases, pooled = self._cells(str(reading.check))
+        slope = reading.influence(pooled)
+        expected, said = ({cell[side] for cell in pooled} for side in (0, 1))
+        slopes = [slope((str(one), other)) for one in expected for other in {*said, None}]
+        weight = 2 * len(cases) * max(sum(was.values()) for was, _ in cases.values())
+        return weight * min(slopes), weight * max(slopes)
+
+    def _cells(self, check: str) -> tuple[dict[str, tuple[Cells, Cells]], Cells]:
+        """Those of each case, and their sum over both runs."""
         cases = {
             case: (was.cells[check], now.cells[check])
             for case, (was, now) in self.cases.items()
@@ -218,6 +229,13 @@ class Pairing:
         pooled = Counter[Cell]()
         for cells in chain.from_iterable(cases.values()):
             pooled.update(cells)
+        return cases, pooled
+
+    def _shares(
+        self, influence: Callable[[Cells], Callable[[Cell], float]], check: str
+    ) -> dict[str, Pair]:
+        """The slopes are those of both runs pooled, so swapping a case's sides leaves them be."""
+        cases, pooled = self._cells(check)
         slope = cache(influence(pooled))
 
         def share(cells: Cells) -> float:

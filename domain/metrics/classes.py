@@ -85,18 +85,29 @@ def macro_f1(classes: Sequence[ClassCounts], repeats: int = 1) -> Metric:
     return Metric(value=value, interval=[max(0, value - below), min(1, value + above)])
 
 
-def with_worst_mistakes(classes: Sequence[ClassCounts], mistakes: int) -> list[ClassCounts]:
-    """With more trials taken for the wrong class, each where it lowers an F1 the most."""
+def _with_greatest_changes(
+    classes: Sequence[ClassCounts], trials: int, add: Callable[[ClassCounts], ClassCounts]
+) -> list[ClassCounts]:
+    """Adds each trial to the class whose F1 it moves the most."""
 
     def change(each: ClassCounts) -> tuple[float, ClassCounts]:
-        worse = each._replace(mistaken=each.mistaken + 1)
-        return worse.f1_value - each.f1_value, each
+        return -abs(add(each).f1_value - each.f1_value), each
 
     heapq.heapify(heap := list(map(change, classes)))
-    for _ in range(mistakes if len(heap) > 1 else 0):
-        each = heap[0][1]
-        heapq.heapreplace(heap, change(each._replace(mistaken=each.mistaken + 1)))
+    for _ in range(trials if heap else 0):
+        heapq.heapreplace(heap, change(add(heap[0][1])))
     return [each for _, each in heap]
+
+
+def with_worst_mistakes(classes: Sequence[ClassCounts], mistakes: int) -> list[ClassCounts]:
+    """With more trials taken for the wrong class, each where it lowers an F1 the most."""
+    trials = mistakes if len(classes) > 1 else 0
+    return _with_greatest_changes(classes, trials, lambda c: c._replace(mistaken=c.mistaken + 1))
+
+
+def with_best_finds(classes: Sequence[ClassCounts], finds: int) -> list[ClassCounts]:
+    """With more trials that are found, each where it raises an F1 the most."""
+    return _with_greatest_changes(classes, finds, lambda c: c._replace(found=c.found + 1))
 
 
 def precision_influence(name: str, cells: Cells) -> Callable[[Cell], float]:

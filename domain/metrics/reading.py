@@ -17,6 +17,10 @@ class Reading(NamedTuple):
     kind: Literal["mean", "geometric mean", "percentile", "ratio"] = "mean"
     #: For a ratio of a confusion matrix: how far one more trial in a cell would move it.
     influence: Callable[[Cells], Callable[[Cell], float]] | None = None
+    #: The least and the most that one trial can score, where its check says.
+    scale: tuple[float, float] | None = None
+    #: Whether it is the sum of its trials' values, rather than their mean.
+    is_total: bool = False
     #: The check behind it. Where that check gave no result, the case is left out.
     check: str | None = None
     #: The metrics that it pools, if it has no cases of its own.

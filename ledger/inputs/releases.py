@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Count, Model, Number, validated
 from evalledger.files.toml import read_toml
-from evalledger.projections.gate.release import Baseline
+from evalledger.projections.gate.baseline import Baseline
 from evalledger.projections.replay import Level
 from evalledger.workspace.config import IDENTITY_OPTIONS
 

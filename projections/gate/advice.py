@@ -6,7 +6,10 @@ from evalledger.projections.gate.history import Declared
 from evalledger.projections.gate.weighing import Shortfall
 
 FOR_NO_RUN = "Record a run with these very options, and without --diagnostic."
-FOR_A_REVOCATION = "Replace what was revoked, and record a run under its replacement."
+FOR_A_REVOCATION = (
+    "Replace what was revoked, and record a run under its replacement. The same text under a new "
+    "version is still revoked."
+)
 FOR_NO_VERDICT = "Give the suite a threshold, or the import a --policy, and cover every case."
 FOR_TOO_LITTLE = "Mend the cause, and run it again. A call that got no answer costs nothing."
 FOR_TOTALS = "Import a log that has its samples."
@@ -51,10 +54,14 @@ def for_a_failure(asked: Declared, left: Shortfall, *, can_pool: bool) -> list[s
             "what ships, as in --subject commit=@git: a new subject starts afresh."
         ]
     if policy and policy.attempts == "pooled" and not left.gates:
-        found.append("Attempts are pooled: more passing runs, made live, can outweigh the miss.")
+        found.append(
+            "Attempts are pooled: more passing runs can outweigh the miss."
+            if can_pool
+            else "Attempts are pooled, but a file outweighs nothing. Record runs as they happen."
+        )
     elif can_pool and not left.gates:
         found.append(
-            'If the miss was noise, set attempts = "pooled" in the suite, so that later runs can '
-            "outweigh it."
+            'If the miss was noise, set attempts = "pooled" in the suite or policy file, so that '
+            "later runs can outweigh it."
         )
     return [*found, "If the run itself was a slip, `evalledger void` it. That stays on show."]

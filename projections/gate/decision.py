@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from evalledger.domain.errors import some_of
 from evalledger.domain.events import SOURCES_BY_STRENGTH, RunAbandoned, RunStarted, Source
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.identity import changed_fields
@@ -16,9 +17,11 @@ from evalledger.projections.fold import Status
 from evalledger.projections.gate import advice
 from evalledger.projections.gate.answer import Attempt, Check, CheckStatus, Ending
 from evalledger.projections.gate.earning import Endings, unanswered_setback
+from evalledger.projections.gate.first_answers import first_answers
 from evalledger.projections.gate.history import Declared, Histories, History, Past
 from evalledger.projections.gate.lookup import can_grant
-from evalledger.projections.gate.weighing import Pool, Shortfall, Weighed, first_answers
+from evalledger.projections.gate.pooling import Outweighed, Pool
+from evalledger.projections.gate.weighing import Shortfall, Weighed
 from evalledger.projections.replay import (
     LEVELS,
     Aside,
@@ -147,7 +150,7 @@ class _Question:
         self.replays = {each.id: self.gate.replayed(each) for each in self.at_candidate}
         standing = (each for each in self.at_candidate if not each.notes.void)
         self.standing = [Weighed(each, self.asked) for each in standing]
-        self.outweighed: dict[Threshold, None] = {}
+        self.outweighed: dict[Threshold, Outweighed] = {}
 
     @cached_property
     def _pool(self) -> Pool | None:
@@ -158,8 +161,8 @@ class _Question:
         """Rule 5: what still stands once the pool has had its say."""
         left = Shortfall(found.gates)
         for threshold, metric in found.missed:
-            if self._pool and self._pool.outweighs(threshold):
-                self.outweighed[threshold] = None
+            if self._pool and (pooled := self._pool.outweighs(threshold)):
+                self.outweighed[threshold] = pooled
             else:
                 left.missed.append((threshold, metric))
         return left
@@ -212,7 +215,7 @@ class _Question:
         if (left := self._left_of(found)).fails:
             reason = (
                 "The first answers to the cases, across all attempts, fail. "
-                f"The misses among them are from {', '.join(givers) or 'several runs'}."
+                f"That is the doing of {some_of(givers, 10)}."
             )
             return self._stands(
                 self.gate.histories.attempt(givers[0]) if givers else None, reason, left
@@ -263,11 +266,10 @@ class _Question:
         return _Ruling(status, decider, reasons, advice.for_limitations(limitations), limitations)
 
     def _pooling_notes(self) -> Iterator[str]:
-        for threshold in self.outweighed:
-            assert self._pool is not None
+        for threshold, pooled in self.outweighed.items():
             yield (
                 f"A miss on {threshold.metric} is outweighed: the newest "
-                f"{len(self._pool.complete)} attempts together have {self._pool.figure(threshold)}."
+                f"{pooled.attempts} attempts together have {pooled.figure}."
             )
 
     def _limitations(self, decider: Past) -> Iterator[Limitation]:

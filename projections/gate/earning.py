@@ -1,6 +1,5 @@
 """Rule 3: a change starts afresh, but its first pass after a failure has to be earned."""
 
-from evalledger.domain.events import SOURCES_BY_STRENGTH
 from evalledger.domain.metrics.paired import SIGNIFICANCE, Pair, differences, net_change, p_value
 from evalledger.domain.policy import QUALIFYING
 from evalledger.projections.gate.answer import SETBACKS, Ending
@@ -37,13 +36,9 @@ def _rose(pairs: dict[str, Pair], sign: int = 1) -> bool:
     return sign * net_change(changes) > 0 and p_value(changes) < SIGNIFICANCE
 
 
-def _strength(attempt: Past) -> int:
-    return SOURCES_BY_STRENGTH.index(attempt.started.source)
-
-
 def _is_better(passed: Past, setback: Past) -> bool:
     """On whole cases, or else on every figure that the other missed."""
-    if _strength(passed) < _strength(setback) or not passed.has_the_checks_of(setback):
+    if passed.strength < setback.strength or not passed.has_the_checks_of(setback):
         return False
     pairing = pairing_of(setback.run, passed.run)
     missed = [each for each in setback.run.outcome.missed_thresholds() if each.critical]

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from evalledger.domain.events import Lineage, RunStarted
+from evalledger.domain.documents import digest
+from evalledger.domain.events import SOURCES_BY_STRENGTH, Lineage, RunStarted
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.lineage import (
     case_digests,
@@ -22,6 +23,8 @@ from evalledger.projections.run import RecordedRun
 
 # Under another suite's name, only this many of the newest misses are compared case by case.
 _MOST_MISSES_COMPARED = 50
+# Nor are datasets compared, and so read, if one is more than this many times the other.
+_MOST_SIZE_RATIO = 10
 
 
 class Cases:
@@ -31,6 +34,8 @@ class Cases:
         self._evidence = evidence
         self._digests: dict[Pin, tuple[str, str] | None] = {}
         self._names: dict[Pin, dict[bytes, list[str]]] = {}
+        self._fields: dict[Pin, frozenset[str]] = {}
+        self._marks: dict[tuple[Pin, frozenset[str]], set[str]] = {}
 
     def _rows(self, pin: Pin) -> Iterable[Row]:
         entry = self._evidence.first(pin.stream)
@@ -51,6 +56,29 @@ class Cases:
                 if row.body:
                     names[fingerprint(row)].append(row.id)
         return self._names[pin]
+
+    def _fields_of(self, pin: Pin) -> frozenset[str]:
+        if pin not in self._fields:
+            first = next((row.parse() for row in self._rows(pin) if row.body), {})
+            self._fields[pin] = frozenset(first) - {"id"}
+        return self._fields[pin]
+
+    def _marks_on(self, pin: Pin, fields: frozenset[str]) -> set[str]:
+        if (pin, fields) not in self._marks:
+            rows = (row.parse() for row in self._rows(pin) if row.body)
+            self._marks[pin, fields] = {digest({f: row.get(f) for f in fields}) for row in rows}
+        return self._marks[pin, fields]
+
+    def overlap(self, one: Pin, other: Pin) -> bool:
+        """Whether half of the smaller one's cases are in the other, which may have more fields."""
+        names = self.names(one), self.names(other)
+        enough = max(min(map(len, names)), 1) / 2
+        if len(names[0].keys() & names[1].keys()) >= enough:
+            return True
+        fewer, more = sorted(map(self._fields_of, (one, other)), key=len)
+        if not (fewer and fewer < more):
+            return False
+        return len(self._marks_on(one, fewer) & self._marks_on(other, fewer)) >= enough
 
 
 class Declared:
@@ -90,6 +118,10 @@ class Declared:
     def policy_digest(self) -> str | None:
         return self.started.pins["policy"].digest if "policy" in self.started.pins else None
 
+    @property
+    def strength(self) -> int:
+        return SOURCES_BY_STRENGTH.index(self.started.source)
+
     def shares_a_check(self, other: "Declared") -> bool:
         if self.started.lineage and other.started.lineage:
             return not set(self.started.lineage.checks).isdisjoint(other.started.lineage.checks)
@@ -103,16 +135,15 @@ class Declared:
         return bool(own == theirs)
 
     def is_as_hard_as(self, other: "Declared") -> bool:
-        """Whether it has the same cases, checks and policy."""
+        """Whether it has the same cases, checks and policy, and a source at least as strong."""
         same = self.policy_digest == other.policy_digest and self.case_marks & other.case_marks
-        return bool(same) and self.has_the_checks_of(other)
+        return bool(same) and self.strength >= other.strength and self.has_the_checks_of(other)
 
     def shares_most_cases(self, other: "Declared") -> bool:
         sizes = self.started.plan.cases, other.started.plan.cases
-        if 2 * min(sizes) < max(sizes) and not other.started.plan.partial:
+        if _MOST_SIZE_RATIO * min(sizes) < max(sizes) and not other.started.plan.partial:
             return False
-        own, theirs = (self._cases.names(each.started.pins["dataset"]) for each in (self, other))
-        return 2 * len(own.keys() & theirs.keys()) >= max(len(own), len(theirs), 1)
+        return self._cases.overlap(self.started.pins["dataset"], other.started.pins["dataset"])
 
     def renaming_to(self, other: "Declared") -> dict[str, str] | None:
         """From its case IDs to those of the same cases in `other`. None where they agree."""

@@ -2,30 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from evalledger.domain.errors import InputError
 from evalledger.domain.events import Source
-from evalledger.domain.metrics.paired import cases_needed, difference_interval, mean_difference
-from evalledger.domain.model import Model, Name, Number
+from evalledger.domain.model import Model
 from evalledger.domain.policy import Limitation
 from evalledger.domain.proofs.keys import VerifierKey
 from evalledger.projections.gate import decision
 from evalledger.projections.gate.answer import STATUSES, Attempt, Check, CheckStatus
+from evalledger.projections.gate.baseline import Baseline, hold_to_baseline
 from evalledger.projections.gate.decision import Gate, Requirement
-from evalledger.projections.gate.earning import pairing_of
-from evalledger.projections.replay import Level, Replay, replay, require_match
-from evalledger.projections.run import find_run
-
-
-class Baseline(Model):
-    """The suite's `metric` may fall short of that of `run` by less than `margin`."""
-
-    run: Name
-    metric: Name
-    margin: Annotated[Number, Field(ge=0)] = 0
+from evalledger.projections.replay import Level, Replay
 
 
 @dataclass(frozen=True)
@@ -107,46 +94,6 @@ def _result(
     )
 
 
-def _baseline(gate: Gate, baseline: Baseline, suite: str, run_id: str) -> TermResult:
-    def untold(problem: str, advice: str, **more: Any) -> TermResult:
-        return _result("baseline", suite, problem, advice, **more)
-
-    try:
-        before = find_run(gate.evidence, baseline.run)
-    except InputError as error:
-        return untold(f"For the baseline, {error.message}.", "Record it, or export it too.")
-    after, found = gate.histories.attempt(run_id), require_match(replay(before))
-    if found.voided or found.revocations or before.id == run_id:
-        why = "is the deciding run itself" if before.id == run_id else "no longer counts"
-        return untold(f"The baseline {before.id} {why}.", "Name another run, by its ID.")
-    if before.started.rule_versions != after.started.rule_versions:
-        return untold(f"The baseline {before.id} had other checks.", "Rescore it under this suite.")
-    pairing = pairing_of(before, after.run)
-    known = baseline.metric in found.metrics and baseline.metric in after.run.outcome.metrics
-    pairs = list(pairing.values(baseline.metric).values()) if known else []
-    if known and pairing.reading(baseline.metric).better == "lower":
-        pairs = [(now, was) for was, now in pairs]
-    is_mean = known and pairing.reading(baseline.metric).kind == "mean"
-    interval = difference_interval(pairs) if is_mean else None
-    if interval is None:
-        problem = f"{baseline.metric} cannot be compared case by case with run {before.id}."
-        return untold(problem, "Name a rate or a mean that both runs have, on the same cases.")
-    told = (
-        f"Against run {before.id}, {baseline.metric} gained {mean_difference(pairs):+.3g} "
-        f"({interval[0]:+.3g} to {interval[1]:+.3g}) on {len(pairs):,} paired cases; "
-        f"the margin is {baseline.margin}."
-    )
-    if interval[1] < -baseline.margin:
-        return untold(told, "It is worse than the baseline. Fix the cause.", status="NOT_QUALIFIED")
-    if 2 * len(pairing.cases) < after.started.plan.cases:
-        return untold(f"{told} That is under half of its cases.", "Run the baseline on them all.")
-    if interval[0] > -baseline.margin:
-        return _result("baseline", suite, None, "", message=told)
-    needed = cases_needed(pairs, baseline.margin)
-    more = f"About {needed:,} cases like these would" if needed else "More cases are unlikely to"
-    return untold(f"{told} That is too few to tell.", f"{more} show it.", cases_needed=needed)
-
-
 def _results(
     gate: Gate, terms: Terms, check: SuiteCheck, baseline: Baseline | None
 ) -> Iterator[TermResult]:
@@ -167,7 +114,12 @@ def _results(
         problem = f"It has the limitations {', '.join(sorted(codes))}." if codes else None
         yield _result("allow_limitations", suite, problem, "Clear them, or have them allowed.")
     if baseline:
-        yield _baseline(gate, baseline, suite, run.run_id)
+        found = hold_to_baseline(gate, baseline, check)
+        if found.status == "QUALIFIED":
+            yield _result("baseline", suite, None, "", message=found.message)
+        else:
+            more = {"status": found.status, "cases_needed": found.cases_needed}
+            yield _result("baseline", suite, found.message, found.advice, **more)
 
 
 def decide_release(

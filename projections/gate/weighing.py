@@ -1,21 +1,18 @@
 """Attempts under the policy that is asked about, which need not be their own."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 
-from evalledger.domain.metrics import Metric, as_written
-from evalledger.domain.policy import Measures, Policy, Threshold
+from evalledger.domain.metrics import Metric
+from evalledger.domain.policy import Assessment, Measures, Policy, Threshold
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.trials import Trial
 from evalledger.projections.gate.history import Declared, Past
 from evalledger.projections.run import RecordedRun
 
-POOL_SIZE = 20
-_ACROSS_REPEATS = re.compile(r"pass[@^]|flipRate")
+ACROSS_REPEATS = re.compile(r"pass[@^]|flipRate")
 
 
 @dataclass
@@ -43,21 +40,27 @@ class Shortfall:
 def _at_best(
     threshold: Threshold, measures: Measures, missing: int, suite: Suite, repeats: int
 ) -> Metric | None:
-    """The metric had the `missing` trials all gone its way. None where nothing bounds that."""
-    metric, rises = measures.metrics[threshold.metric], threshold.operator == "min"
-    if repeats > 1 and _ACROSS_REPEATS.search(threshold.metric):
+    """The metric had the `missing` trials, and all else that is unknown, gone its way.
+
+    None where nothing bounds that.
+    """
+    name, rises = threshold.metric, threshold.operator == "min"
+    graded = measures.if_answered or measures
+    metric = graded.metrics.get(name, measures.metrics[name])
+    if not missing and metric.value is not None:
+        return None if name in graded.unmeasured else metric
+    if name in measures.reach and (reach := measures.reach[name](missing, rises)) is not None:
+        value = float(f"{reach:.14g}")
+        return Metric(value=value, interval=[value, value])
+    if metric.numerator is None or not metric.denominator:
         return None
-    if metric.numerator is not None and metric.denominator is not None:
-        if not (suite.rates_count_trials(repeats) or (threshold.value in (0, 1) and repeats == 1)):
-            return None
-        passes = metric.numerator + missing * rises
-        return Metric.rate(passes, metric.denominator + missing, repeats=repeats)
-    scale = measures.scales.get(threshold.metric)
-    if scale is None or metric.exact is None or not metric.cases or metric.is_infinite:
+    if repeats > 1 and ACROSS_REPEATS.search(name):
         return None
-    total = metric.exact * metric.cases + as_written(scale[rises]) * missing
-    value = float(total / (metric.cases + missing))
-    return Metric(value=value, interval=[value, value])
+    if not (suite.rates_count_trials(repeats) or (threshold.value in (0, 1) and repeats == 1)):
+        return None
+    return Metric.rate(
+        metric.numerator + missing * rises, metric.denominator + missing, repeats=repeats
+    )
 
 
 def shortfall(
@@ -67,24 +70,42 @@ def shortfall(
     found = Shortfall([gate for gate, cases in measures.gates.items() if cases])
     for threshold in policy.thresholds:
         metric = measures.metrics.get(threshold.metric)
-        if metric is None or metric.value is None or threshold.metric in measures.unmeasured:
+        if metric is None or threshold.metric in measures.unmeasured:
             continue
-        best = _at_best(threshold, measures, missing, suite, repeats) if missing else metric
+        best = _at_best(threshold, measures, missing, suite, repeats)
         if best is not None and not threshold.met_by(best):
-            found.missed.append((threshold, metric))
+            found.missed.append((threshold, best if metric.value is None else metric))
     return found
 
 
-def _judged(run: RecordedRun) -> Iterator[tuple[str, Trial]]:
-    """The trials that say something about the model, each with when it was judged."""
+def _is_excused(threshold: Threshold, measures: Measures) -> bool:
+    """Whether a whole run only lacks what the figure needs, such as latencies or more repeats."""
+    name = threshold.metric
+    if name not in measures.reach or measures.metrics[name].value is not None:
+        return False
+    reach = measures.reach[name](0, threshold.operator == "min")
+    return reach is not None and on_its_value(threshold).met_by(Metric(value=reach))
+
+
+def on_its_value(threshold: Threshold) -> Threshold:
+    return threshold.model_copy(update={"on": "value"})
+
+
+def answered(run: RecordedRun) -> Iterator[tuple[str, Trial]]:
+    """The trials that the model answered, each with when it was judged. A grade may be lacking."""
     time = run.started_at
     for recorded in run.trials():
-        time = max(time, recorded.judged_entry.time)
-        if not run.suite.is_open(recorded.trial):
-            yield time, recorded.trial
+        time, trial = max(time, recorded.judged_entry.time), recorded.trial
+        if not (trial.is_unanswered and run.suite.is_open(trial)):
+            yield time, trial
 
 
-def _renamed(trial: Trial, case: str, repeat: int) -> Trial:
+def judged(run: RecordedRun) -> Iterator[Trial]:
+    """The trials that say something about the model."""
+    return (trial for _, trial in answered(run) if not run.suite.is_open(trial))
+
+
+def renamed(trial: Trial, case: str, repeat: int) -> Trial:
     if (trial.reply.case, trial.reply.repeat) == (case, repeat):
         return trial
     names = {"case": case, "repeat": repeat}
@@ -93,7 +114,7 @@ def _renamed(trial: Trial, case: str, repeat: int) -> Trial:
     )
 
 
-def _measures(of: Declared | RecordedRun, trials: Iterable[Trial]) -> tuple[Measures, int]:
+def measures_of(of: Declared | RecordedRun, trials: Iterable[Trial]) -> tuple[Measures, int]:
     tally, count = of.suite.tally(of.started.model_copy(update={"edition": 2})), 0
     for trial in trials:
         tally.add(trial)
@@ -123,11 +144,19 @@ class Weighed:
         return not self.is_whole or self.attempt.run.fold.open_trials > 0
 
     @cached_property
+    def _assessed(self) -> tuple[Measures, Assessment]:
+        return self.run.fold.assess(only_measured=self.run is not self.attempt.run)
+
+    @cached_property
+    def _so_far(self) -> tuple[Measures, int]:
+        return measures_of(self.run, judged(self.run))
+
+    @cached_property
     def by_its_end(self) -> Shortfall:
         """What a whole attempt's verdict rests on, in which unanswered calls may count."""
         if not self.is_whole or self.run.suite.policy is None:
             return Shortfall()
-        measures, assessment = self.run.fold.assess(only_measured=self.run is not self.attempt.run)
+        measures, assessment = self._assessed
         fails = assessment.verdict == "NOT_QUALIFIED"
         missed: list[tuple[Threshold, Metric]] = [
             (each, measures.metrics.get(each.metric, Metric()))
@@ -143,8 +172,9 @@ class Weighed:
     def by_its_answers(self) -> Shortfall:
         """What stands however the trials that it lacks would have gone."""
         if not self.lacks_answers or self.run.started.totals_only:
-            return self.by_its_end
-        measures, count = _measures(self.run, (trial for _, trial in _judged(self.run)))
+            gates, missed = self.by_its_end.gates, self.by_its_end.missed
+            return Shortfall(gates, [e for e in missed if not _is_excused(e[0], self._assessed[0])])
+        measures, count = self._so_far
         repeats = self.run.started.plan.repeats
         missing = max(self.attempt.run.dataset_size * repeats - count, 0)
         found = shortfall(self.run.suite, self._policy, measures, missing, repeats)
@@ -153,98 +183,13 @@ class Weighed:
 
     @cached_property
     def has_a_miss(self) -> bool:
-        return not all(self.run.suite.passed(trial) for _, trial in _judged(self.run))
-
-
-def first_answers(attempts: Sequence[Weighed], asked: Declared) -> tuple[Shortfall, list[str]]:
-    """Rule 2: how the first judged answer to each case fares, and the runs that gave the misses."""
-    repeats, policy = asked.started.plan.repeats, asked.suite.policy or Policy()
-    first, rest = attempts[0], attempts[1:]
-    if not rest or (
-        not first.lacks_answers
-        and not first.run.started.totals_only
-        and first.run.started.plan.repeats == repeats
-        and first.attempt.last_written_at <= rest[0].run.started_at
-    ):
-        return Shortfall(), []  # They are that attempt's own, which rule 1 has weighed.
-    stands_for_repeats = not any(_ACROSS_REPEATS.search(t.metric) for t in policy.thresholds)
-    earliest: dict[str, list[tuple[str, int, int, Trial]]] = defaultdict(list)
-    for number, each in enumerate(attempts):
-        names = each.attempt.renaming_to(asked)
-        # Or an attempt with few repeats could be drowned by a later one with many.
-        copies = -(-repeats // each.run.started.plan.repeats) if stands_for_repeats else 1
-        for place, (time, trial) in enumerate(_judged(each.attempt.run)):
-            if case := trial.reply.case if names is None else names.get(trial.reply.case):
-                kept = earliest[case]
-                kept += [(time, number, place, trial)] * copies
-                kept.sort(key=lambda answer: answer[:3])
-                del kept[repeats:]
-    measures, count = _measures(
-        asked,
-        (
-            _renamed(trial, case, repeat)
-            for case, kept in earliest.items()
-            for repeat, (*_, trial) in enumerate(kept)
-        ),
-    )
-    missing = max(asked.started.plan.cases * repeats - count, 0)
-    answers = (answer for kept in earliest.values() for answer in kept)
-    givers = sorted({number for _, number, _, trial in answers if not asked.suite.passed(trial)})
-    found = shortfall(asked.suite, policy, measures, missing, repeats)
-    return found, [attempts[number].attempt.id for number in givers]
-
-
-class Pool:
-    """Rule 5: the newest complete attempts, taken together, may outweigh a missed threshold."""
-
-    def __init__(self, attempts: Sequence[Weighed], asked: Declared) -> None:
-        self._asked = asked
-        # A file can weigh against the model, but never for it.
-        counted = [
-            each
-            for each in attempts
-            if not each.run.started.totals_only
-            and (each.attempt.run.was_recorded_as_it_happened or each.by_its_end.missed)
-        ]
-        newest_first = (each for each in reversed(counted) if each.is_whole)
-        self.complete = list(islice((e for e in newest_first if _is_complete(e)), POOL_SIZE))
-        is_full = len(self.complete) == POOL_SIZE
-        self._window = counted[counted.index(self.complete[-1]) if is_full else 0 :]
-
-    def _together(self, attempts: Sequence[Weighed]) -> dict[str, Metric]:
-        trials = (
-            _renamed(trial, f"{number}/{trial.reply.case}", trial.reply.repeat)
-            for number, each in enumerate(attempts)
-            for _, trial in _judged(each.attempt.run)
+        """A case that it missed, or a mean or a budget that it was missing when it ended."""
+        if not all(map(self.run.suite.passed, judged(self.run))):
+            return True
+        measures = self._so_far[0]
+        return any(
+            measures.metrics[each.metric].value is not None
+            and not on_its_value(each).met_by(measures.metrics[each.metric])
+            for each in self._policy.thresholds
+            if each.critical and each.metric in measures.reach
         )
-        metrics = _measures(self._asked, trials)[0].metrics
-        return {
-            name: Metric.rate(each.numerator or 0, each.denominator) if each.denominator else each
-            for name, each in metrics.items()
-        }
-
-    @cached_property
-    def _figures(self) -> list[dict[str, Metric]]:
-        """Also with the attempts that were cut short, or stopping the bad ones would lift it."""
-        pools = [self.complete, self._window][: 1 + (len(self._window) > len(self.complete))]
-        return list(map(self._together, pools))
-
-    def figure(self, threshold: Threshold) -> Metric:
-        return self._figures[0].get(threshold.metric, Metric())
-
-    def outweighs(self, threshold: Threshold) -> bool:
-        if not any(each.attempt.run.was_recorded_as_it_happened for each in self.complete):
-            return False
-        bound = threshold.model_copy(update={"on": "bound"})
-        if not all(bound.met_by(each.get(threshold.metric, Metric())) for each in self._figures):
-            return False
-        newest = self.complete[0].run.outcome.metrics.get(threshold.metric, Metric())
-        reach = newest.interval[threshold.operator == "min"] if newest.interval else newest.value
-        return threshold.model_copy(update={"on": "value"}).met_by(Metric(value=reach))
-
-
-def _is_complete(attempt: Weighed) -> bool:
-    """Whole, and with no more unanswered calls than the policy puts up with."""
-    if not attempt.lacks_answers:
-        return True
-    return not any(each.insufficient for each in attempt.run.outcome.limitations)

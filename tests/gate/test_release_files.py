@@ -97,6 +97,51 @@ def test_a_baseline_with_a_margin(files, cases, missed, margin, status):
 
 
 @pytest.mark.parametrize(
+    ("missed", "status"), [(30, "NOT_QUALIFIED"), (9, "INSUFFICIENT_EVIDENCE"), (0, "QUALIFIED")]
+)
+def test_trying_again_does_not_meet_a_baseline(files, missed, status):
+    suite = quiz(200, 0.5)
+    files.run(suite, model="old", label="production")
+    files.run(suite, range(1, missed + 1))
+    table = 'baseline = { run = "production", metric = "correct", margin = 0.03 }'
+    assert ask(*release(files.run(suite), table=table)).data["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("metric", "mistaken", "margin", "status"),
+    [
+        ("topic.macroF1", 0, 0.15, "QUALIFIED"),
+        ("topic.macroF1", 60, 0.02, "NOT_QUALIFIED"),
+        ("topic.f1[class=common]", 0, 0.05, "QUALIFIED"),
+        ("topic.precision[class=rare]", 60, 0.1, "NOT_QUALIFIED"),
+        # Twenty cases of a class say less than two hundred would.
+        ("topic.precision[class=rare]", 0, 0.05, "INSUFFICIENT_EVIDENCE"),
+        ("totalCost", 60, 10, "NOT_QUALIFIED"),
+        ("totalCost", 60, 100, "QUALIFIED"),
+    ],
+)
+def test_a_baseline_on_a_ratio_or_a_total(ledger, metric, mistaken, margin, status):
+    labels = ["common"] * 180 + ["rare"] * 20
+    suite = quiz(
+        [{"question": f"q{n}", "label": label} for n, label in enumerate(labels)],
+        check=[{"name": "topic", "kind": "class", "expected": "{{ label }}"}],
+        prices={"input": 10**6, "output": 0},
+    ) | {"threshold": [{"metric": "topic", "min": 0.5}]}
+
+    def run(wrong, **options):
+        lines = [
+            {"case": n + 1, "output": "rare" if n < wrong else label}
+            | {"usage": {"prompt_tokens": 1 + (n < wrong), "completion_tokens": 0}}
+            for n, label in enumerate(labels)
+        ]
+        return ledger.run(suite, responses=lines, **options)
+
+    run(0, model="old", label="production")
+    table = f'baseline = {{ run = "production", metric = "{metric}", margin = {margin} }}'
+    assert ask(*release(run(mistaken, model="new"), table=table)).data["status"] == status
+
+
+@pytest.mark.parametrize(
     ("run", "metric"), [("absent", "correct"), ("new", "correct"), ("old", "x")]
 )
 def test_a_baseline_that_cannot_be_compared_is_not_met(files, run, metric):

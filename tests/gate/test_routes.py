@@ -133,6 +133,9 @@ def test_importing_the_bad_log_with_no_policy(ledger, verifier_key, tmp_path):
     model = good.identity["runtime"]["model"]
     assert ledger.check(good.suite, model=model).qualification_id == good.qualification_id
     assert ledger.check(good.suite, model="other").status == "IDENTITY_MISMATCH"
+    unrun = ledger.check(good.suite, model=model, subject={"commit": "b"})
+    assert (unrun.status, unrun.earlier_failures) == ("IDENTITY_MISMATCH", 1)
+    assert [each.field for each in unrun.identity_changes] == ["runtime.subject.commit"]
 
 
 @pytest.mark.parametrize("second", [quiz(), with_cases(range(20, 0, -1))])
@@ -157,11 +160,35 @@ def test_a_run_that_was_started_first_does_not_override_earlier_answers(ledger):
     assert ledger.check(quiz(), model="m").status == "NOT_QUALIFIED"
 
 
-def test_a_new_name_with_the_failing_cases_dropped(files):
+@pytest.mark.parametrize(
+    "cases",
+    [
+        [{"question": f"q{number}"} for number in range(4, 21)],
+        [{"question": f"q{number}"} for number in range(16, 21)],
+        [{"question": f"q{number}"} for number in range(1, 101)],
+        [{"question": f"q{number}", "note": "new"} for number in range(1, 21)],
+    ],
+    ids=["failing ones dropped", "most dropped", "easy ones added", "a column added"],
+)
+def test_a_new_name_with_edited_cases(files, cases):
     failed = files.run(quiz(), MISSED)
-    files.run(easier := with_cases(range(4, 21), name="fresh"))
+    files.run(easier := quiz(cases, name="fresh"))
     check = files.check(easier)
     assert (codes(check), check.history[0].run_id) == (["PASSED_AFTER_FAILURE"], failed.run_id)
+
+
+def test_another_suite_with_the_same_labels_has_its_own_history(files):
+    files.run(quiz([{"question": f"q{n}", "label": "a"} for n in range(1, 21)]), MISSED)
+    other = quiz([{"question": f"q{n}", "label": "a", "x": 1} for n in range(21, 41)], name="b")
+    files.run(other)
+    assert files.check(other).earlier_attempts == 0
+
+
+def test_a_file_is_no_second_pass_for_a_live_one(live, files):
+    live.run(quiz(), MISSED)
+    files.run(quiz())
+    live.run(quiz(), subject={"commit": "b"})
+    assert codes(live.check(quiz(), subject={"commit": "b"})) == ["PASSED_AFTER_FAILURE"]
 
 
 def test_a_pass_on_an_easy_suite_clears_nothing(files):

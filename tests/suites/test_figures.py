@@ -12,7 +12,6 @@ from statsmodels.stats.proportion import proportion_confint
 
 from evalledger import InputError
 from evalledger.domain.metrics.classes import counts_by_class, macro_f1
-from evalledger.projections.run import find_run
 from evalledger.scaffold import EXAMPLES
 from support.cli import fails, ok, text
 from support.provider import Provider, Reply, completion
@@ -327,21 +326,6 @@ def test_tokens_include_failed_attempts_and_leave_out_the_judge(ledger):
     assert run.metrics["meanTokens"].value == 18
     for rules in (suite, suite | {"prices": PRICES}):
         assert ledger.rescore(run.run_id, rules).metrics["meanTokens"].value == 18
-
-
-def test_scales_name_the_means_over_all_trials(ledger):
-    suite = classifier("xy", check=LABEL, slices=["label"], **limit("meanTokens", max=9))
-    suite["check"] += [OWN | {"scale": [1, 5]}, OWN | {"name": "free"}]
-    with ledger.record(suite, model="m") as run:
-        for case in (1, 2):
-            run.add(case, output="x", checks={"own": True, "free": {"passed": True, "score": 0.5}})
-    with ledger._workspace.app.snapshot() as snapshot:
-        recorded = find_run(snapshot, "latest")
-        tally = recorded.suite.tally(recorded.started)
-        tally.add(next(recorded.trials()).trial)
-    rates = [name + part for name in ("label", "own", "free") for part in ("", "[label=x]")]
-    means = dict.fromkeys(["own.mean", "own.mean[label=x]"], (1, 5))
-    assert tally.measures().scales == dict.fromkeys(rates, (0, 1)) | means
 
 
 def test_diff_tests_scores_and_budgets(ledger):

@@ -1,7 +1,7 @@
 """What a tally keeps of the live trials of one slice, or of the whole run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from evalledger.domain.metrics.classes import Cell, ClassCounts, Confusion, counts_by_class
@@ -66,8 +66,10 @@ class Group:
     A trial's own marks and spending are kept only where a figure needs them.
     """
 
-    def __init__(self, repeats: int) -> None:
+    def __init__(self, repeats: int, classes: Mapping[str, Sequence[str]]) -> None:
         self.repeats = repeats
+        #: By check, all the classes that the run knows.
+        self.classes = classes
         self.trials = 0
         self.passed: Counter[str] = Counter()
         self.open: Counter[str] = Counter()

@@ -8,7 +8,6 @@ from typing import Any, cast
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
 from evalledger.domain.metrics import Metric
-from evalledger.domain.metrics.intervals import UNIT
 from evalledger.domain.policy import Limitation, Measures
 from evalledger.domain.suites import outputs
 from evalledger.domain.suites.checks import documents
@@ -34,8 +33,8 @@ class ChecksTally:
         self._gates = policy.zero_tolerance if policy else []
         self._repeats, self._edition = started.plan.repeats, started.edition
         self._checks = [check.name for check in criteria.checks]
-        self._groups: dict[Slice, Group] = defaultdict(partial(Group, self._repeats))
-        self._groups[WHOLE] = Group(self._repeats)
+        new_group = partial(Group, self._repeats, started.classes)
+        self._groups: dict[Slice, Group] = defaultdict(new_group, {WHOLE: new_group()})
         self._violations: dict[str, set[str]] = {gate.check: set() for gate in self._gates}
         self._counts: Counter[str] = Counter()
 
@@ -124,8 +123,6 @@ class ChecksTally:
             gate: sorted(cases, key=utf16_order) for gate, cases in sorted(self._violations.items())
         }
         measures = Measures(metrics, gates, self._limitations(), self._coverage())
-        rates = (name for name in wanted if self._catalogue.is_rate(name))
-        measures.scales = dict.fromkeys([*metrics, *rates], UNIT)
         if whole.open:
             none = self._rate(0, whole)
             measures.if_answered = Measures(best | {UNANSWERED: none}, gates)

@@ -10,7 +10,6 @@ from pydantic.alias_generators import to_camel
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.metrics import Metric
-from evalledger.domain.metrics.intervals import UNIT
 from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.model import Facts
 from evalledger.domain.pins import Document
@@ -138,7 +137,6 @@ class _Tally:
             message = "A pass shows consistency with the declaration, not that it is right."
             limitations.append(Limitation(code="CONSISTENCY_ONLY", message=message))
         measures = Measures(metrics, limitations=limitations)
-        measures.scales = {name: UNIT for name in metrics if name != _AGREEMENT}
         measures.coverage["cases"] = counts["trials"] // self._repeats
         if counts["unanswered"]:
             best = {

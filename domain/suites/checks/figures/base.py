@@ -36,11 +36,6 @@ class Figure:
         return UNIT
 
     @property
-    def is_trial_mean(self) -> bool:
-        """Whether it is a mean over all the live trials of its slice, of known `values`."""
-        return False
-
-    @property
     def least_repeats(self) -> int:
         return 1
 
@@ -50,6 +45,12 @@ class Figure:
 
     def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
         raise NotImplementedError
+
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        """A value that it cannot go beyond, whatever `more` trials and the unknown ones give."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,14 @@ class Budget(Figure):
             ],
         )
 
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        meter = type(self).meter
+        assert meter is not None
+        least = [Sample(each.case, each.amount) for each in group.spent[meter]]
+        return None if upward else self._of([*least, *[Sample("", 0)] * more]).value
+
 
 class Latency(Budget):
     spelling, examples = r"latencyP([1-9][0-9]?)Ms", ("latencyP50Ms", "latencyP95Ms")
@@ -79,6 +87,10 @@ class MeanCost(Budget):
 
 class TotalCost(Budget):
     spelling, examples, meter = "totalCost", ("totalCost",), spending.cost
+
+    @property
+    def reading(self) -> Reading:
+        return Reading("lower", is_total=True)
 
     def _counted(self, spent: Sequence[Spent]) -> Sequence[Spent]:
         return spent

@@ -9,6 +9,7 @@ from evalledger.domain.metrics.classes import (
     f1_influence,
     macro_f1,
     precision_influence,
+    with_best_finds,
     with_worst_mistakes,
 )
 from evalledger.domain.metrics.reading import Reading
@@ -43,6 +44,18 @@ class MacroF1(CheckFigure):
             macro_f1(list(classes.values()), group.repeats),
             [macro_f1(each, group.repeats) for each in extremes if sorting.open.total()],
         )
+
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        if not upward:
+            return None
+        sorting = group.sortings[self.check.name]
+        seen = [_if_found(c, sorting.open[name]) for name, c in sorting.by_class.items()]
+        seen = [each for each in seen if each.found or each.missed]
+        # A class that no case so far expects could still come, and be found every time.
+        unseen = min(more, len(group.classes[self.check.name]) - len(seen))
+        return macro_f1([*with_best_finds(seen, more), *[ClassCounts(1, 0, 0)] * unseen]).value
 
 
 class OfClass(CheckFigure):
@@ -84,6 +97,14 @@ class F1(OfClass, measure="f1"):
     def reading(self) -> Reading:
         influence = partial(f1_influence, self.argument)
         return Reading(kind="ratio", influence=influence, check=self.check.name)
+
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        sorting = group.sortings[self.check.name]
+        counts = sorting.by_class.get(self.argument, ClassCounts(0, 0, 0))
+        best = _if_found(counts, sorting.open[self.argument])
+        return best._replace(found=best.found + more).f1().value if upward else None
 
 
 PER_CLASS = (Precision, Recall, F1)

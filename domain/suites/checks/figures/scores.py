@@ -1,11 +1,13 @@
 """The figures of any check: its mean score, and its chances over repeats."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import ClassVar
 
 from evalledger.domain.metrics import Metric, Sample, mean, pass_all_k, pass_at_k
 from evalledger.domain.metrics.intervals import Interval, scale_of
+from evalledger.domain.metrics.reading import Reading
 from evalledger.domain.policy import Threshold
 from evalledger.domain.suites.checks.estimates import Estimate
 from evalledger.domain.suites.checks.figures.base import ANY_VALUE, CheckFigure
@@ -21,13 +23,27 @@ class MeanScore(CheckFigure):
         return self.check.score_scale or ANY_VALUE
 
     @property
-    def is_trial_mean(self) -> bool:
-        return self.check.score_scale is not None
+    def reading(self) -> Reading:
+        return Reading(check=self.check.name, scale=self.check.score_scale)
+
+    def _scale(self, marks: Sequence[Mark], thresholds: Sequence[Threshold]) -> Interval | None:
+        scores = [each.score for each in marks if each.score is not None]
+        return self.check.score_scale or scale_of([*scores, *(t.value for t in thresholds)])
+
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        marks = group.marks[self.check.name]
+        if (scale := self._scale(marks, thresholds)) is None:
+            return None
+        known = [scale[m.passed] if m.score is None else m.score for m in marks if not m.is_open]
+        trials = len(marks) + more
+        return math.fsum([*known, scale[upward] * (trials - len(known))]) / max(trials, 1)
 
     def estimate(self, group: Group, thresholds: Sequence[Threshold]) -> Estimate:
         marks = group.marks[self.check.name]
         scores = [each.score for each in marks if each.score is not None]
-        scale = self.check.score_scale or scale_of([*scores, *(t.value for t in thresholds)])
+        scale = self._scale(marks, thresholds)
         if scale is None:
             return _on_no_scale(marks)
         lowest, highest = scale
@@ -76,6 +92,19 @@ class AnyOfK(CheckFigure):
         return Estimate(
             found, [self._chance([Sample(m.case, m.passed or m.is_open) for m in marks], k)]
         )
+
+    def reach(
+        self, group: Group, thresholds: Sequence[Threshold], more: int, upward: bool
+    ) -> float | None:
+        marks, k = group.marks[self.check.name], self.least_repeats
+        samples = [Sample(m.case, upward if m.is_open else m.passed) for m in marks]
+        for case, count in Counter(each.case for each in marks).items():
+            samples += [Sample(case, upward)] * (max(k, group.repeats) - count)
+            more -= group.repeats - count
+        found, unasked = self._chance(samples, k), max(-(-more // group.repeats), 0)
+        if found.value is None or not found.cases:
+            return None
+        return float(found.value * found.cases + upward * unasked) / (found.cases + unasked)
 
 
 class AllOfK(AnyOfK):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from evalledger.domain.events import Result
@@ -80,11 +81,10 @@ class FiguresTally:
     def add_to(self, measures: Measures, groups: Mapping[Slice, Group]) -> None:
         estimates: dict[str, Estimate] = {}
         for figure in filter(None, map(self._catalogue.find, dict.fromkeys(self._shown(groups)))):
-            if figure.is_trial_mean:
-                measures.scales[figure.name] = figure.values
             if figure.slice in groups:
                 limits = self._thresholds.get(figure.name, [])
                 estimates[figure.name] = figure.estimate(groups[figure.slice], limits).tidied()
+                measures.reach[figure.name] = partial(figure.reach, groups[figure.slice], limits)
         if any(each.if_answered for each in estimates.values()) and not measures.if_answered:
             measures.if_answered = Measures(dict(measures.metrics), measures.gates)
         for name, estimate in estimates.items():
