@@ -104,8 +104,10 @@ class Check(Model):
         if not self.earlier_attempts:
             return ["History: no other attempt." if self.run_id else "History: no attempt."]
         plural = "s" * (self.earlier_attempts != 1)
+        # A failure that stands is counted with the rest.
+        is_counted = any(e.run_id == self.run_id and e.ending == "failed" for e in self.history)
         lines = [
-            f"History: {self.earlier_attempts:,} other attempt{plural}, "
+            f"History: {self.earlier_attempts:,} {'other ' * (not is_counted)}attempt{plural}, "
             f"of which {self.earlier_failures:,} failed."
         ]
         setbacks = [each for each in self.history if each.ending in SETBACKS]

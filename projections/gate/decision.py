@@ -291,7 +291,10 @@ class _Question:
                 yield limitation("POLICY_CHOSEN_AFTER_RESULTS", message)
         yield from self.replays[decider.id].limitations
         weighed = [each.attempt for each in self.standing]
-        if setback := unanswered_setback(decider, self.history, self.gate.endings, weighed):
+        failures = self.gate.failures(self.history, self.asked)
+        if setback := unanswered_setback(
+            decider, self.history, self.gate.endings, failures, weighed
+        ):
             message = f"This is the first pass since run {setback.id}, which did not pass."
             yield limitation("PASSED_AFTER_FAILURE", message)
         for attempt in self.at_candidate:

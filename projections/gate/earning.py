@@ -49,8 +49,20 @@ def _is_better(passed: Past, setback: Past) -> bool:
     )
 
 
+def _is_refused_retry(attempt: Past, failures: list[Past]) -> bool:
+    """Whether a failure of its own candidate stood, so that no result could have let it through."""
+    policy = attempt.run.suite.policy
+    return bool(policy and policy.attempts != "pooled") and any(
+        each.candidate_marks & attempt.candidate_marks and not each.notes.void for each in failures
+    )
+
+
 def unanswered_setback(
-    passed: Past, history: History, endings: "Endings", weighed_already: list[Past]
+    passed: Past,
+    history: History,
+    endings: "Endings",
+    failures: list[Past],
+    weighed_already: list[Past],
 ) -> Past | None:
     """The newest setback that `passed` is the only pass since, and does not clearly improve on.
 
@@ -62,6 +74,8 @@ def unanswered_setback(
             continue
         ending = endings.of(attempt, passed)
         if ending == "passed" and not attempt.notes.void:
+            if _is_refused_retry(attempt, failures):
+                continue
             if attempt.is_as_hard_as(passed):
                 return None
             others.append(attempt)

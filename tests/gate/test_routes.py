@@ -191,6 +191,18 @@ def test_a_file_is_no_second_pass_for_a_live_one(live, files):
     assert codes(live.check(quiz(), subject={"commit": "b"})) == ["PASSED_AFTER_FAILURE"]
 
 
+@pytest.mark.parametrize("change", ["subject", "cases"])
+def test_a_refused_retry_is_no_first_pass(team, change):
+    team.run(quiz(), MISSED)
+    team.run(quiz())
+    suite = with_cases(range(4, 21)) if change == "cases" else quiz()
+    options = {"subject": {"commit": "b"}} if change == "subject" else {}
+    team.run(suite, **options)
+    assert codes(team.check(suite, **options)) == ["PASSED_AFTER_FAILURE"]
+    team.run(suite, **options)
+    assert team.check(suite, **options).status == "QUALIFIED"
+
+
 def test_a_pass_on_an_easy_suite_clears_nothing(files):
     files.run(quiz(), MISSED)
     files.run(with_cases([20]))
