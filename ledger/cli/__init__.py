@@ -12,6 +12,7 @@ import click
 _MODULES = (
     *("runs", "recording", "deciding", "evidence", "reports", "investigation", "comparing"),
     *("importing", "viewing", "configuration", "keys", "maintenance", "erasing", "demo"),
+    "routing",
 )
 
 
