@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from evalledger.domain.errors import InputError
+from evalledger.domain.model import whole_number
 from evalledger.domain.suites.outputs import member_or_none
-from evalledger.providers.dialects.base import TOKEN_COUNTS
-from evalledger.providers.replies import read_batch_result
+from evalledger.providers.batches import read_batch_result, reply_in
 
 Placed = tuple[str, Mapping[str, Any]]
 
@@ -26,16 +26,27 @@ def _from_batch(place: str, line: Mapping[str, Any]) -> dict[str, Any]:
     if (reading := read_batch_result(dict(line))) is None:
         raise InputError(
             "BAD_RESPONSE",
-            f"{place}: it has a custom_id, but is not the result of a chat completion",
-            "Give the output and error files of a batch for /v1/chat/completions, joined into one.",
+            f"{place}: it has a custom_id, but is not the result of asking a model",
+            "Give a batch's results, not its requests. They must be for /v1/chat/completions, "
+            "/v1/responses or Anthropic's Messages.",
         )
-    answer, body = reading.answer(), member_or_none(dict(line), "response.body")
+    answer = reading.answer()
     return {
         "case": line["custom_id"],
         "output": answer.output,
         "error": answer.error,
         "model": answer.model,
         "messages": [reading.message] if answer.steps else None,
-        # As the file has them, so that a count that is not whole is refused as in any response.
-        "usage": {name: member_or_none(body, f"usage.{name}") for name in TOKEN_COUNTS},
+        "usage": (answer.usage or {}) | _faulty_counts(reply_in(dict(line))),
+    }
+
+
+def _faulty_counts(reply: Any) -> dict[str, Any]:
+    """As the file has them, so that they are refused as in any response."""
+    usage = member_or_none(reply, "usage")
+    return {
+        name: count
+        for name, count in (usage.items() if isinstance(usage, dict) else ())
+        if str(name).endswith("tokens") and count is not None
+        if (whole := whole_number(count)) is None or whole < 0
     }

@@ -1,4 +1,4 @@
-"""Reading an HTTP reply, whether it came to us, to an SDK, or in a batch's results."""
+"""Reading an HTTP reply, whether it came to us or to an SDK."""
 
 import json
 import math
@@ -11,8 +11,6 @@ from typing import Any
 
 from evalledger.domain.documents import check_depth
 from evalledger.domain.redaction import without_folders
-from evalledger.domain.suites.outputs import member_or_none
-from evalledger.providers.dialects import DIALECTS
 from evalledger.providers.dialects.base import Dialect, Reading, text_at
 from evalledger.providers.failures import error_in, read_failure
 
@@ -60,14 +58,3 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         then = parsedate_to_datetime(headers.get("retry-after", ""))
         return max(0, (then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
     return None
-
-
-def read_batch_result(line: dict[str, Any]) -> Reading | None:
-    """A line of a Batch API output or error file. None unless it is about a chat completion."""
-    status, body = (member_or_none(line, f"response.{name}") for name in ("status_code", "body"))
-    if line.get("error"):
-        return read_failure(status if type(status) is int and status > 200 else 500, line)
-    is_other_api = member_or_none(body, "object") not in (None, "chat.completion")
-    if type(status) is not int or (status == 200 and is_other_api):
-        return None
-    return read_reply(DIALECTS["chat"], status, body)

@@ -150,11 +150,51 @@ def test_batch_results_are_read_as_live_replies_are(ledger):
     assert run.counts.errors == dict.fromkeys(codes, 1)
 
 
+def test_batch_results_of_the_responses_api(ledger):
+    def line(case, **more):
+        output = [{"type": "message", "content": [{"type": "output_text", "text": "yes"}]}]
+        usage = {"input_tokens": 4, "output_tokens": 1, "input_tokens_details": {"cached": 0}}
+        body = {"object": "response", "status": "completed", "output": output, "usage": usage}
+        return {"custom_id": case, "response": {"status_code": 200, "body": body | more}}
+
+    cut = line("2", status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+    run = ledger.run(yes_suite(2), responses=[line("1", error=None), cut], model="m")
+    assert (fractions(run)["correct"], run.counts.errors) == ((1, 2), {"OUTPUT_TRUNCATED": 1})
+    assert run.counts.usage == {"prompt_tokens": 8, "completion_tokens": 2}
+    with pytest.raises(InputError, match="input_tokens is not a whole number"):
+        ledger.run(yes_suite(1), responses=[line("1", usage={"input_tokens": 0.5})], model="m")
+
+
+def test_anthropics_batch_results(ledger):
+    usage = {"input_tokens": 4, "cache_read_input_tokens": 10, "output_tokens": 1}
+    content = [{"type": "thinking", "thinking": "no"}, {"type": "text", "text": "yes"}]
+    message = {"model": "m", "content": content, "stop_reason": "end_turn", "usage": usage}
+    error = {"type": "error", "error": {"type": "invalid_request_error", "message": "Too long."}}
+    results = [
+        {"type": "succeeded", "message": message},
+        {"type": "succeeded", "message": message | {"stop_reason": "max_tokens"}},
+        {"type": "errored", "error": error},
+        {"type": "canceled"},
+        {"type": "expired"},
+    ]
+    lines = [{"custom_id": str(n), "result": each} for n, each in enumerate(results, 1)]
+    run = ledger.run(yes_suite(5), responses=lines, model="m")
+    codes = ["OUTPUT_TRUNCATED", "INVALID_REQUEST", "CANCELLED", "TIMEOUT"]
+    assert (fractions(run)["correct"], run.counts.errors) == ((1, 5), dict.fromkeys(codes, 1))
+    assert run.counts.usage == {"prompt_tokens": 28, "completion_tokens": 2}
+
+
 @pytest.mark.parametrize(
-    "line", [{"body": {}}, {"response": {"status_code": 200, "body": {"object": "list"}}}]
+    "line",
+    [
+        {"body": {}},
+        {"params": {}},
+        {"result": "yes"},
+        {"response": {"status_code": 200, "body": {"object": "list"}}},
+    ],
 )
 def test_another_kind_of_batch_file_is_not_scored_as_failed_calls(ledger, line):
-    with pytest.raises(InputError, match="not the result of a chat completion"):
+    with pytest.raises(InputError, match="not the result of asking a model"):
         ledger.run(yes_suite(1), responses=[{"custom_id": "1", **line}], model="m")
 
 
