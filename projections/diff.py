@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalledger.domain.errors import some_of
 from evalledger.domain.identity import FieldChange, changed_fields
 from evalledger.domain.metrics import Metric
-from evalledger.domain.metrics.paired import Pair, difference_interval, mean_difference
+from evalledger.domain.metrics.paired import difference_interval, mean_difference
 from evalledger.domain.metrics.reading import Better
 from evalledger.domain.model import Model
 from evalledger.domain.policy import QUALIFYING
@@ -74,15 +74,6 @@ class Diff(Model):
     different_cases: list[str]
     only_before: list[str]
     only_after: list[str]
-
-
-def paired_values(first: RecordedRun, second: RecordedRun, metric: str) -> dict[str, Pair]:
-    """One metric's value in the two runs, for each case that both answered and that it applies to.
-
-    `Pairing.values` says what the values are. Use a `Pairing` itself for several metrics.
-    """
-    before, after = ((each.trial for each in run.trials()) for run in (first, second))
-    return Pairing(first, second, before, after).values(metric)
 
 
 def _read(run: RecordedRun) -> tuple[Side, list[Trial]]:

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from evalledger.projections.diff import paired_values
+from evalledger.projections.pairing import Pairing
 from evalledger.projections.run import find_run
 from support import harness
 from support.cli import ask, ok, text
@@ -183,7 +183,9 @@ def test_a_repeated_case_has_one_value_in_each_run(ledger):
         log = inspect_log(samples, entry(accuracy=sum(c.count("C") for c in cases) / 28))
         ids.append(imported(write_json(Path("log.json"), log))["run_id"])
     with ledger._app.snapshot() as snapshot:
-        found = paired_values(*(find_run(snapshot, each) for each in ids), "s/accuracy")
+        runs = [find_run(snapshot, each) for each in ids]
+        trials = ([each.trial for each in run.trials()] for run in runs)
+        found = Pairing(*runs, *trials).values("s/accuracy")
     assert found == {str(n): tuple(cases[n].count("C") / 4 for cases in drawn) for n in range(7)}
 
 
