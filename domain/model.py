@@ -1,5 +1,6 @@
 """The base of every immutable record, and the bounded field types that events are made of."""
 
+from math import ceil
 from numbers import Real
 from typing import Annotated, Any, TypeVar
 
@@ -43,6 +44,15 @@ def whole_number(value: Any) -> int | None:
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0:
         return None
     return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def token_count(value: Any) -> int | None:
+    """A count as a provider or a tool gives it. A fraction is rounded up, so no budget gains by it.
+
+    It is far below the largest safe integer, so that a run's sum is too.
+    """
+    is_count = type(value) in (int, float) and 0 <= value <= MAX_SAFE_INTEGER >> 20
+    return ceil(value) if is_count else None
 
 
 def describe(error: ValidationError) -> str:

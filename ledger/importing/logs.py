@@ -19,7 +19,7 @@ from evalledger.domain.events import (
 )
 from evalledger.domain.identity import Runtime
 from evalledger.domain.metrics import Metric, spelt
-from evalledger.domain.model import MAX_SAFE_INTEGER, Facts
+from evalledger.domain.model import MAX_SAFE_INTEGER, Facts, token_count
 from evalledger.domain.pins import (
     MAX_CASES,
     Dataset,
@@ -125,8 +125,8 @@ def edited(item: Result, before: float | None) -> Result:
 
 def usage_of(counts: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, int] | None:
     """`names` maps the tool's words for tokens to ours."""
-    given = {ours: number(counts.get(theirs)) or 0 for theirs, ours in names.items()}
-    return {name: int(n) for name, n in given.items() if 0 < n <= MAX_SAFE_INTEGER} or None
+    given = {ours: token_count(counts.get(theirs)) for theirs, ours in names.items()}
+    return {name: count for name, count in given.items() if count} or None
 
 
 def milliseconds(seconds: Any) -> float | None:

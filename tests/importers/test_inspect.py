@@ -192,6 +192,12 @@ def test_another_model_in_mid_run_shows():
     assert codes(run_of(inspect_log(samples, entry(accuracy=1)))) == ["RUNTIME_IDENTITY_MISMATCH"]
 
 
+def test_a_fraction_of_a_token_is_rounded_up():
+    usage = {"m": {"input_tokens": 7.2, "output_tokens": 0.5}}
+    run = run_of(inspect_log([sample(1, "C", model_usage=usage)], entry(accuracy=1)))
+    assert run["counts"]["usage"] == {"prompt_tokens": 8, "completion_tokens": 1}
+
+
 def test_odd_text_and_numbers_are_recorded():
     odd = "\x00\ud800\u2028"
     samples = [sample(name, "C", output=odd, target=10**30, input=odd) for name in ("007", odd, "")]

@@ -72,6 +72,22 @@ def test_a_reply_is_an_answer_or_has_its_code(api, reply, found):
     assert (answer.error or answer.output) == found
 
 
+@pytest.mark.parametrize(
+    ("api", "usage", "taken"),
+    [
+        ("chat", {"prompt_tokens": 7.2}, 8),
+        ("chat", {"prompt_tokens": True}, None),
+        ("responses", {"input_tokens": 7.0}, 7),
+        ("anthropic", {"input_tokens": 900.5, "cache_read_input_tokens": 3}, 904),
+        ("anthropic", {"input_tokens": 9, "cache_read_input_tokens": None}, 9),
+        ("anthropic", {"input_tokens": "900", "cache_read_input_tokens": 3}, None),
+    ],
+)
+def test_a_token_count_is_never_read_too_low(api, usage, taken):
+    found = read_reply(DIALECTS[api], 200, {"usage": usage}).usage or {}
+    assert found.get("prompt_tokens") == taken
+
+
 def test_the_shared_replies(ledger, ask_live, provider):
     codes = {"a miss": "OUTPUT_MALFORMED", "waits": "RATE_LIMITED", "the run": "INVALID_REQUEST"}
     for line in map(json.loads, shared("faults/replies.jsonl").read_text().splitlines()):

@@ -109,6 +109,13 @@ def _tool_uses(message: Any) -> list[Json]:
     return [tool_call(each.get("id"), each.get("name"), each.get("input")) for each in uses]
 
 
+def _input_count(reply: Any) -> int | None:
+    """Unknown if any part is, as the sum of the others would be too low."""
+    stated = (name for name in _INPUT_COUNTS if member_or_none(reply, f"usage.{name}") is not None)
+    counts = [count_at(reply, name) for name in stated]
+    return sum(filter(None, counts)) if counts and None not in counts else None
+
+
 class AnthropicMessages(Dialect):
     route = "/messages"
     key_header = "x-api-key"
@@ -130,8 +137,7 @@ class AnthropicMessages(Dialect):
     def read(self, reply: Any) -> Reading:
         text = text_of(member_or_none(reply, "content"))
         error = error_of_ending(text_at(reply, "stop_reason"))
-        inputs = [count for name in _INPUT_COUNTS if (count := count_at(reply, name)) is not None]
-        usage = usage_of(sum(inputs) if inputs else None, count_at(reply, "output_tokens"))
+        usage = usage_of(_input_count(reply), count_at(reply, "output_tokens"))
         if error is None and text is None:
             error = "INVALID_RESPONSE"
         return Reading(text or None, _tool_uses(reply), error, usage=usage)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evalledger.domain.model import MAX_SAFE_INTEGER, whole_number
+from evalledger.domain.model import token_count
 from evalledger.domain.suites.base import Request
 from evalledger.domain.suites.outputs import member_or_none
 from evalledger.domain.transcripts import tool_step
@@ -115,9 +115,7 @@ def tool_result(identifier: Any, content: Any) -> Json:
 
 
 def count_at(reply: Any, name: str) -> int | None:
-    """Far below the largest safe integer, so that a run's sum is too."""
-    count = whole_number(member_or_none(reply, f"usage.{name}"))
-    return count if type(count) is int and 0 <= count <= MAX_SAFE_INTEGER >> 20 else None
+    return token_count(member_or_none(reply, f"usage.{name}"))
 
 
 def usage_of(*counts: int | None) -> dict[str, int] | None:
