@@ -20,6 +20,7 @@ FOR_A_LEVEL = (
 _FOR_LIMITATIONS = {
     "PASSED_AFTER_FAILURE": "A second pass clears PASSED_AFTER_FAILURE.",
     "OUTPUTS_WITHHELD": "To have the scores checked, ask for a bundle made with --with-content.",
+    "REVIEWS_UNCHECKED": "To have the reviews counted, ask for a bundle with those runs too.",
     "PARTIAL_BUNDLE": "To rule out other attempts, ask for a bundle made with --all.",
 }
 

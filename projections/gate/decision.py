@@ -312,6 +312,9 @@ class _Question:
         ):
             message = "The bundle withholds outputs or cases, so the scores were not checked."
             yield limitation("OUTPUTS_WITHHELD", message)
+        if absent := self.replays[decider.id].reviews_unchecked:
+            message = f"The judge relies on reviews of absent runs: {some_of(absent, 5)}."
+            yield limitation("REVIEWS_UNCHECKED", message)
         if not self.gate.complete:
             message = "The bundle is part of a ledger, and cannot rule out other attempts."
             yield limitation("PARTIAL_BUNDLE", message)

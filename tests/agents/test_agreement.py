@@ -6,7 +6,7 @@ import random
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from evalledger import InputError, verify_bundle
+from evalledger import InputError, check_bundle, verify_bundle
 from evalledger.domain.agreement import Agreement
 from support.cli import fails, text
 from support.provider import Provider
@@ -114,6 +114,9 @@ def test_a_verifier_counts_the_cited_reviews_again_or_says_that_it_cannot(ledger
     assert "not counted again" in text("verify", "alone.zip").stdout
     ledger.export("both.zip", [reviewed, "latest"])
     assert [each.reviews_unchecked for each in verify_bundle("both.zip").runs] == [[], []]
+    for bundle, is_told in (("alone.zip", True), ("both.zip", False)):
+        found = check_bundle(bundle, suite_of(judge), model="m").limitations
+        assert ("REVIEWS_UNCHECKED" in [each.code for each in found]) == is_told
 
 
 @pytest.mark.parametrize("forged", ["count", "run"])
