@@ -233,7 +233,18 @@ class _Question:
         if run.level == "reported":
             reason = f"{name} has only reported totals, which can deny but never grant."
             return reason, advice.FOR_TOTALS
+        if later := self._reread_by(attempt):
+            reason = f"{name} gives way to run {later.id}, a closer reading of the same file."
+            return reason, advice.FOR_TOO_LITTLE
         return None
+
+    def _reread_by(self, attempt: Past) -> Past | None:
+        """An import of the same file under newer rules, which find more in it."""
+        own = attempt.started
+        others = (each.attempt for each in self.standing if own.source_file)
+        same_file = (each for each in others if each.started.source_file == own.source_file)
+        newer = (each for each in same_file if each.started.edition > own.edition)
+        return next((each for each in newer if each in self.at_identity), None)
 
     def _unmet(self, attempt: Past) -> list[tuple[str, str]]:
         found = ((each.unmet(self.replays[attempt.id]), each.advice) for each in self.requirements)

@@ -174,6 +174,17 @@ def test_fewer_rows_than_tests_are_an_incomplete_run(config, is_whole):
     assert codes(run) == ["RUN_INCOMPLETE"] * (not is_whole)
 
 
+def test_a_pass_under_older_rules_gives_way_to_a_new_import_of_its_file(monkeypatch):
+    stopped = saved(file_of([row(0, True), row(1, True)], tests=TESTS))
+    with monkeypatch.context() as older:
+        older.setattr("evalledger.recording.declaration.FORMAT", 1)
+        older.setattr("evalledger.integrations.promptfoo.plan.Plan.least_rows", lambda _: 0)
+        wanted = imported(stopped, *policy("pass_rate", min=1))["qualification_id"]
+    assert ok("check", "--id", wanted)["status"] == "QUALIFIED_WITH_LIMITATIONS"
+    imported(stopped, *policy("pass_rate", min=1))
+    assert ok("check", "--id", wanted, status=1)["status"] == "INSUFFICIENT_EVIDENCE"
+
+
 def test_a_gap_shows_even_without_totals():
     path = write_lines(Path("results.jsonl"), [row(0, True), row(2, True)])
     assert codes(imported(path)) == ["RUN_INCOMPLETE"]
