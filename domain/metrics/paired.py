@@ -38,10 +38,16 @@ def mcnemar_p_value(worse: int, better: int) -> float:
 
 
 def _scaled(changes: Iterable[float]) -> list[float]:
-    """The changes that are not zero, with the largest as ±1. Beside an infinite one, all are."""
+    """The changes that are not zero, with the largest as ±1.
+
+    Beside an infinite one, only signs count, and finite changes never outvote the infinite.
+    """
     moves = [change for change in changes if change]
-    largest = max(map(abs, moves), default=1)
-    return [math.copysign(1, move) if math.isinf(largest) else move / largest for move in moves]
+    if math.isfinite(largest := max(map(abs, moves), default=1)):
+        return [move / largest for move in moves]
+    signs = [math.copysign(1, move) for move in moves]
+    infinite = [math.copysign(1, move) for move in moves if math.isinf(move)]
+    return infinite if sum(infinite) and sum(infinite) * sum(signs) <= 0 else signs
 
 
 def net_change(changes: Iterable[float]) -> float:

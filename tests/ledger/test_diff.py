@@ -211,3 +211,12 @@ def test_a_harness_figure_is_judged_its_own_way_under_any_prompt(ledger, metric,
     after = harness_run(metric, [bad[0]] * 8, bad[1], "Another prompt", **listed)
     assert ok("diff", before, after, status=1)["metrics"][f"{metric},none"]["paired"]["worse"] == 8
     assert ok("diff", after, before)["improvement"]
+
+
+@pytest.mark.parametrize(("infinite", "status"), [(1, 0), (8, 1)])
+def test_an_error_that_becomes_infinite_is_no_improvement(ledger, infinite, status):
+    lower = {"higher_is_better": False}
+    before = harness_run("mae", [2.0] * 40, 2.0, **lower)
+    after = harness_run("mae", [math.inf] * infinite + [1.0] * (40 - infinite), math.inf, **lower)
+    said = text("diff", before, after)
+    assert (said.exit_code, "Significantly better" in said.stdout) == (status, False)
