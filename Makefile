@@ -6,7 +6,9 @@ SOURCES := $(shell find ledger domain projections store -type f -not -path '*/__
 
 .PHONY: demo test faults bench lint format docs install witness
 
-demo: install
+# The demo needs none of the test tools, which are large and are late to support a new Python.
+demo: $(VENV)/.runtime
+	@$(LINK)
 	@$(BIN)/evalledger demo
 
 test: install
@@ -35,16 +37,19 @@ docs: install
 
 # Type checkers cannot follow a mapped package, so the install is a tree of links to the sources.
 # It is made again whenever the list of files changes.
-install: $(VENV)/.dependencies
-	@echo $(sort $(SOURCES)) | cmp -s - $(VENV)/.sources && [ -d build ] || { \
-		$(PIP) install --no-deps --no-build-isolation -e . --config-settings editable_mode=strict && \
-		echo $(sort $(SOURCES)) > $(VENV)/.sources; }
+LINK = echo $(sort $(SOURCES)) | cmp -s - $(VENV)/.sources && [ -d build ] || { \
+	$(PIP) install --no-deps --no-build-isolation -e . --config-settings editable_mode=strict && \
+	echo $(sort $(SOURCES)) > $(VENV)/.sources; }
 
-$(VENV)/.dependencies: pyproject.toml constraints.txt
+install: $(VENV)/.dependencies
+	@$(LINK)
+
+$(VENV)/.dependencies: EXTRAS = [dev]
+$(VENV)/.dependencies $(VENV)/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install -c constraints.txt setuptools -e '.[dev]' --upgrade
+	$(PIP) install -c constraints.txt setuptools -e '.$(EXTRAS)' --upgrade
 	rm -f $(VENV)/.sources
-	touch $@
+	touch $(sort $(VENV)/.runtime $@)
 
 # The peers stay apart from the product: pymerkle is GPL, and none is a dependency.
 $(VENV)-peers/.dependencies: benchmarks/peers/requirements.txt
