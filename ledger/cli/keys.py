@@ -1,9 +1,12 @@
 """Commands for keys: whom to believe, and who may sign."""
 
+from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from evalledger.cli import options
 from evalledger.cli.app import MAINTAIN, SHARE, Reply, Session, command, group
 from evalledger.cli.terminal import aside, say, table
 
@@ -40,17 +43,31 @@ def _listing(keys: "Keys") -> Reply:
     return Reply(keys, show)
 
 
-@command(key, "show", "key show")
-def show_keys(session: Session) -> Reply:
+@command(key, "show", "key show", "key show --out team.vkey")
+@options.out("Write the first verifier key, the one to hand out, to this file.", required=False)
+def show_keys(session: Session, out: str | None) -> Reply:
     """List the ledger's keys."""
-    return _listing(session.ledger.keys.show())
+    from evalledger.store.files import write_file
+
+    keys = session.ledger.keys.show()
+    if not out:
+        return _listing(keys)
+    write_file(Path(out), f"{keys.verifier_key}\n".encode())
+    return Reply(keys, lambda: say(f"Wrote the verifier key to {out}."))
 
 
-@command(key, "new", "key new", "key new --secret")
+@command(key, "new", "key new", "key new --secret --out ci.vkey")
 @click.option("--secret", is_flag=True, help="Print the signing key, for CI, and do not keep it.")
-def new_key(session: Session, secret: bool) -> Reply:
+@options.out("Also write its verifier key to this file, for `key add`.", required=False)
+def new_key(session: Session, secret: bool, out: str | None) -> Reply:
     """Make a key for this ledger. It signs nothing until a key holder adds it."""
-    made = session.ledger.keys.new(keep=not secret)
+    from evalledger.store.files import staged
+
+    # The file is opened first, so that a bad name leaves no key behind.
+    with staged(Path(out)) if out else nullcontext() as draft:
+        made = session.ledger.keys.new(keep=not secret)
+        if draft:
+            draft.write_bytes(f"{made.verifier}\n".encode())
     data = {"verifier_key": str(made.verifier)} | ({"signing_key": made.reveal()} if secret else {})
 
     def show() -> None:

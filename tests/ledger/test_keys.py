@@ -1,3 +1,4 @@
+import os
 import stat
 from pathlib import Path
 
@@ -115,3 +116,20 @@ def test_init_never_replaces_or_forks_a_ledger(ledger, verifier_key):
     fails(2, "LEDGER_EXISTS", "init", "--ledger", "other", "--origin", ledger.keys.show().origin)
     fails(2, "FOLDER_IN_USE", "init", "--ledger", ".")
     ok("verify", "--key", verifier_key)
+
+
+def test_verifier_keys_are_written_to_files_that_other_commands_take(ledger, verifier_key):
+    made = ok("key", "new", "--secret", "--out", "ci.vkey")
+    assert Path("ci.vkey").read_text(encoding="utf-8") == f"{made['verifier_key']}\n"
+    ok("key", "add", "ci.vkey")
+    ok("key", "rotate")
+    ok("key", "show", "--out", "team.vkey")
+    assert Path("team.vkey").read_text(encoding="utf-8") == f"{verifier_key}\n"
+    ok("verify", "--key", "team.vkey")
+
+
+def test_no_key_is_made_when_its_file_cannot_be_written(ledger):
+    home = Path(os.environ["EVALLEDGER_HOME"])
+    before = set(home.rglob("*"))
+    fails(2, "BAD_OUTPUT", "key", "new", "--out", "nowhere/ci.vkey")
+    assert set(home.rglob("*")) == before
