@@ -65,7 +65,8 @@ class RecordedTest:
         if name == PASSED or not _SCORE_NAME.fullmatch(name):
             hint = "Use up to 64 letters, digits, - and _."
             raise InputError("BAD_SCORE", f"{name!r} cannot name a score", hint)
-        if not isinstance(value, Real) or math.isnan(value) or abs(value) > _LARGEST_SCORE:
+        # A narrow NumPy float would overflow the bound, and then let infinity pass.
+        if not isinstance(value, Real) or not math.fabs(value) <= _LARGEST_SCORE:
             raise InputError("BAD_SCORE", f"the score {name} is not a finite number")
         if name in self._scores:
             raise InputError("BAD_SCORE", f"the test has a score named {name} already")
