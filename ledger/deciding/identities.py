@@ -36,10 +36,12 @@ def check_suite(
     try:
         loaded = load_suite(reference)
     except InputError as error:
-        is_a_name = error.code == "UNKNOWN_SUITE" and isinstance(reference, str | PathLike)
-        if is_a_name and (found := _check_task(gate, config, fspath(reference), terms)):  # type: ignore[arg-type]
+        if error.code != "UNKNOWN_SUITE" or not isinstance(reference, str | PathLike):
+            raise
+        if found := _check_task(gate, config, fspath(reference), terms):
             return found
-        raise
+        hint = "Give the path of a suite file, or a suite that `evalledger runs` lists."
+        raise InputError(error.code, error.message, hint) from error
     settings = config.settings
     is_live = settings.asked is not None and terms.require_source != "responses"
     if not is_live and (stray := [name for name in ONLY_LIVE if config.layers.get(name) == "flag"]):

@@ -52,9 +52,8 @@ def _records(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[int, dict[
             continue
         cells = list(zip(names, row, strict=False))
         if any(cell.strip() for name, cell in cells if not name):
-            raise _bad(
-                number, f"it fills a column that line {header.number} does not name", "Name it."
-            )
+            hint = "Name it." if names[0] else "Name it, or have pandas save with index=False."
+            raise _bad(number, f"it fills a column that line {header.number} does not name", hint)
         yield number, {name: cell for name, cell in cells if name}
 
 

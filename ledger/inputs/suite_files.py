@@ -173,6 +173,10 @@ def _check_threshold(threshold: Threshold, catalogue: Catalogue) -> None:
         if field and (stem in checks or catalogue.find(stem)):
             require_known(field, criteria.slices, "slice")
         known = [*checks, *_OWN_METRICS, *catalogue.examples()]
+        if f"{name}[class=NAME]" in known:
+            overall = f"{name.rpartition('.')[0]}.macroF1"
+            hint = f"Write {name}[class=NAME] for one class, or {overall} for all of them."
+            raise InputError("UNKNOWN_METRIC", f"the threshold on {name} names no class", hint)
         require_known(name, [each for each in known if each != name], "metric")
     lowest, highest = catalogue.values_of(name)
     if not lowest <= threshold.value <= highest:

@@ -296,6 +296,24 @@ def test_the_fixture_adds_outputs_scores_and_steps(ledger, arguments):
     assert "SCORES_MISSING" in codes(ledger.show("latest"))
 
 
+def test_a_narrow_numpy_score_is_kept_without_a_warning_unless_it_is_infinite(ledger):
+    text = """
+        import numpy, pytest
+        def test_similar(evalledger):
+            evalledger.score("cosine", numpy.float32(0.5))
+            with pytest.raises(Exception, match="not a finite number"):
+                evalledger.score("loss", numpy.float32("inf"))
+    """
+    write({"test_a.py": text})
+    assert record("-W", "error::RuntimeWarning")[0] == 0
+    assert ledger.show("latest").metrics["cosine.mean"].value == 0.5
+
+
+def test_check_points_to_the_recorded_suites_when_a_name_is_misspelt(ledger):
+    error = fails(2, "UNKNOWN_SUITE", "check", "bto", "--model", "m1")
+    assert "`evalledger runs`" in error["hint"]
+
+
 def stored(ledger, *, content=True):
     with ledger._app.snapshot() as snapshot:
         return b"".join(e.state + (e.body or b"") * content for _, e in snapshot.indexed(None))

@@ -259,6 +259,7 @@ def test_a_classifier_resumes_and_rescores_with_its_classes(ledger):
     [
         (classifier("xy", **limit("label.recall[class=z]", min=1)), "names no class"),
         (classifier("xy", **limit("label.macrof1", min=1)), "Did you mean 'label.macroF1'"),
+        (classifier("xy", **limit("label.f1", min=1)), "for one class, or label.macroF1"),
         (classifier("xy", **limit("label.macroF1", min=90)), "Write 90% as 0.9"),
         (classifier("xy", LABEL | {"classes": ["x"]}), "not among `classes`"),
         (classifier("xy", LABEL | {"classes": ["x", "y", "x"]}), "twice"),

@@ -84,6 +84,7 @@ def test_the_identity_changes_with_what_matters(ledger, old, new, changed):
     [
         ("{{ ticket }}", "{{ tickets }}", "MISSING_FIELD", "Did you mean 'ticket'"),
         ("{{ label }}", "is {{ lable }}", "MISSING_FIELD", "case t01: check correct"),
+        ("{{ ticket }}", "{{ ticket text }}", "BAD_TEMPLATE", "two words"),
         ("{{ ticket }}", "{{ ticket", "BAD_TEMPLATE", "the prompt"),
         ('metric = "correct"', 'metric = "corect"', "UNKNOWN_METRIC", "Did you mean 'correct'"),
         ('metric = "correct"', 'metric = "correct[a=b]"', "UNKNOWN_METRIC", "no slice 'a'"),

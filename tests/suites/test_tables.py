@@ -94,6 +94,12 @@ def test_a_faulty_table_is_explained(data, said):
         read(data)
 
 
+def test_an_unnamed_first_column_is_traced_to_pandas():
+    with pytest.raises(InputError, match="does not name") as caught:
+        read(",id,a\n0,1,x\n")
+    assert "index=False" in caught.value.hint
+
+
 def test_windows_1252_is_read_once_the_suite_names_it(ledger):
     folder = suite_folder()
     edit(folder / "cases.csv", "利用カードをなくしました", "€")

@@ -205,7 +205,8 @@ def _bad_template(problem: object) -> InputError:
     return InputError(
         "BAD_TEMPLATE",
         f"the template is not usable: {problem}",
-        "A template has {{ field }}, {% if %}, {% for %} and filters. It cannot call or calculate.",
+        'A template has {{ field }}, {{ case["two words"] }}, {% if %}, {% for %} and filters. '
+        "It cannot call or calculate.",
     )
 
 
