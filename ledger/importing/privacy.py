@@ -6,7 +6,7 @@ looks like a secret in the rest of it is hidden wherever else in the log it turn
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evalledger.domain.documents import MAX_DEPTH, digest, format_content, well_formed
@@ -80,7 +80,7 @@ class Screen:
         self,
         redactor: Redactor,
         connection: Any = None,
-        other: Iterable[Any] = (),
+        other: Sequence[Any] = (),
         public: str = "",
     ) -> None:
         found = (pair for each in other for pair in _strings(storable(each, 1)))

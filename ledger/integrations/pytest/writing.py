@@ -95,7 +95,7 @@ class SessionWriter:
     def _start(self, catalog: Catalog) -> None:
         workspace, name = self._ledger.workspace, self._suite.name
         settings = workspace.settings
-        self._screen = screen = Screen(workspace.redactor.with_any_home(), other=dict(os.environ))
+        self._screen = screen = Screen(workspace.redactor.with_any_home(), other=[dict(os.environ)])
         self._runtime = Runtime(
             provider=settings.provider if "provider" in workspace.config.layers else "pytest",
             model=screen.model(settings.model or "unnamed"),
