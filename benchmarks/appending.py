@@ -14,7 +14,7 @@ from evalledger.domain.entries import Draft
 from evalledger.domain.events import EVENT_TYPES
 from support.postgres import OWNER, PASSWORD, Cluster
 
-# How many events, in commits of how many, and the target.
+# How many events, in commits of how many, and the target. A trial is two events on both sides.
 _WORK = [(100_000, 1000, 2.5), (3000, 1, 0.8)]
 _NAMES = (f"ledger-{number}" for number in count())
 
@@ -25,7 +25,6 @@ def _steps() -> Iterator[stock.Step]:
         call = {"provider": "openai-compatible", "model": "bench-model", "latency_ms": 412.5}
         usage = {"input_tokens": random.randint(50, 500), "output_tokens": 40}
         yield "ProviderCalled.v1", trial | call | {"usage": usage}, json.dumps(sentence(30))
-        yield "TrustDecided.v2", trial | {"accepted": True}, None
         results = [{"check": check, "passed": True} for check in ("correct", "grounded")]
         yield "ComparatorJudged.v2", trial | {"results": results}, None
 
@@ -63,7 +62,12 @@ def _compare(
             lambda: _theirs(peer(), steps, batch),  # noqa: B023
             rounds=5,
         )
-        faster(f"{database}: {len(steps):,} events, {batch:,} a commit", ours, theirs, target)
+        faster(
+            f"{database}: {len(steps) // 2:,} trials, {batch:,} events a commit",
+            ours,
+            theirs,
+            target,
+        )
 
 
 def measure(bench: Bench) -> None:

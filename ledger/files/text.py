@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from io import IncrementalNewlineDecoder
 from pathlib import Path
 from typing import Any
 
@@ -106,10 +107,10 @@ def _line_of(text: str, problem: str) -> int | None:
 
 
 def _lines(pieces: Iterable[str]) -> Iterator[str]:
-    begun: list[str] = []
+    begun, newlines = list[str](), IncrementalNewlineDecoder(None, translate=True)
     for piece in pieces:
         # Not `splitlines`, which also splits on characters that a JSON string may hold.
-        *ended, rest = piece.split("\n")
+        *ended, rest = newlines.decode(piece).split("\n")
         if ended:
             ended[0], begun = "".join([*begun, ended[0]]), []
             yield from ended

@@ -80,7 +80,7 @@ class Screen:
         self,
         redactor: Redactor,
         connection: Any = None,
-        other: Sequence[Any] = (),
+        other: Sequence[Any] | Iterator[Any] = (),
         public: str = "",
     ) -> None:
         found = (pair for each in other for pair in _strings(storable(each, 1)))

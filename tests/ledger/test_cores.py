@@ -180,8 +180,8 @@ def test_the_quick_look_for_secrets_misses_none(row):
     assert redactor.may_change(canonical(row)) or redactor.redact(row) == row
 
 
-@given(st.lists(st.text()), st.integers(1, 9))
-def test_lines_are_the_same_however_the_file_is_cut(values, size):
-    text = "\n\n".join(orjson.dumps(each).decode() for each in values)
+@given(st.lists(st.text()), st.integers(1, 9), st.sampled_from(["\n", "\n\n", "\r\n", "\r"]))
+def test_lines_are_the_same_however_they_end_and_are_cut(values, size, ending):
+    text = ending.join(orjson.dumps(each).decode() for each in values)
     pieces = [text[at : at + size] for at in range(0, len(text), size)]
     assert [value for _, value in json_lines_in(pieces, Path("f"))] == values
