@@ -24,7 +24,8 @@ def _signed_bytes(payload: bytes) -> bytes:
 
 
 def _decode(text: str) -> bytes:
-    return base64.b64decode(text, altchars=b"-_", validate=True)
+    """Either alphabet, as DSSE allows; `altchars` means only one. Non-text raises TypeError."""
+    return base64.b64decode(str.replace(text, "-", "+").replace("_", "/"), validate=True)
 
 
 def sign_statement(

@@ -70,6 +70,13 @@ def test_unknown_signatures_are_ignored_and_bad_known_ones_are_not():
         SIGNED.signer([OTHER.verifier])
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_envelope_in_standard_base64_is_read_without_a_warning():
+    envelope = dsse.sign_statement({"a": "00"}, "urn:x", "?>?>?>~~~", KEY)
+    assert {"+", "/"} & set(json.loads(envelope)["payload"])
+    assert dsse.Statement.parse(envelope).signer([KEY.verifier]) == KEY.verifier
+
+
 def test_an_envelope_may_use_url_safe_base64_and_unknown_fields():
     envelope = json.loads(dsse.sign_statement({"a": "00"}, "urn:x", "?>?>?>~~~", KEY))
     assert "/" in envelope["payload"] or "+" in envelope["payload"]
