@@ -36,10 +36,10 @@ docs: install
 	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/cli.md
 
 # Type checkers cannot follow a mapped package, so the install is a tree of links to the sources.
-# It is made again whenever the list of files changes.
+# It is made again whenever the list of files changes, and compiled as pip compiles any install.
 LINK = echo $(sort $(SOURCES)) | cmp -s - $(VENV)/.sources && [ -d build ] || { \
 	$(PIP) install --no-deps --no-build-isolation -e . --config-settings editable_mode=strict && \
-	echo $(sort $(SOURCES)) > $(VENV)/.sources; }
+	echo $(sort $(SOURCES)) > $(VENV)/.sources; } && $(BIN)/python -m compileall -q build/__editable__*
 
 install: $(VENV)/.dependencies
 	@$(LINK)

@@ -85,7 +85,7 @@ def _compare(bench: Bench, cases: int, targets: dict[str, float]) -> None:
 
     def run(version: _Version) -> float:
         usage = version.run()
-        assert json.loads(usage.output)["metrics"]["correct"]["numerator"] == right
+        assert json.loads(usage.output)["data"]["metrics"]["correct"]["numerator"] == right
         return usage.seconds
 
     def peer(script: str) -> float:
@@ -101,7 +101,7 @@ def _compare(bench: Bench, cases: int, targets: dict[str, float]) -> None:
         return process(bench.peers / "evalseal", "verify", "--ledger", ledger, *key).seconds
 
     def compare(work: str, own: Callable[[], float], **others: Callable[[], float]) -> None:
-        taken, *theirs = in_turns(own, *others.values(), rounds=5)
+        taken, *theirs = in_turns(own, *others.values(), rounds=3 if cases > 1000 else 7)
         for name, seconds in zip(others, theirs, strict=True):
             target = targets.get(work, 1) if name == "44a0dd0" else 2
             faster(f"`{work}`, {cases:,} cases, beside {name}", taken, seconds, target)
