@@ -56,4 +56,4 @@ def measure(bench: Bench) -> None:
             plain += ["--max-connections", flight]
             recorded = ["env", "EVALLEDGER_RECORD=1", *plain]
             _compare(f"Inspect, {count:,} samples, {flight} in flight", recorded, plain)
-        assert [run.counts.answered for run in ledger.runs()] == [count] * 12
+        assert {run.counts.answered for run in ledger.runs()} == {count}

@@ -63,7 +63,7 @@ def timed(work: Callable[[], object]) -> float:
 
 def in_turns(*sides: Callable[[], float], rounds: int = 3) -> list[float]:
     """The median seconds of each side. They take turns, so that drift touches all alike."""
-    taken = [[side() for side in sides] for _ in range(rounds)]
+    taken = [[side() for side in sides] for _ in range(int(os.environ.get("ROUNDS", rounds)))]
     return [statistics.median(times) for times in zip(*taken, strict=True)]
 
 

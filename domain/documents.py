@@ -25,7 +25,8 @@ def canonical(document: Any) -> bytes:
     # For a table's row orjson writes exactly the form of RFC 8785, many times faster.
     if _is_row_of_text(document):
         try:
-            return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+            # Copied, since orjson's own bytes hold on to kilobytes of spare room.
+            return memoryview(orjson.dumps(document, option=orjson.OPT_SORT_KEYS)).tobytes()
         except orjson.JSONEncodeError:
             pass  # What follows names the fault.
     try:
