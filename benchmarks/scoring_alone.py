@@ -16,7 +16,7 @@ def score(suite_file: Path, responses: Path) -> str:
     source = load_suite(suite_file)
     suite = source.suite
     outputs = {record["case"]: record["output"] for _, record in read_json_records(responses)}
-    started: Any = SimpleNamespace(plan=SimpleNamespace(repeats=1), edition=2)
+    started: Any = SimpleNamespace(plan=SimpleNamespace(repeats=1), edition=2, classes={})
     tally, call = suite.tally(started), ProviderCalled(case="any")
     assert source.dataset and suite.policy
     for row in source.dataset.rows:
