@@ -63,7 +63,7 @@ def _compare(
             rounds=5,
         )
         faster(
-            f"{database}: {len(steps) // 2:,} trials, {batch:,} events a commit",
+            f"{database}: {len(steps) // 2:,} trials, in commits of {batch:,}",
             ours,
             theirs,
             target,
