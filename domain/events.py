@@ -100,6 +100,10 @@ class Plan(Model):
     repeats: int = Field(1, ge=1, le=MAX_REPEATS)
     partial: bool = False
 
+    @property
+    def trials(self) -> int:
+        return self.cases * self.repeats
+
 
 class Lineage(Model):
     """Digests that stay the same under new names and versions. `lineage` defines them.

@@ -213,7 +213,7 @@ class RunFold:
     @property
     def is_complete(self) -> bool:
         plan = self.started.plan
-        return self.started.totals_only or self._trials == plan.cases * plan.repeats
+        return self.started.totals_only or self._trials == plan.trials
 
     def _check_plan(self) -> None:
         if self.started.totals_only:
@@ -266,7 +266,7 @@ class RunFold:
             failed_gates={gate: cases for gate, cases in measures.gates.items() if cases},
             limitations=assessment.limitations,
             counts=Counts(
-                planned=started.plan.cases * started.plan.repeats,
+                planned=started.plan.trials,
                 judged=self._trials,
                 answered=self._answered,
                 calls=self._call_count,

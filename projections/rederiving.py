@@ -57,9 +57,7 @@ Packed = tuple[Any, Any, _PackedCall, dict[str, _PackedCall], bytes | None, byte
 
 
 def _pack(call: Call) -> _PackedCall:
-    return (
-        [call.entry[:], *[entry[:] for _, entry in call.steps]] if call.steps else [call.entry[:]]
-    )
+    return [call.entry[:], *[entry[:] for _, entry in call.steps]]
 
 
 def _unpack(packed: _PackedCall) -> Call:

@@ -162,7 +162,7 @@ def replay(
             else:
                 rederived += 1
 
-    trials = run.started.plan.cases * run.started.plan.repeats * suite.is_self_contained
+    trials = run.started.plan.trials * suite.is_self_contained
     pages = in_pages(to_rederive(), _TRIALS_PER_PAGE)
     differences += aside(Rederiver(suite, run.started).differences, pages, trials)
     source.finish()

@@ -112,7 +112,7 @@ class OpenRun:
 
         def report(done: int) -> None:
             if progress:
-                progress(before + done, plan.cases * plan.repeats)
+                progress(before + done, plan.trials)
 
         if self._asking:
             self._asking.run(iter(jobs), report)

@@ -119,7 +119,7 @@ class RunWriter:
     ) -> Summary:
         """A run with all its answers at hand. One core judges while the other pins and stores."""
         writer, done = cls._declaring(workspace, commit, declared), 0
-        trials = declared.plan.cases * declared.plan.repeats
+        trials = declared.plan.trials
         with ahead(writer._pages(jobs), trials * declared.suite.is_self_contained) as pages:
             writer._begin(workspace, commit, declared)
             while not isinstance(page := next(pages), Outcome):

@@ -61,7 +61,7 @@ class Pool:
         if found.denominator:
             return Metric.rate(found.numerator or 0, found.denominator)
         if self._asked.suite.reading(name).is_total and found.value is not None:
-            share = plan.cases * plan.repeats / count
+            share = plan.trials / count
             ends = found.interval and [end * share for end in found.interval]
             return Metric(value=found.value * share, interval=ends)
         return found
