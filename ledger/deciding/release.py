@@ -125,13 +125,14 @@ def _check_release(gate: Gate, config: Config, question: Question, path: Path) -
             datasets=[_beside(folder, each) for each in table.datasets] or question.datasets,
         )
         name = table.path or str(table.id)
+        gate.keeps_trials = table.baseline is not None
         try:
             found = _check_one(gate, config.with_flags(options), own, terms)
         except InputError as error:
             raise error.at(f"{path}, suite {name}") from error
         return SuiteCheck(**vars(found), suite=name)
 
-    return decide_release(gate, terms, [(check(table), table.baseline) for table in file.suite])
+    return decide_release(gate, terms, ((check(table), table.baseline) for table in file.suite))
 
 
 @contextmanager

@@ -18,8 +18,8 @@ from evalledger.domain.model import Model, Name, Number
 from evalledger.projections.gate.answer import STATUSES, Check, CheckStatus
 from evalledger.projections.gate.decision import Gate
 from evalledger.projections.gate.earning import pairing_of
-from evalledger.projections.replay import replay, require_match
-from evalledger.projections.run import RecordedRun, find_run
+from evalledger.projections.gate.history import Past
+from evalledger.projections.run import find_run
 
 
 class Baseline(Model):
@@ -47,10 +47,10 @@ class _Compared(NamedTuple):
     shared: int = 0
 
 
-def _compare(before: RecordedRun, after: RecordedRun, metric: str) -> _Compared:
+def _compare(before: Past, after: Past, metric: str) -> _Compared:
     pairing = pairing_of(before, after)
     reading = pairing.reading(metric)
-    is_known = metric in before.outcome.metrics and reading.kind in ("mean", "ratio")
+    is_known = metric in before.run.outcome.metrics and reading.kind in ("mean", "ratio")
     pairs = pairing.values(metric) if is_known else {}
     weight = len(pairs) if reading.is_total else 1
     pairs = {case: (was * weight, now * weight) for case, (was, now) in pairs.items()}
@@ -96,7 +96,7 @@ def _finding(compared: _Compared, baseline: Baseline, before: str) -> Finding:
     return Finding(f"{told} That is too few to tell.", f"{more} show it.", cases_needed=needed)
 
 
-def _grading(run: RecordedRun) -> object:
+def _grading(run: Past) -> object:
     judge = run.started.pins.get("judge")
     return run.started.rule_versions, judge and judge.digest
 
@@ -104,10 +104,10 @@ def _grading(run: RecordedRun) -> object:
 def hold_to_baseline(gate: Gate, baseline: Baseline, check: Check) -> Finding:
     """Trying again gains nothing here either: every attempt at the candidate is compared."""
     try:
-        before = find_run(gate.evidence, baseline.run)
+        before = gate.histories.attempt(find_run(gate.evidence, baseline.run).id)
     except InputError as error:
         return Finding(f"For the baseline, {error.message}.", "Record it, or export it too.")
-    after, found = gate.histories.attempt(str(check.run_id)).run, require_match(replay(before))
+    after, found = gate.histories.attempt(str(check.run_id)), gate.replayed(before)
     if found.voided or found.revocations or before.id == after.id:
         why = "is the deciding run itself" if before.id == after.id else "no longer counts"
         return Finding(f"The baseline {before.id} {why}.", "Name another run, by its ID.")
@@ -122,7 +122,7 @@ def hold_to_baseline(gate: Gate, baseline: Baseline, check: Check) -> Finding:
         problem = f"The baseline {before.id} has under half of the suite's cases."
         findings.insert(0, Finding(problem, "Run the baseline on them all."))
     others = [
-        _compare(before, gate.histories.attempt(each.run_id).run, baseline.metric)
+        _compare(before, gate.histories.attempt(each.run_id), baseline.metric)
         for each in check.history
         if each.relation != "history" and not each.voided
         if each.run_id not in (before.id, after.id)

@@ -12,7 +12,7 @@ from evalledger.domain.identity import changed_fields
 from evalledger.domain.lineage import model_keys
 from evalledger.domain.policy import QUALIFYING, Limitation, Threshold
 from evalledger.domain.suites.base import Suite
-from evalledger.domain.trials import ANSWERED_ERRORS
+from evalledger.domain.trials import ANSWERED_ERRORS, Trial
 from evalledger.projections.fold import Status
 from evalledger.projections.gate import advice
 from evalledger.projections.gate.answer import Attempt, Check, CheckStatus, Ending
@@ -35,6 +35,8 @@ from evalledger.projections.run import RecordedRun
 
 # How many of a suite's newest runs are searched for the one nearest to an identity that has none.
 _MOST_COMPARED = 200
+# A baseline and the two newest attempts. Older ones are read again, so that memory has a bound.
+_MOST_KEPT = 3
 _FROM_DECIDER = ("run_id", "source", "evidence", "level", "revocations")
 
 
@@ -96,14 +98,28 @@ class Gate:
         for run in folded:
             self.histories.attempt(run.id).run.take_fold_of(run)
         self.endings, self._aside = Endings(), aside
+        #: Set ahead of a question whose attempts will be compared case by case.
+        self.keeps_trials = False
+        self._kept: list[Past] = []
         self._replays = {} if replays is None else replays
         self._failures: dict[tuple[History, str | None], list[Past]] = {}
 
     def replayed(self, attempt: Past) -> Replay:
         """Raises `EvidenceError` for a record that is wrong."""
         if attempt.id not in self._replays:
-            self._replays[attempt.id] = replay(attempt.run, aside=self._aside)
+            self._replays[attempt.id] = self._replay(attempt)
         return require_match(self._replays[attempt.id])
+
+    def _replay(self, attempt: Past) -> Replay:
+        if not self.keeps_trials:
+            return replay(attempt.run, aside=self._aside)
+        if len(self._kept) == _MOST_KEPT:
+            self._kept.pop(0).kept = []
+        trials: list[Trial] = []
+        found = replay(attempt.run, lambda each, *_: trials.append(each.trial), aside=self._aside)
+        attempt.kept = trials
+        self._kept.append(attempt)
+        return found
 
     def failures(self, history: History, asked: Declared) -> list[Past]:
         if (key := (history, asked.policy_digest)) not in self._failures:

@@ -7,7 +7,6 @@ from evalledger.projections.gate.history import Declared, History, Past
 from evalledger.projections.gate.lookup import can_grant
 from evalledger.projections.gate.weighing import Weighed
 from evalledger.projections.pairing import Pairing
-from evalledger.projections.run import RecordedRun
 
 
 def ending_of(attempt: Past, asked: Declared) -> Ending:
@@ -27,8 +26,8 @@ def ending_of(attempt: Past, asked: Declared) -> Ending:
     return "cut short after a miss" if is_cut_short else "inconclusive"
 
 
-def pairing_of(before: RecordedRun, after: RecordedRun) -> Pairing:
-    return Pairing(before, after, *((each.trial for each in r.trials()) for r in (before, after)))
+def pairing_of(before: Past, after: Past) -> Pairing:
+    return Pairing(before.run, after.run, before.trials(), after.trials())
 
 
 def _rose(pairs: dict[str, Pair], sign: int = 1) -> bool:
@@ -40,7 +39,7 @@ def _is_better(passed: Past, setback: Past) -> bool:
     """On whole cases, or else on every figure that the other missed."""
     if passed.strength < setback.strength or not passed.has_the_checks_of(setback):
         return False
-    pairing = pairing_of(setback.run, passed.run)
+    pairing = pairing_of(setback, passed)
     missed = [each for each in setback.run.outcome.missed_thresholds() if each.critical]
     return _rose(pairing.passes()) or (
         bool(missed)

@@ -1,7 +1,7 @@
 """The attempts of one model at one suite, whatever else differs between them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from evalledger.domain.documents import digest
@@ -16,6 +16,7 @@ from evalledger.domain.lineage import (
 )
 from evalledger.domain.pins import Pin, Row
 from evalledger.domain.suites.base import Suite
+from evalledger.domain.trials import Trial
 from evalledger.projections.gate import lookup
 from evalledger.projections.notes import Notes, read_notes
 from evalledger.projections.pins import DatasetReader
@@ -163,6 +164,11 @@ class Past(Declared):
     def __init__(self, run: RecordedRun, cases: Cases) -> None:
         super().__init__(run.started, None, cases)
         self.run, self.id = run, run.id
+        #: Its trials, while the gate keeps them from its replay.
+        self.kept: list[Trial] = []
+
+    def trials(self) -> Iterator[Trial]:
+        return iter(self.kept) if self.kept else (each.trial for each in self.run.trials())
 
     @property
     def suite(self) -> Suite:

@@ -1,7 +1,7 @@
 """A release file: the terms of whoever relies on the answer, over one suite or several."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from evalledger.domain.events import Source
@@ -10,7 +10,7 @@ from evalledger.domain.policy import Limitation
 from evalledger.domain.proofs.keys import VerifierKey
 from evalledger.projections.gate import decision
 from evalledger.projections.gate.answer import STATUSES, Attempt, Check, CheckStatus
-from evalledger.projections.gate.baseline import Baseline, hold_to_baseline
+from evalledger.projections.gate.baseline import Baseline, Finding, hold_to_baseline
 from evalledger.projections.gate.decision import Gate, Requirement
 from evalledger.projections.replay import Level, Replay
 
@@ -26,7 +26,7 @@ class Terms:
     oldest: str | None = None
     max_earlier_failures: int | None = None
     signers: Sequence[VerifierKey] = ()
-    others: Sequence[Requirement] = field(default=())
+    others: Sequence[Requirement] = ()
 
     def requirements(self) -> list[Requirement]:
         """The terms on the deciding run, which the gate takes into account in choosing it."""
@@ -78,59 +78,61 @@ class ReleaseCheck(Check):
     terms: list[TermResult]
 
 
-def _result(
-    term: str, suite: str | None, problem: str | None, advice: str, **more: Any
-) -> TermResult:
-    status: CheckStatus = more.pop("status", "INSUFFICIENT_EVIDENCE") if problem else "QUALIFIED"
-    when_met = more.pop("message", "Met.")
+def _result(term: str, suite: str | None, found: Finding) -> TermResult:
+    met = found.status == "QUALIFIED"
     return TermResult(
         term=term,
         suite=suite,
-        met=not problem,
-        status=status,
-        message=problem or when_met,
-        advice=advice if problem else None,
-        **more,
+        met=met,
+        status=found.status,
+        message=found.message,
+        advice=None if met else found.advice,
+        cases_needed=found.cases_needed,
     )
 
 
-def _results(
-    gate: Gate, terms: Terms, check: SuiteCheck, baseline: Baseline | None
-) -> Iterator[TermResult]:
-    suite = check.suite
+def _met_unless(problem: str | None, advice: str, when_met: str = "Met.") -> Finding:
+    return Finding(problem, advice) if problem else Finding(when_met, status="QUALIFIED")
+
+
+def _findings(
+    gate: Gate, terms: Terms, check: Check, baseline: Baseline | None
+) -> Iterator[tuple[str, Finding]]:
+    """How one suite stands to each term, by the term's name."""
     if terms.max_earlier_failures is not None:
         count, most = check.earlier_failures, terms.max_earlier_failures
         problem = f"Its history has {count} failures, over {most}." if count > most else None
-        yield _result("max_earlier_failures", suite, problem, "Ask whoever set the terms.")
-    run = check.run_id and gate.replayed(gate.histories.attempt(check.run_id))
-    if not run:
+        yield "max_earlier_failures", _met_unless(problem, "Ask whoever set the terms.")
+    if not check.run_id:
         return
+    run = gate.replayed(gate.histories.attempt(check.run_id))
     for each in terms.requirements():
         why = each.unmet(run)
-        problem = why and f"Run {run.run_id} {why}."
-        yield _result(each.name, suite, problem, each.advice, message=each.when_met)
+        yield each.name, _met_unless(why and f"Run {run.run_id} {why}.", each.advice, each.when_met)
     if terms.allow_limitations is not True:
         codes = {each.code for each in check.limitations}.difference(terms.allow_limitations or ())
         problem = f"It has the limitations {', '.join(sorted(codes))}." if codes else None
-        yield _result("allow_limitations", suite, problem, "Clear them, or have them allowed.")
+        yield "allow_limitations", _met_unless(problem, "Clear them, or have them allowed.")
     if baseline:
-        found = hold_to_baseline(gate, baseline, check)
-        if found.status == "QUALIFIED":
-            yield _result("baseline", suite, None, "", message=found.message)
-        else:
-            more = {"status": found.status, "cases_needed": found.cases_needed}
-            yield _result("baseline", suite, found.message, found.advice, **more)
+        yield "baseline", hold_to_baseline(gate, baseline, check)
 
 
 def decide_release(
-    gate: Gate, terms: Terms, suites: Sequence[tuple[SuiteCheck, Baseline | None]]
+    gate: Gate, terms: Terms, suites: Iterable[tuple[SuiteCheck, Baseline | None]]
 ) -> ReleaseCheck:
-    """Each of `suites` was checked under `terms.requirements()`."""
-    results = [each for pair in suites for each in _results(gate, terms, *pair)]
+    """Each of `suites` is checked under `terms.requirements()`.
+
+    Check each as it is taken, and its baseline finds the trials that the gate has just read.
+    """
+    checks, results = list[SuiteCheck](), list[TermResult]()
+    for check, baseline in suites:
+        checks.append(check)
+        findings = _findings(gate, terms, check, baseline)
+        results += [_result(term, check.suite, found) for term, found in findings]
     if terms.require_complete:
         problem = None if gate.complete else "The bundle is not complete."
-        results.append(_result("require_complete", None, problem, "Ask for `export --all`."))
-    checks = [check for check, _ in suites]
+        found = _met_unless(problem, "Ask for `export --all`.")
+        results.append(_result("require_complete", None, found))
     weakest = max(checks, key=lambda check: STATUSES.index(check.status))
     unmet = [each for each in results if not each.met]
     history: dict[str, Attempt] = {each.run_id: each for check in checks for each in check.history}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from evalledger.projections.run import RecordedRun
 from support.attempts import quiz
 from support.cli import ask, fails, ok, text
 
@@ -105,6 +106,21 @@ def test_trying_again_does_not_meet_a_baseline(files, missed, status):
     files.run(suite, range(1, missed + 1))
     table = 'baseline = { run = "production", metric = "correct", margin = 0.03 }'
     assert ask(*release(files.run(suite), table=table)).data["status"] == status
+
+
+@pytest.mark.parametrize(("attempts", "most_folds"), [(2, 1), (5, 2)])
+def test_a_baseline_is_compared_from_the_replays(files, monkeypatch, attempts, most_folds):
+    suite = quiz(200, 0.5)
+    old = files.run(suite, model="old", label="production")
+    worse = files.run(suite, range(1, 31))
+    *_, newest = [files.run(suite) for _ in range(attempts - 1)]
+    folded, trials = [], RecordedRun.trials
+    monkeypatch.setattr(RecordedRun, "trials", lambda run: folded.append(run.id) or trials(run))
+    table = 'baseline = { run = "production", metric = "correct", margin = 0.03 }'
+    data = ask(*release(newest, table=table)).data
+    assert data["status"] == "NOT_QUALIFIED"
+    assert f"in run {worse.run_id}" in data["terms"][0]["message"]
+    assert [folded.count(run.run_id) for run in (old, newest, worse)] == [1, 1, most_folds]
 
 
 @pytest.mark.parametrize(
