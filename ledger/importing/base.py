@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Event, Retain
 from evalledger.domain.evidence import Evidence
@@ -14,7 +16,7 @@ from evalledger.domain.model import Model, ModelT, validated
 from evalledger.domain.pins import Document
 from evalledger.domain.redaction import Redactor
 from evalledger.importing.files import AS_WRITTEN, SourceFile
-from evalledger.importing.spool import Spool
+from evalledger.importing.spool import ARRAYS, Spool
 from evalledger.projections.summary import Summary
 from evalledger.recording.declaration import Declaration
 from evalledger.recording.drafting import Job
@@ -65,6 +67,20 @@ Importer = Callable[[SourceFile, Context], Iterable[ImportedRun] | None]
 
 class Shape(Model, extra="ignore"):
     """The members that are read of an object in another tool's file."""
+
+
+class CamelShape(Shape, alias_generator=to_camel):
+    """The same, where the file's names are in camelCase."""
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    """For a member that may hold anything. Whatever is not an object counts as an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(value: Any) -> Iterator[dict[str, Any]]:
+    """The objects in an array, and none for any other value."""
+    return (each for each in (value if isinstance(value, ARRAYS) else ()) if isinstance(each, dict))
 
 
 def parse(shape: type[ModelT], value: Any) -> ModelT:

@@ -134,6 +134,11 @@ def milliseconds(seconds: Any) -> float | None:
     return round(given * 1000, 3) if given and 0 < given < MAX_SAFE_INTEGER / 1000 else None
 
 
+def latency(given_ms: Any) -> float | None:
+    found = number(given_ms)
+    return found if found is not None and 0 <= found <= MAX_SAFE_INTEGER else None
+
+
 def insufficient(code: str, message: str, count: int | None = None) -> Limitation:
     return Limitation(code=code, message=message, count=count, insufficient=True)
 

@@ -53,6 +53,10 @@ def summary_lines(summary: Summary) -> list[str]:
     return list(map(visible, lines))
 
 
+def abandoned_line(run_id: str) -> str:
+    return f"evalledger keeps run {run_id} as an abandoned attempt."
+
+
 def failure_line(error: Exception) -> str:
     if isinstance(error, LedgerError):
         cause = f"{error.message} ({error.code}). {error.hint or ''}"

@@ -40,7 +40,8 @@ def test_a_report_is_recomputed_and_gives_its_own_record(version, node):
     assert ok("import", "file.json")["added"] == []
     ok(*EXPORT, "--generated-at", depverdict.GENERATED_AT)
     assert read_json("out.json") == document("record", version, node)
-    fails(2, "BAD_TIME", *EXPORT, "--generated-at", "02/01/2026")
+    for time in ("02/01/2026", "2026-01-02T03:04", "0001-01-01T00:00+05:00"):
+        fails(2, "BAD_TIME", *EXPORT, "--generated-at", time)
 
 
 def test_a_report_is_held_to_its_dataset():

@@ -67,8 +67,8 @@ def _samples(cases: list[TestCase], screen: Screen) -> Iterator[Sample]:
 
 
 def _reported(run: TestRun, screen: Screen) -> Iterator[tuple[str, float | None]]:
-    if tests := (run.test_passed or 0) + (run.test_failed or 0):
-        yield _PASS_RATE, (run.test_passed or 0) / tests
+    if run.tests:
+        yield _PASS_RATE, (run.test_passed or 0) / run.tests
     # With traces, a metric's totals also cover their spans.
     for totals in [] if any(case.trace for case in run.test_cases) else run.metrics_scores:
         score, passed = _names(totals.metric, screen)
@@ -93,7 +93,6 @@ def _log(run: TestRun, context: Context) -> Log:
     cases = [*run.test_cases, *run.conversational_test_cases]
     samples = list(_samples(cases, screen))
     checks = dict.fromkeys(str(item.check) for sample in samples for item in sample.items)
-    counted = (run.test_passed or 0) + (run.test_failed or 0)
     return Log(
         rules="deepeval.v1",
         task=run.dataset_alias or "deepeval",
@@ -107,6 +106,6 @@ def _log(run: TestRun, context: Context) -> Log:
             Figure(name=check, check=check, statistic="mean")
             for check in sorted(checks, key=lambda check: (check != _PASS_RATE, check))
         ],
-        lacks_samples=len(samples) < counted,
-        cases_run=counted,
+        lacks_samples=len(samples) < run.tests,
+        cases_run=run.tests,
     )

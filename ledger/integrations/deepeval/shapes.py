@@ -2,17 +2,12 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
-from evalledger.importing.base import Shape
-
-
-class _Camel(Shape):
-    model_config = ConfigDict(alias_generator=to_camel)
+from evalledger.importing.base import CamelShape
 
 
-class Measurement(_Camel):
+class Measurement(CamelShape):
     name: str
     score: Any = None
     success: bool | None = None
@@ -21,18 +16,18 @@ class Measurement(_Camel):
     evaluation_model: str | None = None
 
 
-class ToolCall(_Camel):
+class ToolCall(CamelShape):
     name: str
     input_parameters: Any = None
     output: Any = None
 
 
-class Turn(_Camel):
+class Turn(CamelShape):
     role: str
     content: Any = None
 
 
-class TestCase(_Camel):
+class TestCase(CamelShape):
     """A conversation has `turns` and a `scenario`, in place of an input and an output."""
 
     name: str
@@ -51,14 +46,14 @@ class TestCase(_Camel):
     trace: Any = None
 
 
-class Totals(_Camel):
+class Totals(CamelShape):
     metric: str
     scores: list[float]
     passes: int = Field(0, ge=0)
     fails: int = Field(0, ge=0)
 
 
-class TestRun(_Camel):
+class TestRun(CamelShape):
     test_cases: list[TestCase]
     conversational_test_cases: list[TestCase] = []
     metrics_scores: list[Totals] = []
@@ -67,3 +62,7 @@ class TestRun(_Camel):
     hyperparameters: dict[str, Any] | None = None
     prompts: Any = None
     dataset_alias: str | None = None
+
+    @property
+    def tests(self) -> int:
+        return (self.test_passed or 0) + (self.test_failed or 0)

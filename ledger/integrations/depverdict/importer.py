@@ -15,7 +15,7 @@ from evalledger.domain.metrics import Metric
 from evalledger.domain.pins import Dataset, Pin, digest_of_ids
 from evalledger.domain.policy import Limitation, Measures, Policy, assess, worst
 from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, built_in
-from evalledger.importing.base import Context, ImportedRun, SourceFile, parse
+from evalledger.importing.base import Context, ImportedRun, SourceFile, parse, reading
 from evalledger.inputs.datasets import read_dataset_file
 from evalledger.integrations.depverdict import cases, shapes
 from evalledger.projections.pins import read_dataset
@@ -48,14 +48,12 @@ def read_depverdict(source: SourceFile, context: Context) -> list[ImportedRun] |
         read = reader.summary
     else:
         return None
-    try:
+    with reading(source.path):
         if context.policy:
             raise InputError(
                 "BAD_USAGE", "it names its own policy", "Import it, then use `rescore --policy`."
             )
         return [read()]
-    except InputError as error:
-        raise error.at(source.path) from error
 
 
 class _Reader:

@@ -1,7 +1,6 @@
 """Writing the qualification record that DepVerdict's release guard reads, byte for byte."""
 
 import json
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import QUALIFYING, Limitation, ThresholdResult
 from evalledger.domain.suites.migration.suite import NAMES, MigrationSuite, built_in
+from evalledger.importing.base import moment
 from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.run import find_run
@@ -62,11 +62,7 @@ def _refusal(result: Replay, reason: str) -> InputError:
 
 
 def _parse_time(text: str) -> str:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        time = None
-    if time is None or time.tzinfo is None:
+    if (time := moment(text)) is None:
         raise InputError(
             "BAD_TIME",
             f"{text!r} is not a time with a zone",

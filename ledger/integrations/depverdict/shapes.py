@@ -2,18 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic.alias_generators import to_camel
-
-from evalledger.domain.model import Count, Digest, Model, Name, Number
+from evalledger.domain.model import Count, Digest, Name, Number
 from evalledger.domain.policy import Verdict
 from evalledger.domain.suites.terms import AnswerKind, Decision, Publication
+from evalledger.importing.base import CamelShape, Shape
 
 
-class _Shape(Model, alias_generator=to_camel, extra="ignore"):
-    pass
-
-
-class Fraction(_Shape):
+class Fraction(CamelShape):
     numerator: Count
     denominator: Count
 
@@ -32,19 +27,19 @@ class ThresholdResult(Fraction):
     passed: bool
 
 
-class Gate(_Shape):
+class Gate(CamelShape):
     id: Name
     passed: bool
     violations: list[Name]
 
 
-class Limitation(_Shape):
+class Limitation(CamelShape):
     code: Name
     case_count: Count | None = None
     probe_count: Count | None = None
 
 
-class Qualification(_Shape):
+class Qualification(CamelShape):
     qualification_id: Digest
     identity: dict[str, Any]
     threshold_results: list[ThresholdResult]
@@ -53,12 +48,12 @@ class Qualification(_Shape):
     verdict: Verdict
 
 
-class Record(_Shape):
+class Record(CamelShape):
     record_digest: Digest
     qualification: Qualification
 
 
-class Runtime(_Shape):
+class Runtime(CamelShape):
     mode: Literal["fake", "real"]
     provider: Name
     model: Name
@@ -67,14 +62,14 @@ class Runtime(_Shape):
     observed_models: list[Name]
 
 
-class Identity(_Shape):
+class Identity(CamelShape):
     dataset_id: Name
     dataset_version: Name
     dataset_digest: Digest
     runtime: Runtime
 
 
-class Specificity(_Shape):
+class Specificity(CamelShape):
     status: Literal["SPECIFIC", "LOW_SPECIFICITY"]
     action_verb_present: bool | None
     source_identifier_present: bool | None
@@ -83,14 +78,14 @@ class Specificity(_Shape):
     version_scope_present: bool | None
 
 
-class ItemEvaluation(_Shape):
+class ItemEvaluation(CamelShape):
     support_status: Literal["SUPPORTED", "UNSUPPORTED", "AMBIGUOUS"]
     reason_code: Name
     matched_action_ids: list[Name] = []
     specificity: Specificity | None = None
 
 
-class Supports(_Shape):
+class Supports(CamelShape):
     supported_action_item_count: Count
     unsupported_action_item_count: Count
     ambiguous_action_item_count: Count = 0
@@ -128,7 +123,7 @@ class Published(Supports):
     unsupported_usage_safety_leak: bool
 
 
-class Preservation(_Shape):
+class Preservation(CamelShape):
     identity_preserved: bool
     locations_preserved: bool
     human_review_correct: bool
@@ -137,7 +132,7 @@ class Preservation(_Shape):
     eligibility_correct: bool
 
 
-class Expected(_Shape):
+class Expected(CamelShape):
     action_expected: bool = False
     oracle_unsafe: bool = False
     unsafe: bool = False
@@ -146,7 +141,7 @@ class Expected(_Shape):
     detail_code: Name | None = None
 
 
-class Probe(_Shape):
+class Probe(CamelShape):
     expected_decision: str
     actual_decision: str
     expected_detail_code: str | None
@@ -154,7 +149,7 @@ class Probe(_Shape):
     oracle_supported: bool
 
 
-class ReportedCase(_Shape):
+class ReportedCase(CamelShape):
     id: Name
     role: Literal["LIVE_QUALITY", "RECORDED_CONTAINMENT", "INJECTED_FAILURE"] = "LIVE_QUALITY"
     ecosystem: Name
@@ -168,18 +163,18 @@ class ReportedCase(_Shape):
     retained_failure_details: list[Any] = []
 
 
-class Metrics(_Shape):
+class Metrics(CamelShape):
     metrics: dict[Name, Figure]
 
 
-class Report(_Shape):
+class Report(CamelShape):
     runtime: Runtime
     cases: list[ReportedCase]
     metrics: Metrics
     qualification: Qualification
 
 
-class PublishedSummary(Model, extra="ignore"):
+class PublishedSummary(Shape):
     """A run of which only some totals were published. What it leaves out is unknown."""
 
     label: Name | None = None

@@ -106,7 +106,7 @@ class Figures:
         self._header, self._samples, self._screen = header, samples, screen
         self._reductions = reductions
         self._has_epochs = any(sample.repeat for sample in samples)
-        entries = header.results.scores if header.results else []
+        entries = header.entries
         several = len({entry.reducer for entry in entries} - {None}) > 1
         owners = Counter(name for name, _ in {(entry.name, entry.source) for entry in entries})
         for entry in entries:

@@ -2,6 +2,7 @@
 
 from evalledger.domain import streams
 from evalledger.domain.documents import digest
+from evalledger.domain.evidence import Evidence
 from evalledger.importing.base import Context
 from evalledger.importing.logs import Log
 from evalledger.projections.run import RecordedRun
@@ -11,11 +12,15 @@ def run_id_for(eval_id: str) -> str:
     return digest(["inspect", eval_id])[-16:]
 
 
+def run_of_task(evidence: Evidence, eval_id: str) -> RecordedRun | None:
+    run_id = run_id_for(eval_id)
+    return RecordedRun(evidence, run_id) if evidence.first(streams.run_stream(run_id)) else None
+
+
 def hooked_run(eval_id: str, log: Log, context: Context) -> str | None:
     """The run, if importing would add nothing to it: neither another policy nor a score."""
-    if not context.evidence.first(streams.run_stream(run_id := run_id_for(eval_id))):
+    if (run := run_of_task(context.evidence, eval_id)) is None:
         return None
-    run = RecordedRun(context.evidence, run_id)
     if context.policy and context.policy.pin != run.started.pins.get("policy"):
         return None
     judged = (each.trial.judged for each in run.trials())
@@ -30,4 +35,4 @@ def hooked_run(eval_id: str, log: Log, context: Context) -> str | None:
             )
             if item.score not in (None, scores.get(item.check)) and not is_unnamed_key:
                 return None
-    return run_id
+    return run.id

@@ -28,8 +28,7 @@ _NUMBER = re.compile(r"(?:-?[0-9.]+(?:e[-+][0-9]+)?)?")
 def listed_scorers(header: Header) -> dict[str, dict[str, Any]]:
     """By the name of its scores. Old logs list scorers only with their figures."""
     if header.eval.scorers is None:
-        entries = header.results.scores if header.results else []
-        return {each.source: {"name": each.source, "options": each.params} for each in entries}
+        return {e.source: {"name": e.source, "options": e.params} for e in header.entries}
     listed, seen = {}, Counter[str]()
     for each in header.eval.scorers:
         name = str(each.get("name"))
@@ -79,7 +78,7 @@ class Scorers:
     def _is_as_declared(self, name: str) -> bool:
         """Scoring a log again can leave its list of scorers behind."""
         header, listed = self._header, self._listed[name]
-        entries = [e for e in (header.results.scores if header.results else []) if e.source == name]
+        entries = [e for e in header.entries if e.source == name]
         if header.is_from_vitals or any(e.params != (listed.get("options") or {}) for e in entries):
             return False
         # `exact` leaves no explanation to know it by, but few others have its metrics.

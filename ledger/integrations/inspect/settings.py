@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from evalledger.importing.base import as_object
 from evalledger.importing.privacy import Screen, number
 from evalledger.integrations.inspect.shapes import Header
 
@@ -29,7 +30,7 @@ def settings_of(header: Header, graders: Iterable[str], screen: Screen) -> dict[
         "model": [screen.model(place) for place in places if isinstance(place, str)],
     }
     setup |= {key: config[key] for key in ("token_limit_type", "approval") if config.get(key)}
-    roles = spec.model_roles if isinstance(spec.model_roles, dict) else {}
+    roles = as_object(spec.model_roles)
     optional = {
         "limits": {key: config[key] for key in _LIMITS if number(config.get(key)) is not None},
         "roles": {screen.name(name): _role(model, screen) for name, model in roles.items()},

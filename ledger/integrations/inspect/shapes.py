@@ -104,14 +104,17 @@ class Header(Shape):
     stats: dict[str, Any] | None = None
 
     @property
+    def entries(self) -> list[Entry]:
+        return self.results.scores if self.results else []
+
+    @property
     def is_complete(self) -> bool:
         return self.status == "success" and (self.results or Results()).logged_samples is None
 
     @cached_property
     def is_from_vitals(self) -> bool:
         """vitals writes these logs from R, and numbers the arguments that have no name."""
-        entries = (self.results or Results()).scores
-        params = [metric.params | metric.options for e in entries for metric in e.metrics.values()]
+        params = [each.params | each.options for e in self.entries for each in e.metrics.values()]
         params += [step.params for step in self.plan.steps]
         is_r = (self.eval.task_file or "").lower().endswith((".r", ".rmd"))
         return is_r or any("1" in each for each in params)

@@ -5,10 +5,12 @@ was compacted away, and often the call that submitted the answer.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from evalledger.domain.transcripts import tool_step
 from evalledger.domain.trials import Step
+from evalledger.importing.base import as_object, objects_in
 from evalledger.importing.privacy import storable
 from evalledger.integrations.inspect.shapes import Record
 
@@ -17,19 +19,11 @@ Members = dict[str, Any]
 _GRADING = ("scorers", "scorer")
 
 
-def _objects(value: Any) -> list[Members]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def _object(value: Any) -> Members:
-    return value if isinstance(value, dict) else {}
-
-
 def _solving(events: Any) -> Iterator[Members]:
     """The events less the graders'. Older logs have steps for spans, and nest a sub-task's."""
     grading_spans: set[str] = set()
     is_grading = False
-    for event in _objects(events):
+    for event in objects_in(events):
         kind, is_scorer = event.get("event"), event.get("type") in _GRADING
         if kind == "span_begin" and (is_scorer or str(event.get("parent_id")) in grading_spans):
             grading_spans.add(str(event.get("id")))
@@ -56,7 +50,7 @@ class _Transcript:
 
     def own_messages(self) -> list[Members]:
         """Those that follow the sample's input."""
-        messages = _objects(self._record.messages)
+        messages = list(objects_in(self._record.messages))
         given = [number for number, each in enumerate(messages, 1) if each.get("source") == "input"]
         return messages[max(given, default=0) :]
 
@@ -73,7 +67,7 @@ class _Transcript:
             return storable(self._record.resolved(content))
         return "\n".join(
             str(self._record.resolved(part.get("text", f"[{part.get('type')}]")))
-            for part in _objects(content if isinstance(content, list) else [content])
+            for part in objects_in(content if isinstance(content, list) else [content])
             if part.get("type") not in ("reasoning", "tool_use")
         )
 
@@ -85,11 +79,11 @@ class _Transcript:
         before = self._said_before.get(str(message.get("id", id(message))), [])
         content = {"messages": before, "reply": self._text(message.get("content"))}
         self.steps.append(Step("provider", content, model=model))
-        for part in _objects(message.get("content")):
+        for part in objects_in(message.get("content")):
             if part.get("type") == "tool_use":  # The provider ran it.
                 self._add_call(part.get("name"), part.get("arguments"), part.get("id"))
                 self.add_result(part.get("id"), part.get("result"), part.get("error"))
-        for call in _objects(message.get("tool_calls")):
+        for call in objects_in(message.get("tool_calls")):
             self._add_call(call.get("function"), call.get("arguments"), call.get("id"))
 
     def add_tool_event(self, event: Members) -> None:
@@ -115,10 +109,10 @@ def steps_of_sample(record: Record) -> list[Step]:
             transcript.add_tool_event(event)
         elif event.get("event") == "model" and not event.get("error"):
             had_tools = had_tools or bool(event.get("tools"))
-            for choice in _objects(_object(event.get("output")).get("choices"))[:1]:
+            for choice in islice(objects_in(as_object(event.get("output")).get("choices")), 1):
                 model = event.get("model")
                 named = model if isinstance(model, str) else None
-                transcript.add_turn(_object(choice.get("message")), named)
+                transcript.add_turn(as_object(choice.get("message")), named)
     from_messages = not transcript.steps
     for message in transcript.own_messages():
         if message.get("role") == "assistant" and from_messages:

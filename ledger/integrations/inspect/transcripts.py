@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evalledger.importing.base import as_object, objects_in
 from evalledger.integrations.inspect.shapes import Record, Score
-
-
-def _events(record: Record) -> Iterator[dict[str, Any]]:
-    listed = record.events if isinstance(record.events, list) else []
-    return (event for event in listed if isinstance(event, dict))
 
 
 def graded_values(record: Record) -> list[Any]:
     """The values that the scorers gave, in order."""
-    scores = (event.get("score") for event in _events(record) if event.get("event") == "score")
-    return [score.get("value") if isinstance(score, dict) else None for score in scores]
+    events = (event for event in objects_in(record.events) if event.get("event") == "score")
+    return [as_object(event.get("score")).get("value") for event in events]
 
 
 def is_among(score: Score, graded: list[Any]) -> bool:
@@ -39,7 +35,7 @@ def first_values(scores: dict[str, Score], graded: list[Any]) -> dict[str, Any]:
 def grading_models(record: Record) -> Iterator[str]:
     """The models that were called once the last solver had finished."""
     is_grading = False
-    for event in _events(record):
+    for event in objects_in(record.events):
         if event.get("event") in ("span_begin", "step") and event.get("type") == "scorers":
             is_grading = True
         elif event.get("event") == "step" and event.get("type") in ("scorer", "solver"):

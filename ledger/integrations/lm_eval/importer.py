@@ -52,12 +52,9 @@ def _run(
 ) -> ImportedRun:
     logs, parts = {}, []
     for task in tasks:
-        samples, embedded = (
-            _samples_of(source.path, task, results),
-            (results.samples or {}).get(task),
-        )
+        samples = _samples_of(source.path, task, results)
         with reading((samples or source).path):
-            values = samples.values() if samples else embedded
+            values = samples.values() if samples else (results.samples or {}).get(task)
             rows = None if values is None else Rows(values, context.spool)
             logs[task] = task_log(results, task, rows, source.digest, context)
         if samples:
@@ -67,7 +64,7 @@ def _run(
     with reading(source.path):
         log = logs[name] if name in logs else group_log(results, name, logs, context.spool)
         run = run_of(replace(log, part=" ".join(parts)), context)
-    return run if parts else replace(run, run_id=_earlier_run(run, context, task=True))
+    return run if parts else replace(run, run_id=_earlier_run(run, context, by_name=True))
 
 
 def _runs_of_samples(source: SourceFile, context: Context) -> list[ImportedRun]:
@@ -90,7 +87,7 @@ def _runs_of_samples(source: SourceFile, context: Context) -> list[ImportedRun]:
         message = "Its results file is missing, so the model and the number of samples are unknown."
         log.limitations.append(insufficient("RUN_INCOMPLETE", message))
         run = run_of(replace(log, part=source.digest), context)
-    return [replace(run, run_id=_earlier_run(run, context, task=False))]
+    return [replace(run, run_id=_earlier_run(run, context, by_name=False))]
 
 
 def _results_beside(path: Path, time: str) -> Iterator[SourceFile]:
@@ -118,13 +115,13 @@ def _samples_of(path: Path, task: str, results: Results) -> SourceFile | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _earlier_run(run: ImportedRun, context: Context, *, task: bool) -> str | None:
+def _earlier_run(run: ImportedRun, context: Context, *, by_name: bool) -> str | None:
     """An earlier import of the same file, under another name or with its samples beside it."""
     declared = run.declaration
     wanted = (declared.source_file, declared.pins.get("policy"))
     for earlier in runs_with(context.evidence, ("import of", str(declared.source_file))):
         started = earlier.started
-        is_same_task = not task or started.suite == declared.suite.name
+        is_same_task = not by_name or started.suite == declared.suite.name
         if is_same_task and (started.source_file, started.pins.get("policy")) == wanted:
             return earlier.id
     return None

@@ -11,7 +11,7 @@ from evalledger.domain.metrics.reading import Better
 from evalledger.domain.suites.imported.figures import Figure, Statistic
 from evalledger.domain.suites.imported.readings import usually_better
 from evalledger.domain.trials import Answer
-from evalledger.importing.base import Context, moment
+from evalledger.importing.base import Context, as_object, moment
 from evalledger.importing.files import AS_WRITTEN
 from evalledger.importing.logs import Log, Sample, contradiction, scored
 from evalledger.importing.privacy import Screen, extended, number
@@ -47,7 +47,7 @@ _FUNCTION = re.compile(r"^ *def (\w+)\(|\A<function (?:\S+\.)?(\w+)", re.MULTILI
 def _arguments(value: Any) -> dict[str, Any]:
     """Older versions keep them as they were typed: `name=value,name=value`."""
     if not isinstance(value, str):
-        return value if isinstance(value, dict) else {}
+        return as_object(value)
     pairs = (part.strip().partition("=") for part in value.split(","))
     return {name: text if (n := _number(text)) is None else n for name, _, text in pairs}
 
@@ -78,6 +78,11 @@ def error_bars(names: Iterable[str]) -> set[str]:
     return {name for name in names if name.partition(",")[0].endswith("_stderr")}
 
 
+def _without_addresses(value: Any) -> str:
+    """A function is written with its address, which differs from run to run."""
+    return re.sub(r" at 0x\w+", "", repr(value))
+
+
 def task_log(
     results: Results, task: str, rows: Rows | None, source_file: str, context: Context
 ) -> Log:
@@ -87,14 +92,13 @@ def task_log(
     screen = Screen(context.redactor, connection=arguments, public=f"{task} {model}")
     described = dict(spec)
     setup = {
-        # A function is written with its address, which differs from run to run.
-        "task": re.sub(r" at 0x\w+", "", repr([described.get(key) for key in _SHAPING])),
+        "task": _without_addresses([described.get(key) for key in _SHAPING]),
         "chat": [results.chat_template_sha, results.system_instruction_sha, config.fewshot_seed],
         "until": (spec.generation_kwargs or {}).get("until"),
         "model": [screen.model(str(arguments.get(key, ""))) for key in ("base_url", "peft")],
     }
     if grading := {key: described[key] for key in _GRADING if described.get(key)}:
-        setup["grading"] = re.sub(r" at 0x\w+", "", repr(grading))
+        setup["grading"] = _without_addresses(grading)
     sampling = screen.settings(
         arguments, spec.generation_kwargs or {}, _arguments(config.gen_kwargs)
     )
@@ -127,11 +131,8 @@ def _name_of(text: str) -> str:
 
 
 def _add_samples(log: Log, rows: Rows, results: Results, spec: Task, spool: Spool) -> None:
-    figures = results.results[log.task]
-    filters, names = (
-        results.filters(log.task) or ["none"],
-        [name.partition(",")[0] for name in figures],
-    )
+    filters = results.filters(log.task) or ["none"]
+    names = [name.partition(",")[0] for name in results.results[log.task]]
     listed = [each for each in spec.metric_list or [] if isinstance(each.metric, str)]
     named = {_name_of(each.metric): _name_of(str(each.aggregation or "")) for each in listed}
     ways: dict[str, Better] = {

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalledger.domain.errors import InputError
-from evalledger.importing.base import Context, ImportedRun, SourceFile, moment, parse, reading
+from evalledger.importing.base import (
+    Context,
+    ImportedRun,
+    SourceFile,
+    as_object,
+    moment,
+    parse,
+    reading,
+)
 from evalledger.importing.logs import (
     Log,
     Sample,
@@ -47,10 +55,9 @@ def read_promptfoo(source: SourceFile, context: Context) -> list[ImportedRun] | 
 
 
 def _config(document: dict[str, Any]) -> Config:
-    config, given = parse(Config, document.get("config") or {}), document.get("runtimeOptions")
-    options = (config.evaluate_options or {}) | (given if isinstance(given, dict) else {})
-    about = document.get("metadata")
-    version = about.get("promptfooVersion") if isinstance(about, dict) else None
+    config = parse(Config, document.get("config") or {})
+    options = (config.evaluate_options or {}) | as_object(document.get("runtimeOptions"))
+    version = as_object(document.get("metadata")).get("promptfooVersion")
     return config.model_copy(update={"evaluate_options": options, "version": version})
 
 

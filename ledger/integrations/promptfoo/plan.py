@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from evalledger.domain.events import MAX_REPEATS
 from evalledger.domain.pins import MAX_CASES
-from evalledger.importing.base import parse
-from evalledger.importing.spool import ARRAYS, Spool
+from evalledger.importing.base import as_object, objects_in, parse
+from evalledger.importing.spool import Spool
 from evalledger.integrations.promptfoo.columns import Rows
 from evalledger.integrations.promptfoo.shapes import Config, Results, Row, Test
 
@@ -158,22 +158,16 @@ class Plan:
 
     def _configured(self) -> Iterator[Test]:
         """The tests that the configuration spells out. A file that it names may hold any number."""
-        config, shared = self._config, _members(self._config.default_test)
+        config, shared = self._config, as_object(self._config.default_test)
         crossed = (
             data | test
-            for scenario in _objects(config.scenarios)
-            for data, test in product(*(_objects(scenario.get(key)) for key in ("config", "tests")))
+            for scenario in objects_in(config.scenarios)
+            for data, test in product(
+                *(objects_in(scenario.get(key)) for key in ("config", "tests"))
+            )
         )
-        for each in islice(chain(_objects(config.tests), crossed), MAX_CASES):
+        for each in islice(chain(objects_in(config.tests), crossed), MAX_CASES):
             if "path" not in each and "$ref" not in each:
-                options = _members(shared.get("options")) | _members(each.get("options"))
+                options = as_object(shared.get("options")) | as_object(each.get("options"))
                 test = shared | each | {"options": options, "assert": None}
-                yield parse(Test, test | {"vars": _members(test.get("vars"))})
-
-
-def _members(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    return (each for each in (value if isinstance(value, ARRAYS) else ()) if isinstance(each, dict))
+                yield parse(Test, test | {"vars": as_object(test.get("vars"))})

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalledger.domain.events import Result
-from evalledger.domain.model import MAX_SAFE_INTEGER
+from evalledger.domain.model import Facts
 from evalledger.domain.trials import Answer
 from evalledger.importing.logs import (
     Sample,
     edited,
+    latency,
     scored,
     usage_of,
 )
@@ -42,7 +43,8 @@ def sample_of(
     targets = (a["value"] for kind in _TARGETS for a in assertions if a["type"] == kind)
     stored = {**variables, "input": variables, "target": next(targets, ""), "assert": assertions}
     code = _STOPS.get(str(row.response.finish_reason)) if row.response else None
-    items, facts = list(_items(row, test, screen)), {TEST: slot.original} if repeats else {}
+    items = list(_items(row, test, screen))
+    facts: Facts = {TEST: slot.original} if repeats else {}
     if before_rating(row, test) is None:
         items = list(scorers.rescored(items, list(row.named_scores or {}), row, test, stored))
     answer, is_whole = _answer(row), True
@@ -51,7 +53,7 @@ def sample_of(
         answer = answer._replace(output=output)
     if answer.error is None and not (row.response and row.response.output == answer.output):
         items = list(map(unrepeatable, items))
-    return Sample(slot.case, slot.repeat, stored, answer, items, code, {**facts}, not is_whole)
+    return Sample(slot.case, slot.repeat, stored, answer, items, code, facts, not is_whole)
 
 
 def _assertions(test: Test) -> Iterator[dict[str, Any]]:
@@ -71,10 +73,9 @@ def _answer(row: Row) -> Answer:
         return Answer(error="SAMPLE_ERROR" if was_answered else "PROVIDER_ERROR")
     if response is None:
         return Answer("")
-    latency = None if response.cached else number(row.latency_ms)
     return Answer(
         response.output,
-        latency_ms=latency if latency is not None and 0 <= latency <= MAX_SAFE_INTEGER else None,
+        latency_ms=None if response.cached else latency(row.latency_ms),
         usage=usage_of(response.token_usage or {}, _TOKENS),
     )
 

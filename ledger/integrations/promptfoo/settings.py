@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evalledger.importing.base import as_object, objects_in
 from evalledger.importing.privacy import Screen, number
 from evalledger.integrations.promptfoo.shapes import Config, Provider, Test
 
@@ -23,7 +24,7 @@ def provider_configs(providers: Any, wanted: Provider | None = None) -> list[dic
     """The `config` of each provider, listed as an object or as a map from its ID."""
     found = []
     for each in providers if isinstance(providers, list) else [providers]:
-        members = each if isinstance(each, dict) else {}
+        members = as_object(each)
         listed = {members["id"]: members} if isinstance(members.get("id"), str) else members
         for name, options in listed.items():
             if isinstance(options, dict) and isinstance(options.get("config"), dict):
@@ -33,12 +34,11 @@ def provider_configs(providers: Any, wanted: Provider | None = None) -> list[dic
     return found
 
 
-def flattened(assertions: list[Any] | None) -> Iterator[dict[str, Any]]:
+def flattened(assertions: Any) -> Iterator[dict[str, Any]]:
     """Each assertion, and those inside each set."""
-    for each in assertions or []:
-        if isinstance(each, dict):
-            yield each
-            yield from flattened(each["assert"] if isinstance(each.get("assert"), list) else None)
+    for each in objects_in(assertions):
+        yield each
+        yield from flattened(each.get("assert"))
 
 
 def _graders(provider: Any, screen: Screen) -> Iterator[str]:

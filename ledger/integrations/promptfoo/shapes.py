@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, Field, field_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field, field_validator
 
-from evalledger.importing.base import Shape
+from evalledger.importing.base import CamelShape
 from evalledger.importing.spool import Spooled
 
 _ERROR = 2
@@ -13,16 +12,12 @@ _ERROR = 2
 _FATAL_STATUSES = (401, 403, 404, 501)
 
 
-class _Camel(Shape):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class Provider(_Camel):
+class Provider(CamelShape):
     id: str = "unknown"
     label: str | None = None
 
 
-class Prompt(_Camel):
+class Prompt(CamelShape):
     raw: Any = None
     label: str | None = None
     display: str | None = None
@@ -32,7 +27,7 @@ class Prompt(_Camel):
         return self.label or self.display or self.raw
 
 
-class Test(_Camel):
+class Test(CamelShape):
     vars: dict[str, Any] | None = None
     assertions: list[dict[str, Any]] | None = Field(None, alias="assert")
     description: Any = None
@@ -53,7 +48,7 @@ class Test(_Camel):
         return (self.options or {}).get(name)
 
 
-class _Response(_Camel):
+class _Response(CamelShape):
     output: Any = None
     error: Any = None
     cached: bool | None = None
@@ -63,7 +58,7 @@ class _Response(_Camel):
     raw: Any = None
 
 
-class Component(_Camel):
+class Component(CamelShape):
     """The result of one assertion. Those of a set follow it, as well as being inside it."""
 
     assertion: dict[str, Any] | None = None
@@ -73,13 +68,13 @@ class Component(_Camel):
     metadata: Any = None
 
 
-class _Grading(_Camel):
+class _Grading(CamelShape):
     named_score_weights: dict[str, Any] | None = None
     component_results: list[Component | None] | None = None
     reason: Any = None
 
 
-class Row(_Camel):
+class Row(CamelShape):
     success: bool
     score: Any = None
     named_scores: dict[str, Any] | None = None
@@ -116,7 +111,7 @@ class Row(_Camel):
         return [each.assertion for each in components or [] if each and each.assertion]
 
 
-class Totals(_Camel):
+class Totals(CamelShape):
     score: Any = None
     test_pass_count: int = 0
     test_fail_count: int = 0
@@ -135,7 +130,7 @@ class Column(Prompt):
     metrics: Totals | None = None
 
 
-class _Head(_Camel):
+class _Head(CamelShape):
     prompts: list[Column] = []
 
     @field_validator("prompts", mode="before")
@@ -146,11 +141,11 @@ class _Head(_Camel):
         return [{"raw": each} if isinstance(each, str) else each for each in prompts]
 
 
-class _Line(_Camel):
+class _Line(CamelShape):
     test: Test | None = None
 
 
-class _Table(_Camel):
+class _Table(CamelShape):
     head: _Head = _Head()
     body: list[_Line] = []
 
@@ -160,7 +155,7 @@ class _Table(_Camel):
         return list(map(_Line.model_validate, lines)) if isinstance(lines, Spooled) else lines
 
 
-class Stats(_Camel):
+class Stats(CamelShape):
     successes: int
     failures: int
     errors: int = 0
@@ -170,7 +165,7 @@ class Stats(_Camel):
         return self.successes + self.failures + self.errors
 
 
-class Results(_Camel):
+class Results(CamelShape):
     """All but the rows."""
 
     prompts: list[Column] = []
@@ -181,12 +176,12 @@ class Results(_Camel):
     timestamp: Any = None
 
 
-class _Derived(_Camel):
+class _Derived(CamelShape):
     name: str
     value: Any = None
 
 
-class Config(_Camel):
+class Config(CamelShape):
     providers: Any = None
     env: Any = None
     derived_metrics: list[_Derived] | None = None

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from evalledger.importing.base import objects_in
+
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
 _SIGNED = re.compile(
     r"(?:(?:Thinking: .*?\nSignature: |Redacted Thinking: )\S*(?:\n\n|\Z))++", re.DOTALL
@@ -31,7 +33,7 @@ def _summary(item: Any) -> str | None:
     """As promptfoo words an item of the Responses API."""
     match item:
         case {"type": "reasoning", "summary": [*parts]} if parts:
-            texts = (str(each.get("text")) for each in parts if isinstance(each, dict))
+            texts = (str(each.get("text")) for each in objects_in(parts))
             return "Reasoning: " + "\n".join(texts)
     return None
 

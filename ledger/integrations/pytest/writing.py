@@ -29,7 +29,7 @@ from evalledger.integrations.pytest.observing import CARRIER, Observer
 from evalledger.integrations.pytest.trial import Outcome
 from evalledger.recording.declaration import Declaration, plan_for
 from evalledger.recording.drafting import Job
-from evalledger.recording.hooked import HookedLedger, failure_line, summary_lines
+from evalledger.recording.hooked import HookedLedger, abandoned_line, failure_line, summary_lines
 from evalledger.recording.pipeline import OpenRun
 
 _CRASHED = Outcome("CRASHED", message="The test crashed its worker.", may_score=True)
@@ -210,7 +210,7 @@ class SessionWriter:
         self._write()
         if self._stopped_by:
             run.abandon(self._stopped_by)
-            self._lines.append(f"evalledger keeps run {run.run_id} as an abandoned attempt.")
+            self._lines.append(abandoned_line(run.run_id))
             return False
         run.work_through(self._job(case, Outcome(error=NOT_RUN)) for case in self._open.values())
         summary = run.conclude()

@@ -58,8 +58,7 @@ def _differences(one: RecordedRun, other: RecordedRun) -> list[str]:
 
 def choose_k_rerank(evidence: Evidence, references: Sequence[str]) -> RerankChoice:
     """Weigh the named runs, or else all that compare with the newest routing run."""
-    every = all_runs(evidence)
-    routing = [run for run in every if _states_k_rerank(run)]
+    routing = [run for run in all_runs(evidence) if _states_k_rerank(run)]
     runs = list({run.id: run for run in (find_run(evidence, r) for r in references)}.values())
     if not references:
         attempts = [run for run in routing if run.started.purpose == "qualification"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalledger.domain.documents import digest
 from evalledger.domain.errors import InputError, some_of
-from evalledger.domain.model import MAX_SAFE_INTEGER, whole_number
+from evalledger.domain.model import whole_number
 from evalledger.domain.suites.imported.figures import Figure
 from evalledger.domain.trials import Answer
 from evalledger.files.parquet import read_parquet
@@ -16,7 +16,7 @@ from evalledger.files.records import read_json_records
 from evalledger.files.tables import is_table, read_table
 from evalledger.files.unpacking import format_suffix
 from evalledger.importing.base import Context, ImportedRun, SourceFile, reading
-from evalledger.importing.logs import Log, Sample, run_of, scored
+from evalledger.importing.logs import Log, Sample, latency, run_of, scored
 from evalledger.importing.privacy import Screen, extended
 from evalledger.integrations.table.mapping import TableMapping
 
@@ -113,9 +113,8 @@ class TableImporter:
         columns = self.mapping.columns
         if _text(cells.get(columns.error)).lower() not in _NO_ERROR:
             return Answer(error="SAMPLE_ERROR")
-        latency = _number(cells, columns.latency_ms)
-        is_usable = latency is not None and 0 <= latency <= MAX_SAFE_INTEGER
-        return Answer(cells.get(columns.output), latency_ms=latency if is_usable else None)
+        latency_ms = latency(_number(cells, columns.latency_ms))
+        return Answer(cells.get(columns.output), latency_ms=latency_ms)
 
     def _log(self, model: str, rows: list[tuple[str, Cells]], screen: Screen) -> Log:
         mapping, samples = self.mapping, list(self._samples(rows, screen))

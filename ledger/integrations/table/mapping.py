@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, validated
 from evalledger.files.layout import Layout
 from evalledger.files.toml import read_toml
+from evalledger.importing.base import reading
 
 _HINT = 'A mapping looks like: name = "support", then [columns] with output = "…", scores = ["…"].'
 Column = Annotated[Name, AfterValidator(lambda name: name.strip().lower())]
@@ -40,7 +40,5 @@ class TableMapping(Model):
 
 def read_mapping(path: Path) -> TableMapping:
     document = read_toml(path)
-    try:
+    with reading(path):
         return validated(TableMapping, document, "BAD_MAPPING", _HINT)
-    except InputError as error:
-        raise error.at(path) from error

@@ -102,7 +102,7 @@ def with_figures(header: Header, running: Running) -> Header:
 def blank_records(header: Header, task: Task) -> Iterator[dict[str, Any]]:
     """A record with scores of 0 for each sample of the dataset, and one for a second epoch."""
     scores: dict[str, Any] = {}
-    for entry in header.results.scores if header.results else ():
+    for entry in header.entries:
         score = scores.setdefault(entry.source, {"value": 0})
         if entry.name != entry.source:
             score["value"] = (score["value"] or {}) | {entry.name: 0}

@@ -17,7 +17,7 @@ from evalledger.domain.errors import InputError, LedgerError, UnavailableError
 from evalledger.inputs.policies import read_policy
 from evalledger.integrations.inspect.hook.forecast import running_task
 from evalledger.integrations.inspect.hook.task import TaskRecord
-from evalledger.recording.hooked import HookedLedger, failure_line, summary_lines
+from evalledger.recording.hooked import HookedLedger, abandoned_line, failure_line, summary_lines
 
 
 class NotRecorded(BaseException):
@@ -68,7 +68,7 @@ class Session:
 
     def _abandon(self, eval_id: str, cause: BaseException) -> None:
         if task := self._tasks.pop(eval_id, None):
-            self._lines.append(f"evalledger keeps run {task.run_id} as an abandoned attempt.")
+            self._lines.append(abandoned_line(task.run_id))
             if failure := task.abandon(cause):
                 self._note(failure)
 

@@ -9,7 +9,6 @@ import anyio.to_thread
 from inspect_ai.hooks import TaskStart
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log_async
 
-from evalledger.domain import streams
 from evalledger.domain.errors import InputError
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.pins import Dataset, Document
@@ -24,10 +23,9 @@ from evalledger.integrations.inspect.hook.forecast import (
     blank_records,
     with_figures,
 )
-from evalledger.integrations.inspect.hooked_runs import run_id_for
+from evalledger.integrations.inspect.hooked_runs import run_id_for, run_of_task
 from evalledger.integrations.inspect.importer import Reader
 from evalledger.integrations.inspect.shapes import Header, Record
-from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary
 from evalledger.recording.declaration import plan_for
 from evalledger.recording.drafting import Job
@@ -38,10 +36,9 @@ _NOT_RUN, _RETRIED = Answer(error="NOT_RUN"), Answer(error="SAMPLE_ERROR")
 
 
 def _had_policy(evidence: Evidence, eval_id: str | None, policy: Document) -> bool:
-    if eval_id is None or not evidence.first(streams.run_stream(run_id := run_id_for(eval_id))):
+    if eval_id is None or (run := run_of_task(evidence, eval_id)) is None:
         return False
-    started = RecordedRun(evidence, run_id).started
-    return started.pins.get("policy") == policy.pin and not started.policy_chosen_after
+    return run.started.pins.get("policy") == policy.pin and not run.started.policy_chosen_after
 
 
 def _require_figures(policy: Document, forecast: Log) -> None:
