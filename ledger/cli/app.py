@@ -181,7 +181,7 @@ def _shared(flag: str, name: str, text: str, **options: Any) -> click.Option:
     )
 
 
-_COMMON = [
+COMMON_OPTIONS = [
     _shared("--ledger", "location", "A ledger's folder or postgresql:// URL.", metavar="LEDGER"),
     _shared("--json", "as_json", "Print exactly one JSON object.", is_flag=True),
     _shared("--verbose", "verbose", "Print a traceback with an error.", is_flag=True),
@@ -226,7 +226,7 @@ def _list_under(section: str, name: str) -> None:
 @click.group(
     "evalledger",
     cls=Main,
-    params=list(_COMMON),
+    params=list(COMMON_OPTIONS),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 yes, 1 no, 2 bad input, 3 the evidence is wrong, 4 could not check.",
 )
@@ -255,7 +255,7 @@ def command(
 
     def register(function: Callable[..., Reply | int]) -> click.Command:
         created = click.command(name, epilog=_epilog(*examples))(click.pass_obj(function))
-        created.params += [*(_DECIDING if deciding else []), *_COMMON]
+        created.params += [*(_DECIDING if deciding else []), *COMMON_OPTIONS]
         if isinstance(parent, str):
             _list_under(parent, name)
         (main if isinstance(parent, str) else parent).add_command(created)
