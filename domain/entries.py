@@ -11,7 +11,6 @@ the format that the event was written under, and a stream may go on in a later o
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,7 +22,7 @@ from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
 from evalledger.domain.events import EVENT_TYPES, Event
 from evalledger.domain.format1 import RETIRED_EVENTS
 from evalledger.domain.metrics import spelt
-from evalledger.domain.model import describe
+from evalledger.domain.model import describe, maker
 from evalledger.domain.proofs.merkle import HASH_SIZE, leaf_hash
 
 FORMAT = 2
@@ -59,12 +58,12 @@ class Formatted(NamedTuple):
     data: bytes
 
 
-def in_pages(sized: Iterable[tuple[T, int]], most: int) -> Iterator[list[T]]:
-    """Items that come with their sizes in bytes, a few at a time, so that memory is bounded."""
+def in_pages(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """A few items at a time, by their number and their size in bytes, so that memory is bounded."""
     page, size = list[T](), 0
-    for item, more in sized:
+    for item in items:
         page.append(item)
-        size += more
+        size += size_of(item)
         if len(page) == most or size > _BYTES_PER_PAGE:
             yield page
             page, size = [], 0
@@ -239,8 +238,7 @@ class Entry(NamedTuple):
         return True
 
 
-# Twice as fast as the constructor, which is written in Python.
-new_entry = partial(tuple.__new__, Entry)
+new_entry = maker(Entry)
 
 
 def read_chain(

@@ -1,5 +1,7 @@
 """The base of every immutable record, and the bounded field types that events are made of."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from math import ceil
 from numbers import Real
 from typing import Annotated, Any, TypeVar
@@ -37,6 +39,12 @@ class Model(BaseModel):
 
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+TupleT = TypeVar("TupleT", bound=tuple[Any, ...])
+
+
+def maker(named: type[TupleT]) -> Callable[[Iterable[Any]], TupleT]:
+    """Makes a named tuple of all its members, twice as fast as the constructor does."""
+    return partial(tuple.__new__, named)
 
 
 def whole_number(value: Any) -> int | None:

@@ -22,6 +22,7 @@ from evalledger.domain.model import (
     Digest,
     Model,
     Name,
+    maker,
     validated,
 )
 
@@ -78,6 +79,9 @@ class Row(NamedTuple):
         assert self.body is not None
         case: dict[str, Any] = orjson.loads(self.body)
         return case
+
+
+new_row = maker(Row)
 
 
 def parse_header(body: bytes) -> dict[str, Any]:
@@ -182,7 +186,7 @@ def _rows(cases: list[Any], *, has_base: bool) -> list[Row]:
             name, base_case = names_in(case, has_base=has_base)
             if name in rows:
                 raise InputError("DUPLICATE_CASE", f"the ID {name!r} is repeated", "Rename one.")
-            rows[name] = Row(name, canonical(case), base_case)
+            rows[name] = new_row((name, canonical(case), base_case))
         except InputError as error:
             raise error.at(f"case {number}") from error
     return list(rows.values())

@@ -11,6 +11,7 @@ from evalledger.domain.events import (
     ToolCalled,
     TrustDecided,
 )
+from evalledger.domain.model import maker
 
 #: A fact of a failed call: the checks that its steps had broken by then.
 BROKEN = "broken"
@@ -104,3 +105,6 @@ class Trial(NamedTuple):
     def code(self) -> str | None:
         """Why the output is missing, blocked or cut short."""
         return self.reply.error or (self.trust and self.trust.code) or self.judged.cut_short
+
+
+new_trial = maker(Trial)

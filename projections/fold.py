@@ -47,7 +47,7 @@ from evalledger.domain.policy import (
     worst,
 )
 from evalledger.domain.suites.base import Suite
-from evalledger.domain.trials import Trial
+from evalledger.domain.trials import Trial, new_trial
 from evalledger.projections.outcome import CONTRADICTION, Counts, Outcome
 
 FLIP_RATE = "flipRate"
@@ -81,7 +81,7 @@ class RunFold:
         #: How many of the judged trials say nothing about the model, as their calls failed.
         self.open_trials = 0
         self.took_answers_from_file = False
-        self._tally = suite.tally(started)
+        self._tally, self._repeats = suite.tally(started), started.plan.repeats
         # For each open trial: its last attempt with that attempt's steps, and the steps since.
         self._replies: dict[tuple[str, int], tuple[Reply, Sequence[StepEvent]]] = {}
         self._steps: dict[tuple[str, int], list[StepEvent]] = {}
@@ -147,10 +147,12 @@ class RunFold:
 
     def _open_trial(self, event: Reply | ToolCalled) -> tuple[str, int]:
         key = event.case, event.repeat
-        if event.repeat >= self.started.plan.repeats:
+        if key[1] >= self._repeats:
             raise _impossible(f"{event.case} has more repeats than were planned")
         earlier = self._replies.get(key)
-        if (earlier and earlier[0].error is None) or self.is_judged(*key):
+        if (earlier and earlier[0].error is None) or (
+            key[0] in self.judged and self.is_judged(*key)
+        ):
             raise _impossible(f"{event.case} was asked again after it had been answered")
         return key
 
@@ -174,7 +176,7 @@ class RunFold:
                 self._models.add(reply.model)
 
     def _add_trial(self, judged: ComparatorJudged) -> Trial:
-        case, key = judged.case, (judged.case, judged.repeat)
+        key = case, repeat = judged.case, judged.repeat
         trust, self._trust = self._trust, None
         if key not in self._replies or key in self._steps:
             raise _impossible(f"{case} was judged without an answer")
@@ -184,19 +186,19 @@ class RunFold:
             raise _impossible(f"{case} lacks its trust decision, or has one that no rule made")
         if call.error and self.started.source != "imported" and judged.results:
             raise _impossible(f"{case} was judged as answered, but its call failed")
-        self.judged[case] = self.judged.get(case, 0) | 1 << judged.repeat
+        self.judged[case] = self.judged.get(case, 0) | 1 << repeat
         self._trials += 1
         if not call.fixture:
             if call.error is None:
                 self._answered += 1
             else:
                 self._errors[call.error] += 1
-        trial = Trial(call, trust, judged, steps, self._failed_attempts.pop(key, ()))
+        trial = new_trial((call, trust, judged, steps, self._failed_attempts.pop(key, ())))
         try:
             self._tally.add(trial)
             if call.error or any(map(_is_undecided, judged.results)):
                 self.open_trials += self.suite.is_open(trial)
-            if self.started.plan.repeats > 1 and not call.fixture:
+            if self._repeats > 1 and not call.fixture:
                 passed = self.suite.passed(trial)
                 self._results.add(case, passed)
                 is_open = any(map(_is_undecided, judged.results))

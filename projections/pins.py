@@ -19,6 +19,7 @@ from evalledger.domain.pins import (
     Row,
     base_of,
     names_in,
+    new_row,
     parse_header,
 )
 
@@ -139,29 +140,29 @@ class DatasetReader:
         return restored
 
     def _read(self) -> Iterator[Row]:
-        hasher, count = self._hasher, 0
+        hasher, count, cases = self._hasher, 0, self._event.cases
         restored = self._restored()
         entries = self._evidence.read(self.pin.stream)
         next(entries)
         for entry in entries:
-            if entry.body is None:
+            if (body := entry.body) is None:
                 self._evidence.excuse(entry)
-            if count == self._event.cases and entry.is_a(CaseRestored):
+            if count == cases and entry.is_a(CaseRestored):
                 continue
             event = entry.event_of(CasePinned)
             count += 1
-            body = restored.pop(event.case, None) if entry.body is None else entry.body
-            row = Row(event.case, body, event.base_case)
-            if row.body is None:
+            body = restored.pop(event.case, None) if body is None else body
+            row = new_row((event.case, body, event.base_case))
+            if body is None:
                 self.absent += 1
             else:
                 self._check_names(row)
-                hasher.add(row.body)
+                hasher.add(body)
             yield row
         if restored:
             problem = f"{min(restored)} of {self.pin} is restored, and was never erased"
             raise EvidenceError("BAD_CONTENT", problem)
-        if count != self._event.cases:
+        if count != cases:
             raise EvidenceError(
                 "MISSING_EVENT", f"{self.pin} has {count} of its {self._event.cases} cases"
             )

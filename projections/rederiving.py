@@ -1,18 +1,23 @@
-"""Judging recorded trials again. It needs only their bytes, so another process can do it."""
+"""Judging recorded trials again. It reads no evidence, so another process can do it."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
-from evalledger.domain.entries import format_data, new_entry
+from evalledger.domain.entries import format_data
 from evalledger.domain.errors import EvidenceError, InputError
-from evalledger.domain.events import ComparatorJudged, Event, RunStarted, TrustDecided
+from evalledger.domain.events import Event, RunStarted
 from evalledger.domain.identity import changed_fields
 from evalledger.domain.model import Model
-from evalledger.domain.pins import Row
 from evalledger.domain.suites.base import Case, Suite
-from evalledger.projections.run import Call, RecordedTrial, answer_of
+from evalledger.projections.pages import Paired
+from evalledger.projections.run import RecordedTrial, answer_of
 
+CANNOT_RUN = "the rules cannot run here"
 MAX_DIFFERENCES = 100
+# A trial, the fields of its case if they are at hand, and why it was not rederived, if it was not.
+Examined = tuple[RecordedTrial, dict[str, Any] | None, str | None]
 
 
 class Difference(Model):
@@ -31,7 +36,7 @@ class Difference(Model):
 
 
 def compare(place: str, recorded: Event | None, recomputed: Event | None) -> list[Difference]:
-    if _data(recorded) == _data(recomputed):
+    if recorded and recomputed and format_data(recorded) == format_data(recomputed):
         return []  # The quick way to a match. What follows decides all else.
     before, after = (event.model_dump() if event else {} for event in (recorded, recomputed))
     return [
@@ -40,84 +45,67 @@ def compare(place: str, recorded: Event | None, recomputed: Event | None) -> lis
     ]
 
 
-def _data(event: Event | None) -> bytes | None:
-    return None if event is None else format_data(event)
+@dataclass
+class Rederived:
+    """`unchecked` counts the other trials, by why they could not be rederived."""
+
+    count: int = 0
+    unchecked: Counter[str] = field(default_factory=Counter)
+    differences: list[Difference] = field(default_factory=list)
 
 
-def case_of(suite: Suite, row: Row, base: Row | None) -> Case:
-    try:
-        return suite.case(row.id, row.parse(), base.parse() if base else None)
-    except (InputError, ValueError) as error:
-        raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
+class Rederiver:
+    def __init__(self, suite: Suite, started: RunStarted) -> None:
+        self._suite, self._rescorer = suite, suite.rescorer(started)
+        self._is_fake, self._is_rescore = started.source == "fake", started.purpose == "rescore"
+        self.can_run = bool(self._rescorer) or (suite.can_judge and not suite.external_checks)
+        self.found = Rederived()
 
-
-# Plain tuples, which pass between processes many times faster than events do.
-_PackedCall = list[tuple[Any, ...]]
-Packed = tuple[Any, Any, _PackedCall, dict[str, _PackedCall], bytes | None, bytes | None]
-
-
-def _pack(call: Call) -> _PackedCall:
-    return [call.entry[:], *[entry[:] for _, entry in call.steps]]
-
-
-def _unpack(packed: _PackedCall) -> Call:
-    last, *steps = map(new_entry, packed)
-    return Call(last.event(), last, steps and [(each.event(), each) for each in steps])  # type: ignore[arg-type]
-
-
-def pack(recorded: RecordedTrial, row: Row, base: Row | None) -> tuple[Packed, int]:
-    """With roughly its size in bytes."""
-    trial, call, gradings = recorded.trial, _pack(recorded.call), {}
-    size = len(row.body or b"")
-    for check, grading in recorded.gradings.items():
-        gradings[check] = _pack(grading)
-        size += len(grading.entry.salted or b"")
-    for entry in call:
-        size += len(entry[3]) + len(entry[4] or b"")
-    return (row[:], base and base[:], call, gradings, _data(trial.trust), _data(trial.judged)), size
-
-
-class Rederiver(NamedTuple):
-    suite: Suite
-    started: RunStarted
-
-    def differences(self, pages: Iterable[list[Packed]]) -> list[Difference]:
-        found: list[Difference] = []
+    def examine(self, pages: Iterable[list[Paired]]) -> Iterator[Examined]:
+        """`found` is whole once this is exhausted."""
+        found = self.found
         for page in pages:
-            for packed in page:
-                case = case_of(self.suite, Row._make(packed[0]), packed[1] and Row._make(packed[1]))
-                if len(found) < MAX_DIFFERENCES:
-                    found += self._rederive(case, *packed[2:])
-        return found
+            for recorded, row, base, gap in page:
+                # The reader of the dataset has parsed every row that it gave.
+                fields = row.parse() if row and row.body else None
+                if not gap:
+                    assert row and fields
+                    try:
+                        case = self._suite.case(row.id, fields, base.parse() if base else None)
+                    except (InputError, ValueError) as error:
+                        problem = f"the pinned case {row.id}: {error}"
+                        raise EvidenceError("BAD_CONTENT", problem) from error
+                    if self._rescorer:
+                        judged = recorded.trial.judged
+                        again, is_whole = self._rescorer(case, answer_of(recorded.call), judged)
+                        self._note(compare(case.id, judged, again))
+                        gap = None if is_whole else CANNOT_RUN
+                    elif len(found.differences) < MAX_DIFFERENCES:
+                        self._rederive(case, recorded)
+                if gap:
+                    found.unchecked[gap] += 1
+                else:
+                    found.count += 1
+                yield recorded, fields, gap
 
-    def _rederive(
-        self,
-        case: Case,
-        packed_call: _PackedCall,
-        packed_gradings: dict[str, _PackedCall],
-        trust: bytes | None,
-        judged: bytes | None,
-    ) -> list[Difference]:
-        call, started, gradings = _unpack(packed_call), self.started, {}
+    def _note(self, differences: list[Difference]) -> None:
+        self.found.differences += differences[: MAX_DIFFERENCES - len(self.found.differences)]
+
+    def _rederive(self, case: Case, recorded: RecordedTrial) -> None:
+        (reply, trust, judged, _, _), call, calls, _ = recorded
         answer = answer_of(call)
-        for check, grading in packed_gradings.items():
-            gradings[check] = answer_of(_unpack(grading))
+        gradings = {check: answer_of(each) for check, each in calls.items()} if calls else {}
         try:
-            found = self.suite.judge(case, call.event.repeat, answer, gradings)
+            again = self._suite.judge(case, reply.repeat, answer, gradings)
         except InputError as error:
             raise EvidenceError("IMPOSSIBLE_RUN", f"{case.id} cannot be judged: {error}") from error
-        differences = []
-        if trust != _data(found.trust):
-            recorded = TrustDecided.model_validate_json(trust) if trust else None
-            differences += compare(case.id, recorded, found.trust)
-        if judged and judged != _data(found.judged):
-            differences += compare(
-                case.id, ComparatorJudged.model_validate_json(judged), found.judged
-            )
-        supplied = case.fixture or (case.fake if started.source == "fake" else None)
-        if call.event.fixture != (case.fixture is not None) or (
-            supplied and started.purpose != "rescore" and supplied[:2] != answer[:2]
+        if trust or again.trust:
+            self._note(compare(case.id, trust, again.trust))
+        if differences := compare(case.id, judged, again.judged):
+            self._note(differences)
+        supplied = case.fixture or (case.fake if self._is_fake else None)
+        if reply.fixture != (case.fixture is not None) or (
+            supplied and not self._is_rescore and supplied[:2] != answer[:2]
         ):
             wrong = {"recorded": "another", "recomputed": "the dataset's own"}
-            differences.append(Difference(place=case.id, field="answer", **wrong))
-        return differences
+            self._note([Difference(place=case.id, field="answer", **wrong)])

@@ -1,11 +1,10 @@
 """Replay: recompute a run under its own identity, and compare with what was recorded."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
-from evalledger.domain.entries import in_pages
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.events import Event, GateEvaluated
 from evalledger.domain.evidence import Evidence
@@ -13,26 +12,28 @@ from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
 from evalledger.projections.identity import Datasets, check_declaration, open_datasets
 from evalledger.projections.judges import absent_runs, recount
+from evalledger.projections.pages import Paired, pages_of
 from evalledger.projections.rederiving import (
+    CANNOT_RUN,
     MAX_DIFFERENCES,
     Difference,
-    Packed,
+    Examined,
+    Rederived,
     Rederiver,
-    case_of,
     compare,
-    pack,
 )
-from evalledger.projections.run import RecordedRun, RecordedTrial, all_runs, answer_of
+from evalledger.projections.run import RecordedRun, RecordedTrial, all_runs
 from evalledger.projections.summary import Summary, summarize
 
 Level = Literal["rederived", "recomputed", "reported"]
 LEVELS: tuple[Level, ...] = get_args(Level)
-_TRIALS_PER_PAGE = 128
-_CANNOT_RUN = "the rules cannot run here"
-# Sees each trial, its case as pinned, and why it was not rederived, if it was not.
-Watch = Callable[[RecordedTrial, Row | None, str | None], None]
+_CASE_ABSENT = "case withheld or erased"
+_NOT_BOUND = "not bound to the dataset's digest, as part of it is absent"
+_MAY_BE_DISCLOSED = frozenset({"output withheld", _CASE_ABSENT, _NOT_BOUND})
 # Gives `work(pages)`, for so many trials, and may use another core for the work.
 Aside = Callable[[Callable[[Iterable[Any]], Any], Iterable[Any], int], Any]
+
+T = TypeVar("T")
 
 
 def in_place(work: Callable[[Iterable[Any]], Any], pages: Iterable[Any], trials: int) -> Any:
@@ -57,13 +58,12 @@ class Replay(Summary):
     @property
     def remedy(self) -> str:
         """What would raise its level, if anything would."""
-        reasons = " ".join(self.unchecked)
-        if not self.rules_run_here or _CANNOT_RUN in reasons or self.level == "reported":
+        if not self.rules_run_here or CANNOT_RUN in self.unchecked or self.level == "reported":
             return (
                 "If the suite has plug-in checks, install them and name them in the `plugins` "
                 "setting. Results that a harness or another tool gave cannot be rederived."
             )
-        if "withheld" in reasons or "absent" in reasons:
+        if not _MAY_BE_DISCLOSED.isdisjoint(self.unchecked):
             return "What is withheld can be exported --with-content. What is erased is gone."
         return "What is erased, redacted or not retained is gone. Only a new run can be rederived."
 
@@ -127,51 +127,52 @@ class CaseReader:
             )
 
 
-def replay(
-    run: RecordedRun,
-    watch: Watch | None = None,
-    datasets: Datasets | None = None,
-    aside: Aside = in_place,
-) -> Replay:
-    """`datasets` are unread readers, from a caller that wants to ask them afterwards."""
-    check_declaration(run)
-    source, differences = CaseReader(run, datasets), list[Difference]()
-    rederived, unchecked, suite = 0, Counter[str](), run.suite
-    rescorer = suite.rescorer(run.started)
-    can_run = bool(rescorer) or (suite.can_judge and not suite.external_checks)
+def replay(run: RecordedRun, aside: Aside = in_place) -> Replay:
+    return watch_replay(run, None, None, aside)[0]
 
-    def to_rederive() -> Iterator[tuple[Packed, int]]:
-        nonlocal rederived
+
+def watch_replay(
+    run: RecordedRun,
+    watch: Callable[[Iterator[Examined]], T] | None,
+    datasets: Datasets | None,
+    aside: Aside,
+) -> tuple[Replay, T | None]:
+    """With what `watch` makes of the trials. It may run in another process, beside the judging.
+
+    `datasets` are unread readers, from a caller that wants to ask them afterwards.
+    """
+    check_declaration(run)
+    source, rederiver = CaseReader(run, datasets), Rederiver(run.suite, run.started)
+    unchecked, can_run = Counter[str](), rederiver.can_run
+
+    def to_examine() -> Iterator[Paired]:
         for recorded in run.trials():
-            gap = _gap(run, recorded) or (None if can_run else _CANNOT_RUN)
+            gap = _gap(run, recorded) or (None if can_run else CANNOT_RUN)
             row, base = source.take(recorded.trial.reply.case)
             if not row or row.body is None or (row.base_case and not (base and base.body)):
-                gap = gap or "case withheld or erased"
-            elif rescorer and not gap:
-                judged, answer = recorded.trial.judged, answer_of(recorded.call)
-                again, is_whole = rescorer(case_of(suite, row, base), answer, judged)
-                room = MAX_DIFFERENCES - len(differences)
-                differences.extend(compare(row.id, judged, again)[:room])
-                gap = None if is_whole else _CANNOT_RUN
-            elif not gap:
-                yield pack(recorded, row, base)
-            if watch:
-                watch(recorded, row, gap)
-            if gap:
+                gap = gap or _CASE_ABSENT
+            if gap and not watch:
                 unchecked[gap] += 1
             else:
-                rederived += 1
+                yield recorded, row, base, gap
 
-    trials = run.started.plan.trials * suite.is_self_contained
-    pages = in_pages(to_rederive(), _TRIALS_PER_PAGE)
-    differences += aside(Rederiver(suite, run.started).differences, pages, trials)
+    def work(pages: Iterable[list[Paired]]) -> tuple[Rederived, T | None]:
+        examined = rederiver.examine(pages)
+        watched = watch(examined) if watch else None
+        deque(examined, 0)
+        return rederiver.found, watched
+
+    trials = run.started.plan.trials * run.suite.is_self_contained
+    found, watched = aside(work, pages_of(to_examine()), trials)
+    rederived, differences = found.count, found.differences
+    unchecked += found.unchecked
     source.finish()
     if run.started.judge_reviews:
         recounted = run.started.model_copy(update={"judge_reviews": recount(run)})
         differences += compare("start", run.started, recounted)
     if run.fold.status == "concluded":
-        for claim, found in zip_longest(run.fold.claims, run.outcome.claims()):
-            differences += compare(_claim_place(claim or found), claim, found)
+        for claim, again in zip_longest(run.fold.claims, run.outcome.claims()):
+            differences += compare(_claim_place(claim or again), claim, again)
 
     evidence: dict[Level, int] = dict.fromkeys(LEVELS, 0)
     if run.started.totals_only:
@@ -181,9 +182,9 @@ def replay(
     else:
         evidence |= {"rederived": rederived, "recomputed": unchecked.total()}
         if not unchecked and not source.is_bound:
-            unchecked["not bound to the dataset's digest, as part of it is absent"] = rederived
+            unchecked[_NOT_BOUND] = rederived
         level = "rederived" if rederived and not unchecked else "recomputed"
-    return Replay(
+    result = Replay(
         **vars(summarize(run)),
         matches=not differences,
         evidence=evidence,
@@ -193,6 +194,7 @@ def replay(
         reviews_unchecked=absent_runs(run),
         differences=differences[:MAX_DIFFERENCES],
     )
+    return result, watched
 
 
 def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:

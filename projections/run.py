@@ -24,6 +24,7 @@ from evalledger.domain.events import (
     TrustDecided,
 )
 from evalledger.domain.evidence import Evidence, RunKey
+from evalledger.domain.model import maker
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import restore_suite
@@ -50,6 +51,9 @@ class RecordedTrial(NamedTuple):
     call: Call
     gradings: dict[str, Call]
     judged_entry: Entry
+
+
+new_call, new_recorded_trial = maker(Call), maker(RecordedTrial)
 
 
 class RecordedRun:
@@ -153,11 +157,11 @@ class RecordedRun:
             elif type(event) is ProviderCalled or type(event) is OutputRecorded:
                 key = event.case, event.repeat
                 own = () if event.judge else steps.pop(key, ())
-                self.open_calls.setdefault(key, {})[event.judge] = Call(event, entry, own)
+                self.open_calls.setdefault(key, {})[event.judge] = new_call((event, entry, own))
             elif trial:
                 calls = self.open_calls.pop((trial.reply.case, trial.reply.repeat))
                 call = calls.pop(None)
-                yield RecordedTrial(trial, call, calls, entry)  # type: ignore[arg-type]
+                yield new_recorded_trial((trial, call, calls, entry))
             elif type(event) is RunResumed:
                 self.writer_began_at = entry.position
                 claim = resume_claim(self.id, entry.position - 1)
@@ -213,8 +217,11 @@ def step_of(event: StepEvent, entry: Entry) -> Step:
 
 
 def answer_of(call: Call) -> Answer:
-    event, steps = call.event, list(starmap(step_of, call.steps))
-    output = call.entry.content()
+    event, entry, recorded_steps = call
+    output, steps = (
+        entry.content(),
+        list(starmap(step_of, recorded_steps)) if recorded_steps else [],
+    )
     return Answer(
         output, event.error, event.provider, event.model, event.latency_ms, event.usage, steps
     )

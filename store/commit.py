@@ -1,13 +1,13 @@
 """One transaction that appends: events, content, tree nodes and the checkpoint that signs them."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 from eventsourcing.application import Application
 
 from evalledger.domain.entries import FORMAT, Formatted, Head, in_pages
 from evalledger.domain.events import Event
+from evalledger.domain.model import maker
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.store.mapper import Placed
@@ -20,8 +20,7 @@ _EVENTS_PER_SAVE = 256
 
 # A `Draft`, whose event may be formatted already.
 Storable = tuple[str, Event | Formatted, bytes | None]
-# Twice as fast as the constructor, which is written in Python.
-_new_placed = partial(tuple.__new__, Placed)
+_new_placed = maker(Placed)
 
 
 class _Page(NamedTuple):
@@ -53,8 +52,7 @@ class Commit(Snapshot):
 
     def add(self, drafts: Iterable[Storable]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        sized = ((draft, len(draft[2] or b"")) for draft in drafts)
-        for page in in_pages(sized, _EVENTS_PER_SAVE):
+        for page in in_pages(drafts, lambda draft: len(draft[2] or b""), _EVENTS_PER_SAVE):
             self._save(self._placed(page))
 
     def _placed(self, drafts: list[Storable]) -> list[Placed]:

@@ -72,6 +72,7 @@ class Declaration:
     def event(
         self, config: Config, redactor: Redactor, by: Attestation, unpinned: list[str]
     ) -> RunStarted:
+        config = config.with_flags({"test_data": True}) if self.test_data else config
         label, settings = self.label, config.settings
         if label is not None and (label == "latest" or not label.isprintable()):
             raise InputError("BAD_LABEL", f"{label!r} cannot be a label", "Choose another.")

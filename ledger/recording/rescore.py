@@ -127,6 +127,7 @@ class _Rescoring:
             source=started.source,
             purpose="rescore",
             label=label,
+            test_data=self.source.test_data,
             source_run=started.source_run or self.run.id,
             scorers={} if setup else started.scorers,
         )
@@ -317,8 +318,6 @@ def rescore(
         before, erasures = summarize(rescoring.run), snapshot.head(streams.ERASURES)
         old, declared = rescoring.run.started, rescoring.declaration(label)
         workspace = workspace.with_flags({"retain": old.retain})
-        if rescoring.source.test_data:
-            workspace = workspace.with_flags({"test_data": True})
         started = declared.event(workspace.config, workspace.redactor, old.by, [])
         fold = RunFold(citing_reviews(snapshot, rescoring.suite, started), rescoring.suite)
     calls = rescoring.judge_calls(fold.suite)

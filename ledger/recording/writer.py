@@ -14,6 +14,7 @@ from evalledger.domain.events import (
     Event,
     RunSuspended,
 )
+from evalledger.domain.model import maker
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import QUALIFYING
 from evalledger.domain.redaction import Redactor
@@ -35,6 +36,7 @@ from evalledger.workspace.opened import Progress, Workspace
 # An event's name, its data and its content.
 _Line = tuple[str, bytes, bytes | None]
 _EVENTS_PER_PAGE = 1024
+_formatted = maker(Formatted)
 
 
 def _items(declared: Declaration) -> list[Dataset | Document]:
@@ -43,8 +45,8 @@ def _items(declared: Declaration) -> list[Dataset | Document]:
     return [item for item in items if item is not None and not isinstance(item, Pin)]
 
 
-def _with_test_data(workspace: Workspace, declared: Declaration) -> Workspace:
-    return workspace.with_flags({"test_data": True}) if declared.test_data else workspace
+def _size(line: _Line) -> int:
+    return len(line[1]) + len(line[2] or b"")
 
 
 class RunWriter:
@@ -84,7 +86,7 @@ class RunWriter:
         redactor: Redactor | None = None,
     ) -> "RunWriter":
         run_id = run_id or secrets.token_hex(8)
-        workspace, coming = _with_test_data(workspace, declared), [i.pin for i in _items(declared)]
+        coming = [item.pin for item in _items(declared)]
         unpinned = [
             role
             for role, pin in declared.pins.items()
@@ -96,8 +98,7 @@ class RunWriter:
         return cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
 
     def _begin(self, workspace: Workspace, commit: Commit, declared: Declaration) -> None:
-        workspace = _with_test_data(workspace, declared)
-        guard = None if workspace.settings.test_data else workspace.redactor
+        guard = None if declared.test_data or workspace.settings.test_data else workspace.redactor
         if guard and isinstance(declared.dataset, Dataset):
             refuse_addresses_in_slices(declared.dataset, declared.suite)
         if guard:
@@ -124,25 +125,19 @@ class RunWriter:
             writer._begin(workspace, commit, declared)
             while not isinstance(page := next(pages), Outcome):
                 stream = writer.stream
-                drafts = [(stream, Formatted(topic, data), body) for topic, data, body in page]
+                drafts = [(stream, _formatted((topic, data)), body) for topic, data, body in page]
                 writer.append_unfolded(commit, drafts)
                 if progress:
                     done += sum(topic == ComparatorJudged.topic for topic, _, _ in page)
                     progress(done, trials)
-        return writer._summarize(commit, page, cases=cases)
+        return writer._close(commit, page, cases=cases)
 
     def _pages(self, jobs: Iterable[Job]) -> Iterator[list[_Line] | Outcome]:
-        """All the run's events after its first, and then its outcome."""
-
-        def formatted(work: Iterable[Job | Event]) -> Iterator[tuple[_Line, int]]:
-            for _, event, content in self.folded(self.drafts(work)):
-                data = format_data(event)
-                yield (event.topic, data, content), len(data) + len(content or b"")
-
-        yield from in_pages(formatted(jobs), _EVENTS_PER_PAGE)
-        outcome = self.fold.outcome(final=True)
-        yield from in_pages(formatted(outcome.claims()), _EVENTS_PER_PAGE)
-        yield outcome
+        """The events of all the trials, and then the run's outcome."""
+        drafts = self.folded(self.drafts(jobs))
+        lines = ((event.topic, format_data(event), content) for _, event, content in drafts)
+        yield from in_pages(lines, _size, _EVENTS_PER_PAGE)
+        yield self._final(self.fold.outcome(final=True))
 
     def append_unfolded(self, commit: Commit, drafts: Iterable[Storable]) -> None:
         if commit.head(self.stream).position != self._position:
@@ -189,10 +184,16 @@ class RunWriter:
             return summarize(RecordedRun(commit, self.run_id), cases=cases)
         if misses:
             self.append_unfolded(commit, misses)
-        self.add(commit, outcome.claims())
-        return self._summarize(commit, outcome, cases=cases)
+        return self._close(commit, self._final(outcome), cases=cases)
 
-    def _summarize(self, commit: Commit, outcome: Outcome, *, cases: bool) -> Summary:
+    def _final(self, outcome: Outcome) -> Outcome:
+        """Folding its claims shows that the run has judged what it planned."""
+        for claim in outcome.claims():
+            self.fold.apply(claim)
+        return outcome
+
+    def _close(self, commit: Commit, outcome: Outcome, *, cases: bool) -> Summary:
+        self.append_unfolded(commit, self.drafts(outcome.claims()))
         run = RecordedRun(commit, self.run_id)
         keep_run(commit, run, outcome, "concluded")
         return summarize(run, cases=True) if cases else summary_of(run, outcome, "concluded")

@@ -1,17 +1,19 @@
 """A run's cases as lines of a table, kept on disk so that a run of any size fits in memory."""
 
 import json
+import pickle
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from io import SEEK_END
 from typing import IO, Any, NamedTuple
 
-import orjson
-
-from evalledger.domain.errors import EvidenceError
-from evalledger.domain.pins import Row
+from evalledger.domain.entries import in_pages
+from evalledger.domain.model import maker
 from evalledger.domain.suites.terms import Decided
+from evalledger.domain.trials import Trial
 from evalledger.projections.cases import findings
+from evalledger.projections.rederiving import Examined
 from evalledger.projections.replay import Level
 from evalledger.projections.run import RecordedRun, RecordedTrial
 from evalledger.projections.transcripts import judge_reasons, transcript
@@ -23,6 +25,7 @@ _LONGEST_STEP = 2000
 _LONGEST_INLINE = 60
 _MOST_CAUSES = 1000
 _FAILURES_NAMED = 3
+_LINES_PER_PAGE = 256
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 #: The texts that a line can hold, and the kind of content that each discloses.
 TEXTS = {
@@ -51,7 +54,7 @@ class CaseLine(NamedTuple):
     gap: str | None
     latency_ms: float | None
     texts: dict[str, str]
-    causes: list[str]
+    causes: tuple[str, ...]
     is_usable: bool
 
     @property
@@ -63,16 +66,21 @@ class CaseLine(NamedTuple):
         return f"{self.level} ({self.gap})" if self.gap else self.level
 
 
+_new_line = maker(CaseLine)
+
+
 def shown_text(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     return clipped(visible(text), _LONGEST_TEXT)
 
 
 def _as_field(name: str, value: Any) -> str:
-    is_nested = isinstance(value, dict | list) and len(inline(value)) > _LONGEST_INLINE
-    text = json.dumps(value, ensure_ascii=False, indent=2) if is_nested else inline(value)
+    text = value if type(value) is str else inline(value)
+    if len(text) > _LONGEST_INLINE and isinstance(value, (dict, list)):
+        text = json.dumps(value, ensure_ascii=False, indent=2)
     # A line takes its direction from its first letter, which must then not be the name's.
-    return f"{name}:\n{text}" if _RIGHT_TO_LEFT.search(text) else f"{name}: {text}"
+    is_right_to_left = not text.isascii() and _RIGHT_TO_LEFT.search(text)
+    return f"{name}:\n{text}" if is_right_to_left else f"{name}: {text}"
 
 
 def _as_fields(value: Any) -> str:
@@ -81,17 +89,15 @@ def _as_fields(value: Any) -> str:
     for each in value if isinstance(value, list) else [value]:
         if not isinstance(each, dict):
             return shown_text(value)
-        blocks.append("\n".join([_as_field(*field) for field in each.items()]))
+        blocks.append("\n".join(map(_as_field, each, each.values())))
     return shown_text("\n\n".join(blocks))
 
 
-def _texts(run: RecordedRun, recorded: RecordedTrial, row: Row | None) -> dict[str, str]:
+def _texts(
+    run: RecordedRun, recorded: RecordedTrial, case: dict[str, Any] | None
+) -> dict[str, str]:
     texts = {}
-    if row and row.body is not None:
-        try:
-            case = row.parse()
-        except ValueError as error:
-            raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
+    if case is not None:
         texts["input"] = _as_fields(case)
         if (expected := run.suite.expected(case)) is not None:
             texts["expected"] = _as_fields(expected) if expected != [] else "[]"
@@ -106,8 +112,34 @@ def _texts(run: RecordedRun, recorded: RecordedTrial, row: Row | None) -> dict[s
     return texts
 
 
+def case_lines(run: RecordedRun, trials: Iterable[Examined]) -> Iterator[CaseLine]:
+    suite, totals_only = run.suite, run.started.totals_only
+    for recorded, case, gap in trials:
+        trial, call = recorded.trial, recorded.trial.reply
+        passed = suite.passed(trial)
+        yield CaseLine(
+            visible(call.case),
+            call.repeat,
+            passed,
+            call.fixture,
+            Decided.of(trial).published,
+            visible("\n".join(findings(suite, trial))),
+            "reported" if totals_only else "recomputed" if gap else "rederived",
+            gap,
+            call.latency_ms,
+            _texts(run, recorded, case),
+            () if passed else _causes(trial),
+            trial.is_usable,
+        )
+
+
+def _causes(trial: Trial) -> tuple[str, ...]:
+    codes = {trial.code, *(each.reason for each in trial.judged.results if each.passed is False)}
+    return tuple(sorted(map(visible, filter(None, codes))))
+
+
 class CaseTally:
-    """What a run's cases add up to. A subclass keeps the lines too."""
+    """What a run's cases add up to."""
 
     def __init__(self) -> None:
         self.total = self.failed = self.fixtures = self.rejected_as_expected = 0
@@ -115,54 +147,42 @@ class CaseTally:
         self.causes: Counter[str] = Counter()
         self.first_failures: list[CaseLine] = []
 
-    def keep(self, line: CaseLine) -> None:
-        self.total += 1
-        self.fixtures += line.fixture
-        self.rejected_as_expected += line.fixture and line.passed and not line.is_usable
-        if not line.passed:
-            self.failed += 1
-            if self.failed <= _FAILURES_NAMED:
-                self.first_failures.append(line)
-        for code in line.causes:
-            if code in self.causes or len(self.causes) < _MOST_CAUSES:
-                self.causes[code] += 1
-
-    def add(
-        self, run: RecordedRun, recorded: RecordedTrial, row: Row | None, gap: str | None
-    ) -> None:
-        trial, call = recorded.trial, recorded.trial.reply
-        passed = run.suite.passed(trial)
-        codes = {trial.code, *(r.reason for r in trial.judged.results if r.passed is False)}
-        line = CaseLine(
-            id=visible(call.case),
-            repeat=call.repeat,
-            passed=passed,
-            fixture=call.fixture,
-            published=Decided.of(trial).published,
-            findings=visible("\n".join(findings(run.suite, trial))),
-            level="reported" if run.started.totals_only else "recomputed" if gap else "rederived",
-            gap=gap,
-            latency_ms=call.latency_ms,
-            texts=_texts(run, recorded, row),
-            causes=[] if passed else sorted(map(visible, filter(None, codes))),
-            is_usable=trial.is_usable,
-        )
-        self.keep(line)
+    def counting(self, lines: Iterable[CaseLine]) -> Iterator[CaseLine]:
+        for line in lines:
+            self.total += 1
+            if line.fixture:
+                self.fixtures += 1
+                self.rejected_as_expected += line.passed and not line.is_usable
+            if not line.passed:
+                self.failed += 1
+                if self.failed <= _FAILURES_NAMED:
+                    self.first_failures.append(line)
+                for code in line.causes:
+                    if code in self.causes or len(self.causes) < _MOST_CAUSES:
+                        self.causes[code] += 1
+            yield line
 
 
-class CaseLines(CaseTally):
-    """One run's stretch of a temporary file. Runs are added, and later read, one at a time."""
+class CaseLines:
+    """One run's stretch of a temporary file. Runs are written one at a time."""
 
     def __init__(self, spool: IO[bytes]) -> None:
-        super().__init__()
         self._spool = spool
-        self._start = spool.tell()
+        self._start = spool.seek(0, SEEK_END)
 
-    def keep(self, line: CaseLine) -> None:
-        super().keep(line)
-        self._spool.write(orjson.dumps(tuple(line), option=orjson.OPT_APPEND_NEWLINE))
+    def write(self, lines: Iterable[CaseLine]) -> None:
+        """It changes only the file, so a forked copy of this process may do it."""
+        for page in in_pages(lines, _size, _LINES_PER_PAGE):
+            pickle.dump([line[:] for line in page], self._spool)
+        pickle.dump([], self._spool)
+        self._spool.flush()
 
     def __iter__(self) -> Iterator[CaseLine]:
+        self._spool.seek(0, SEEK_END)  # Else its buffer would not know that a copy has moved it.
         self._spool.seek(self._start)
-        for _ in range(self.total):
-            yield CaseLine(*orjson.loads(self._spool.readline()))
+        while page := pickle.load(self._spool):
+            yield from map(_new_line, page)
+
+
+def _size(line: CaseLine) -> int:
+    return sum(map(len, line.texts.values()))

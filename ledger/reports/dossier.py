@@ -3,8 +3,8 @@
 Each run is folded once. A run whose record is wrong stops nothing: it is reported as wrong.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from tempfile import TemporaryFile
@@ -15,21 +15,23 @@ from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, LedgerError, UnavailableError
 from evalledger.domain.events import Result, Reviewed, RunStarted
 from evalledger.domain.evidence import Evidence
-from evalledger.domain.pins import Document, Row
+from evalledger.domain.pins import Document
 from evalledger.projections.gate.answer import Check
 from evalledger.projections.gate.decision import Gate
 from evalledger.projections.gate.lookup import can_grant
 from evalledger.projections.identity import IdentityChain, identity_chain, open_datasets
-from evalledger.projections.replay import Replay, replay, require_match
+from evalledger.projections.rederiving import Examined
+from evalledger.projections.replay import Replay, require_match, watch_replay
 from evalledger.projections.reviews import ItemKey, Reviews, key_of, project_reviews
-from evalledger.projections.run import RecordedRun, RecordedTrial
+from evalledger.projections.run import RecordedRun
 from evalledger.projections.summary import Summary
-from evalledger.reports.cases import CaseLines, CaseTally
+from evalledger.reports.cases import CaseLine, CaseLines, CaseTally, case_lines
 from evalledger.reports.superseding import Superseded, Terms
 from evalledger.sharing.disclosure import Disclosed
 
 #: Who wrote the report: the ledger's owner, alone or into a bundle, or a reader from a bundle.
 Author = Literal["ledger", "export", "verified bundle"]
+Keep = Callable[[Iterator[CaseLine]], None]
 _SIGNED_AND_WRONG = ("REPLAY_DIFFERS", "IMPOSSIBLE_RUN", "BROKEN_IDENTITY")
 ATTEMPTS_LISTED, _ATTEMPTS_LISTED_IN_BRIEF = 200, 10
 
@@ -59,6 +61,7 @@ class ReportedRun:
     fault: LedgerError | None = None
     chain: IdentityChain | None = None
     tally: CaseTally | None = None
+    cases: CaseLines | None = None
     reviews: Reviews | None = None
     review_notes: dict[ItemKey, Any] = field(default_factory=dict)
     documents: list[Document] = field(default_factory=list)
@@ -71,10 +74,6 @@ class ReportedRun:
     @property
     def found(self) -> Summary | None:
         return self.replay or self.summary
-
-    @property
-    def cases(self) -> CaseLines | None:
-        return self.tally if isinstance(self.tally, CaseLines) else None
 
     @property
     def gate(self) -> Check | None:
@@ -155,24 +154,32 @@ def _review_notes(run: RecordedRun) -> dict[ItemKey, Any]:
     }
 
 
-def _fill(file: ReportedRun, run: RecordedRun, cases: CaseTally | None) -> None:
+def _fill(file: ReportedRun, run: RecordedRun, keep: Keep | None) -> None:
     notes = _review_notes(run)
-    reviewed: dict[ItemKey, Result] = {}
-    items = 0
 
-    def watch(recorded: RecordedTrial, row: Row | None, gap: str | None) -> None:
-        nonlocal items
-        judged = recorded.trial.judged
-        items += len(judged.results)
-        if cases:
-            cases.add(run, recorded, row, gap)
-        for number, item in enumerate(judged.results if notes else ()):
-            if (key := (judged.case, judged.repeat, number)) in notes:
-                reviewed[key] = item
+    def watch(trials: Iterator[Examined]) -> tuple[int, dict[ItemKey, Result], CaseTally | None]:
+        items, reviewed, tally = 0, {}, keep and CaseTally()
+
+        def noted() -> Iterator[Examined]:
+            nonlocal items
+            for trial in trials:
+                judged = trial[0].trial.judged
+                items += len(judged.results)
+                for number, item in enumerate(judged.results):
+                    if (key := (judged.case, judged.repeat, number)) in notes:
+                        reviewed[key] = item
+                yield trial
+
+        seen = noted() if notes else trials
+        if keep and tally:
+            keep(tally.counting(case_lines(run, seen)))
+        drop(seen)
+        return items, reviewed, tally
 
     datasets = open_datasets(run)
-    file.replay = replay(run, watch, datasets, aside)
-    file.tally, file.review_notes = cases, notes
+    file.replay, watched = watch_replay(run, watch if keep or notes else None, datasets, aside)
+    items, reviewed, file.tally = watched or (0, {}, None)
+    file.review_notes = notes
     file.documents = [each for each in run.suite.documents.values() if each.body is not None]
     if reviewed:
         unreviewed = {"unreviewed": items - len(reviewed)}
@@ -194,9 +201,14 @@ def noting_faults(run: RecordedRun) -> Iterator[ReportedRun]:
         file.fault = type(error)(error.code, error.message, error.hint)
 
 
-def examine(run: RecordedRun, cases: CaseTally | None) -> ReportedRun:
+def drop(lines: Iterable[object]) -> None:
+    deque(lines, 0)
+
+
+def examine(run: RecordedRun, keep: Keep | None) -> ReportedRun:
+    """`keep` takes the run's cases, which are then counted too. A forked copy may call it."""
     with noting_faults(run) as file:
-        _fill(file, run, cases)
+        _fill(file, run, keep)
     return file
 
 
@@ -221,8 +233,11 @@ def gather(
         files, folded = {}, []
         for each in runs:
             run = RecordedRun(view, each)
-            counted = CaseTally() if run.started.source_run else None
-            files[each] = examine(run, CaseLines(spool) if each in shown else counted)
+            if each in shown:
+                files[each] = file = examine(run, (lines := CaseLines(spool)).write)
+                file.cases = lines if file.tally else None
+            else:
+                files[each] = examine(run, drop if run.started.source_run else None)
             if each in first and files[each].replay:
                 folded.append(run)
         # Replays of a view that withholds nothing are those that the gate would make itself.

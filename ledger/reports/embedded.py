@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from evalledger.projections.diff import Diff
 from evalledger.reports import items
+from evalledger.reports.cases import CaseLine
 from evalledger.reports.dossier import ReportedRun
 from evalledger.reports.items import Item, Look
 from evalledger.wording import visible
@@ -36,13 +37,11 @@ class EmbeddedTable:
     query = show = previous = next = ""
 
     def __init__(
-        self, anchor: str, every: Callable[[], Iterable[Item]], total: int, linked: Collection[str]
+        self, anchor: str, first: Iterable[Item], every: Iterable[Item], total: int
     ) -> None:
         self.anchor, self._every = anchor, every
         self._looks: dict[Look, int] = {}
-        self.rows = heapq.nsmallest(
-            _ROWS_WITHOUT_SCRIPTS, every(), lambda e: (e.id not in linked, e.look.tone != "bad")
-        )
+        self.rows = list(islice(first, _ROWS_WITHOUT_SCRIPTS))
         self._numbers = {each.id: number for number, each in reversed(list(enumerate(self.rows)))}
         more = (
             f"The first {len(self.rows)} of {total:,}. With scripts on, this table holds them all."
@@ -57,13 +56,14 @@ class EmbeddedTable:
         """A row in a file has no page of its own."""
 
     def _row(self, item: Item) -> list[Any]:
-        if len(self._looks) < _MOST_SHARED_LOOKS:
-            self._looks.setdefault(item.look, len(self._looks))
-        row = [item.name, self._looks.get(item.look, item.look), item.aside, item.texts]
+        look = self._looks.get(item.look, item.look)
+        if look is item.look and len(self._looks) < _MOST_SHARED_LOOKS:
+            look = self._looks[item.look] = len(self._looks)
+        row = [item.name, look, item.aside, item.texts]
         return row if item.texts else row[: 3 if item.aside else 2]
 
     def data(self) -> Iterator[Markup]:
-        rows, comma = map(self._row, self._every()), Markup()
+        rows, comma = map(self._row, self._every), Markup()
         yield Markup('{"rows":[')
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
             yield comma + _script_data(batch)[1:-1]
@@ -79,10 +79,12 @@ def case_table(run: ReportedRun) -> EmbeddedTable:
         for case in cases:
             gates[case] += (group,)
 
-    def every() -> Iterator[Item]:
-        return (items.case_item(line, gates.get(line.id, ())) for line in run.cases or ())
+    def items_of(lines: Iterable[CaseLine]) -> Iterator[Item]:
+        return (items.case_item(line, gates.get(line.id, ())) for line in lines)
 
-    return EmbeddedTable(f"cases-{run.id}", every, run.cases.total if run.cases else 0, linked)
+    lines, total = run.cases or (), run.tally.total if run.tally else 0
+    first = heapq.nsmallest(_ROWS_WITHOUT_SCRIPTS, lines, lambda e: (e.id not in linked, e.passed))
+    return EmbeddedTable(f"cases-{run.id}", items_of(first), items_of(lines), total)
 
 
 def change_table(diff: Diff, runs: Iterable[ReportedRun]) -> EmbeddedTable:
@@ -94,4 +96,5 @@ def change_table(diff: Diff, runs: Iterable[ReportedRun]) -> EmbeddedTable:
         return lambda case, repeat: texts.get((case, repeat), {})
 
     sides = list(map(texts_of, runs))
-    return EmbeddedTable("changes", lambda: items.change_items(diff, *sides), len(diff.changes), ())
+    first, every = (items.change_items(diff, *sides) for _ in range(2))
+    return EmbeddedTable("changes", first, every, len(diff.changes))

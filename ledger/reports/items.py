@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
 
 from evalledger.projections.changes import Change
 from evalledger.projections.diff import Diff
-from evalledger.reports.cases import CaseLine
+from evalledger.reports.cases import TEXTS, CaseLine
 from evalledger.reports.dossier import ReportedRun
 from evalledger.reports.standing import Tone
 from evalledger.wording import case_name, sentence, visible, words
@@ -16,7 +17,8 @@ from evalledger.wording import case_name, sentence, visible, words
 _CAUSES_OFFERED = 8
 _DEEPEST_INDENT = 20
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s{}\[\],:]+')
-_TITLES = {"steps": "Transcript", "judge": "Judge\u2019s reason", "details": "Reason"}
+_TITLES = {name: sentence(name) for name in TEXTS}
+_TITLES |= {"steps": "Transcript", "judge": "Judge\u2019s reason", "details": "Reason"}
 _OF_THE_CASE = ("Input", "Expected")
 _DIRECTIONS: dict[str | None, tuple[Tone, str]] = {
     "worse": ("bad", "Worse"),
@@ -33,6 +35,7 @@ _CHANGE_CAUSES = {
 
 # A trial's texts by their titles, from its case's ID and its repeat.
 TextsOf = Callable[[str, int], Mapping[str, str]]
+_Texts = tuple[str, ...]
 
 
 class Look(NamedTuple):
@@ -82,18 +85,25 @@ def gate_groups(run: ReportedRun) -> dict[str, list[str]]:
     return {f"gate:{number}": list(map(visible, cases)) for number, cases in enumerate(failed)}
 
 
-def case_item(line: CaseLine, gates: tuple[str, ...] = ()) -> Item:
-    result = "passed" if line.passed else "failed"
-    groups = (result, *gates, *(f"cause:{code}" for code in line.causes))
-    note = "as expected of this fixture" if line.passed and not line.is_usable else "fixture"
-    look = Look(
-        "good" if line.passed else "bad",
+@lru_cache(maxsize=1024)
+def _case_look(
+    passed: bool, fixture: bool, is_usable: bool, cells: _Texts, gates: _Texts, causes: _Texts
+) -> Look:
+    result = "passed" if passed else "failed"
+    note = "as expected of this fixture" if passed and not is_usable else "fixture"
+    return Look(
+        "good" if passed else "bad",
         sentence(result),
-        note * line.fixture,
-        (line.findings, line.evidence),
-        groups + ("fixture",) * line.fixture,
+        note * fixture,
+        cells,
+        (result, *gates, *(f"cause:{code}" for code in causes), *["fixture"] * fixture),
     )
-    texts = {_TITLES.get(name) or sentence(name): text for name, text in line.texts.items()}
+
+
+def case_item(line: CaseLine, gates: tuple[str, ...] = ()) -> Item:
+    cells = line.findings, line.evidence
+    look = _case_look(line.passed, line.fixture, line.is_usable, cells, gates, line.causes)
+    texts = {_TITLES[name]: text for name, text in line.texts.items()}
     if "Output" in texts:
         texts["Output"] = indented(texts["Output"])
     aside = "" if line.latency_ms is None else f"{line.latency_ms:,.0f} ms"

@@ -109,8 +109,8 @@ def render(dossier: Dossier) -> Iterator[str]:
         missed: State = "skipped" if standing.qualifies(run) else "failure"
         tests = [*_decisions(run, dossier), *_policy(run, missed)]
         states = Counter(test.state for test in tests)
-        if run.cases:
-            states.update({missed: run.cases.failed, None: run.cases.total - run.cases.failed})
+        if tally := run.tally:
+            states.update({missed: tally.failed, None: tally.total - tally.failed})
         suites.append((run, missed, tests, states))
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     totals = _totals(sum((states for *_, states in suites), Counter[State]()))

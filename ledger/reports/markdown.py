@@ -75,7 +75,7 @@ def _figures(run: ReportedRun) -> Iterator[str]:
         ([gate, f"{len(cases):,}", ", ".join(cases[:5])] for gate, cases in gates[:_MOST_ROWS]),
         len(gates),
     )
-    if run.cases and run.cases.failed:
+    if run.cases and run.tally and run.tally.failed:
         first = heapq.nsmallest(_MOST_CASES, run.cases, lambda line: line.passed)
         failed = [line for line in first if not line.passed]
         names = ("steps", "output", "judge", "details")
@@ -85,7 +85,7 @@ def _figures(run: ReportedRun) -> Iterator[str]:
             for c in failed
         )
         header = ["Failed case", "Findings", *map(str.capitalize, texts)]
-        yield from table(header, rows, run.cases.failed)
+        yield from table(header, rows, run.tally.failed)
 
 
 def _run(run: ReportedRun, dossier: Dossier) -> Iterator[str]:

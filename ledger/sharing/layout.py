@@ -23,7 +23,7 @@ REPORT = "report.html"
 CONSISTENCY = re.compile(r"consistency/([1-9][0-9]{0,18})")
 
 _CONTENT_LINE = re.compile(
-    rb'\{"position":([1-9][0-9]{0,18}),"salt":"([0-9a-f]{%d})","content":(.*)\}\n' % (2 * SALT_SIZE)
+    rb'\{"position":([1-9][0-9]{0,18}),"salt":"([0-9a-f]{%d})","content":' % (2 * SALT_SIZE)
 )
 
 
@@ -50,6 +50,7 @@ def format_content_line(position: int, salted: bytes) -> bytes:
 
 
 def parse_content_line(line: bytes) -> tuple[int, bytes]:
-    if (match := _CONTENT_LINE.fullmatch(line)) is None:
+    """`line` has no end."""
+    if (match := _CONTENT_LINE.match(line)) is None or not line.endswith(b"}"):
         raise ValueError("a line of content is malformed")
-    return int(match[1]), unhexlify(match[2]) + match[3]
+    return int(match[1]), unhexlify(match[2]) + line[match.end() : -1]

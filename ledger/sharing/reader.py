@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from io import BufferedReader
+from itertools import chain
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -72,6 +73,7 @@ class Bundle(Withholding):
         self._members = set(archive.namelist())
         self._ends: dict[str, tuple[Entry, Entry]] = {}
         self._leaves: dict[str, bytearray] = {}
+        self._digests: dict[str, str] = {}
         self.events = 0
         self.complete = layout.ORDER in self._members
 
@@ -86,15 +88,12 @@ class Bundle(Withholding):
         active, trust = self.authority.active, credentials.trust()
         signers = statement.signer(active), self.checkpoint.signer(active)  # 2
         self.trusted = all([trust.accepts(signer, self.authority) for signer in signers])  # noqa: C419
-        for name, wanted in statement.subjects.items():  # 3
-            with archive.open(name) as member:
-                if hashlib.file_digest(member, "sha256").hexdigest() != wanted:  # type: ignore[call-overload]
-                    raise EvidenceError(
-                        "MEMBER_CHANGED", f"{name} is not the member that was signed"
-                    )
-        for stream in self._streams:  # 4
-            if stream not in self._ends:
-                self._check_stream(stream)
+        try:
+            for stream in self._streams:  # 4
+                if stream not in self._ends:
+                    self._check_stream(stream)
+        finally:
+            self._check_digests(statement)  # 3, with the hashes that 4 took as it read
         if self.complete:  # 5
             self._check_root()
         self.seen_before: list[Seen] = []
@@ -116,13 +115,27 @@ class Bundle(Withholding):
             return member.read(limit)
 
     def _lines(self, name: str, limit: int) -> Iterator[bytes]:
-        if name not in self._members:
-            return
+        """Without their ends."""
+        return chain.from_iterable(self._pages(name, limit) if name in self._members else ())
+
+    def _pages(self, name: str, limit: int) -> Iterator[list[bytes]]:
+        digest = hashlib.sha256()
         with BufferedReader(self._archive.open(name), _BUFFER_BYTES) as member:  # type: ignore[type-var]
-            while line := member.readline(limit):
-                if not line.endswith(b"\n"):
+            while text := member.read(_BUFFER_BYTES) + member.readline(limit + 1):
+                digest.update(text)
+                *lines, rest = text.split(b"\n")
+                if rest or max(map(len, lines)) > limit:
                     raise _damaged(f"a line of {name} is cut short or too long")
-                yield line
+                yield lines
+        self._digests[name] = digest.hexdigest()
+
+    def _check_digests(self, statement: Statement) -> None:
+        for name, wanted in statement.subjects.items():
+            if name not in self._digests:
+                with self._archive.open(name) as member:
+                    self._digests[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
+            if self._digests[name] != wanted:
+                raise EvidenceError("MEMBER_CHANGED", f"{name} is not the member that was signed")
 
     def _check_members(self, statement: Statement) -> list[str]:
         predicate = statement.predicate
@@ -163,14 +176,14 @@ class Bundle(Withholding):
         contents = map(layout.parse_content_line, lines)
         try:
             disclosed = next(contents, None)
-            events = self._lines(layout.events(stream), MAX_EVENT_BYTES + 1)
+            events = self._lines(layout.events(stream), MAX_EVENT_BYTES)
             for position, line in enumerate(events, 1):
                 salted = None
                 if disclosed and disclosed[0] == position:
                     salted, disclosed = disclosed[1], next(contents, None)
                 # The name is the sixth string of an event, and `check_link` confirms it.
                 name = _name(line.split(b'"', 12)[11])
-                yield new_entry((stream, position, name, line[:-1], salted))
+                yield new_entry((stream, position, name, line, salted))
         except (ValueError, IndexError) as error:
             raise _damaged(f"the lines of {stream} are malformed") from error
         if disclosed:

@@ -8,7 +8,8 @@ import sqlite3
 import threading
 import unicodedata
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -50,24 +51,22 @@ def _parse(body: bytes) -> Item:
 
 
 class ItemIndex:
-    """One thread adds rows, and any may read those that it has flushed."""
+    """One thread adds rows, and any may read those that are in."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SCHEMA)
         self._lock = threading.Lock()
-        self._waiting: list[Item] = []
         self.total = 0
 
-    def add(self, item: Item) -> None:
-        self._waiting.append(item)
-        if len(self._waiting) >= _ROWS_AT_ONCE:
-            self.flush()
+    def extend(self, items: Iterator[Item]) -> None:
+        while page := list(islice(items, _ROWS_AT_ONCE)):
+            self._add(page)
 
-    def flush(self) -> None:
+    def _add(self, page: list[Item]) -> None:
         rows, bodies = [], []
-        for number, item in enumerate(self._waiting, self.total):
+        for number, item in enumerate(page, self.total):
             look = item.look
             text = "\n".join([item.name, look.label, look.note, *look.cells, *item.texts.values()])
             names = item.id, fold(item.id), fold(item.name)
@@ -78,7 +77,7 @@ class ItemIndex:
         with self._lock, self._database as database:
             database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             database.executemany("INSERT INTO bodies VALUES (?, ?)", bodies)
-            self.total, self._waiting = self.total + len(rows), []
+            self.total += len(rows)
 
     def group(self, name: str, cases: list[str]) -> None:
         for start in range(0, len(cases), _ROWS_AT_ONCE):

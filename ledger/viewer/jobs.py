@@ -8,8 +8,7 @@ from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.run import RecordedRun
 from evalledger.reports import items
-from evalledger.reports.cases import CaseLine, CaseTally
-from evalledger.reports.dossier import Dossier, ReportedRun, Weighing, examine, weigh
+from evalledger.reports.dossier import Dossier, Keep, ReportedRun, Weighing, drop, examine, weigh
 from evalledger.viewer.checker import Job, Sitting
 from evalledger.viewer.index import ItemIndex
 
@@ -40,21 +39,11 @@ class SideBySide(NamedTuple):
     result: Comparison | None
 
 
-class _Indexing(CaseTally):
-    def __init__(self, index: ItemIndex) -> None:
-        super().__init__()
-        self._index = index
-
-    def keep(self, line: CaseLine) -> None:
-        super().keep(line)
-        self._index.add(items.case_item(line))
-
-
 LISTING = Job[Dossier]("listing", lambda sitting, _: sitting.dossier)
 
 
-def _replayed(sitting: Sitting, listed: ReportedRun, tally: CaseTally) -> ReportedRun:
-    run = examine(RecordedRun(sitting.evidence, listed.id), tally)
+def _replayed(sitting: Sitting, listed: ReportedRun, keep: Keep) -> ReportedRun:
+    run = examine(RecordedRun(sitting.evidence, listed.id), keep)
     if run.is_wrong:
         sitting.rule_out_damage()
     if run.replay:
@@ -68,7 +57,7 @@ def replaying(run_id: str) -> Job[Examined]:
         listed = sitting.dossier.by_id[run_id]
         if earlier and earlier.listed is listed:
             return earlier
-        return Examined(listed, _replayed(sitting, listed, CaseTally()))
+        return Examined(listed, _replayed(sitting, listed, drop))
 
     return Job(("replay", run_id), work)
 
@@ -82,8 +71,8 @@ def indexing(run_id: str) -> Job[Examined]:
             return earlier
         if earlier is None:
             sitting.publish(job, Examined(listed, listed, index))
-        run = _replayed(sitting, listed, _Indexing(index))
-        index.flush()
+        # Jobs run in threads, where nothing forks, so it is this process that fills the index.
+        run = _replayed(sitting, listed, lambda lines: index.extend(map(items.case_item, lines)))
         for group, cases in items.gate_groups(run).items():
             index.group(group, cases)
         return Examined(listed, run, index)
@@ -112,9 +101,7 @@ def differing(before: str, after: str) -> Job[Difference]:
         if any(run.fault for run in runs):
             return Difference(listed, runs, None, changes, {})
         found = diff(RecordedRun(sitting.evidence, before), RecordedRun(sitting.evidence, after))
-        for item in items.change_items(found, *(s.cases.texts for s in sides if s.cases)):
-            changes.add(item)
-        changes.flush()
+        changes.extend(items.change_items(found, *(s.cases.texts for s in sides if s.cases)))
         bare = found.model_copy(update={"changes": []})
         return Difference(listed, runs, bare, changes, items.change_filters(found))
 

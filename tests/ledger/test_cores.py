@@ -1,6 +1,8 @@
 """Long work gives the same answers on two cores as on one, and a lost worker writes nothing."""
 
 import os
+import pickle
+import shutil
 import signal
 import sqlite3
 import sys
@@ -15,15 +17,19 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalledger import InputError, cores
+from evalledger import InputError, Ledger, cores
 from evalledger.domain.documents import canonical
+from evalledger.domain.pins import Row
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.checks.kinds.text import Equals
 from evalledger.domain.trials import Answer
 from evalledger.files.text import json_lines_in
 from evalledger.inputs import answers
+from evalledger.projections.pages import Page
+from evalledger.projections.run import all_runs
 from support.campaigns import fork
 from support.cli import ask, fails, ok
+from support.shared import ROOT
 from support.suites import edit, fractions, long_run
 
 two_cores = pytest.mark.skipif(
@@ -61,6 +67,44 @@ def test_two_cores_give_what_one_gives(ledger, monkeypatch):
     assert fractions(two) == fractions(one) == {"correct": (900, 1000)}
     assert (two["cases"], two["qualification_id"]) == (one["cases"], one["qualification_id"])
     assert ok("replay", "two")["matches"]
+
+
+@two_cores
+def test_a_worker_gives_each_run_its_own_lines_in_a_report(ledger, monkeypatch):
+    for label in ("first", "second", "third"):
+        ok(*long_run(), "--label", label)
+    ok("review", "second", "--case", "7", "--item", "0", "--label", "UNSUPPORTED")
+    ledger.close()
+
+    def report(name):
+        for suffix in ("csv", "html"):
+            ok("report", "--all", "--with-content", "--out", f"{name}.{suffix}")
+
+    def shared():
+        while_judging(lambda: Path(f"worker-{os.getpid()}").touch())
+        report("two")
+        assert not Path(f"worker-{os.getpid()}").exists()
+
+    alone(shared)
+    monkeypatch.setattr(cores, "FEWEST_TRIALS", 10**9)
+    report("one")
+    assert Path("one.csv").read_bytes().count(b"rederived") == 3000
+    for suffix in ("csv", "html"):
+        assert Path(f"two.{suffix}").read_bytes() == Path(f"one.{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize("kept", ["1", "2"])
+def test_a_page_of_trials_reaches_a_worker_unchanged(kept):
+    def listed(value):
+        return list(map(listed, value)) if isinstance(value, list | tuple) else value
+
+    Path("kept").mkdir()
+    shutil.copyfile(ROOT / "tests/formats" / kept / "ledger.sqlite", "kept/ledger.sqlite")
+    with Ledger("kept") as ledger, ledger._app.snapshot(need_trust=False) as snapshot:
+        trials = [trial for run in all_runs(snapshot) for trial in run.trials()]
+    page = Page((trial, Row("1", b"{}", "2"), None, "a gap") for trial in trials)
+    assert any(trial.trial.trust for trial in trials)
+    assert listed(pickle.loads(pickle.dumps(page))) == listed(page)
 
 
 @two_cores

@@ -132,15 +132,15 @@ def test_it_follows_a_ledger_that_is_written_to(database):
 @pytest.fixture
 def held(monkeypatch):
     """Stops a replay at its second case, until `go` is set."""
-    reached, go, keep = threading.Event(), threading.Event(), jobs._Indexing.keep
+    reached, go, case_item = threading.Event(), threading.Event(), jobs.items.case_item
 
-    def keep_slowly(self, line):
+    def slowly(line):
         if line.id == "2":
             reached.set()
             go.wait(60)
-        keep(self, line)
+        return case_item(line)
 
-    monkeypatch.setattr(jobs._Indexing, "keep", keep_slowly)
+    monkeypatch.setattr(jobs.items, "case_item", slowly)
     monkeypatch.setattr("evalledger.viewer.index._ROWS_AT_ONCE", 1)
     yield reached, go
     go.set()

@@ -64,7 +64,9 @@ def choice(text: str) -> str | None:
     if alone := _ALONE.fullmatch(boxed(text) or text):
         return alone[1].upper()
     text = _SMALL_LETTER.sub(lambda found: f"{found[1]} ({(found[2] or found[3]).upper()})", text)
-    stated, named, heading = list[str | None](), set[str](), list[re.Match[str]]()
+    stated: list[str | None] = []
+    named: set[str] = set()
+    heading: list[re.Match[str]] = []
     for found in _LETTER.finditer(text):
         letter, (start, end) = found[0], found.span()
         before, after = text[max(start - _NEAR, 0) : start], text[end : end + _NEAR]

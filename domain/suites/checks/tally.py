@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from evalledger.domain.documents import utf16_order
 from evalledger.domain.events import RunStarted
@@ -43,18 +43,20 @@ class ChecksTally:
         if call.fixture:
             self._add_fixture(call.case, str(judged.facts["role"]), published)
             return
-        passed, undecided = list[str](), list[str]()
+        passed: list[str] = []
+        undecided: list[str] = []
         lacks_steps = has_other_judge = False
         for item in judged.results:
             if item.passed:
                 passed.append(str(item.check))
             if item.reason in documents.UNGRADED:
                 undecided.append(str(item.check))
-            lacks_steps |= item.reason == documents.STEPS_UNKNOWN
+                lacks_steps |= item.reason == documents.STEPS_UNKNOWN
             has_other_judge |= "other_judge" in item.facts
         if len(passed) < len(self._checks):
             self._add_misses(trial, passed, undecided)
-        broken: Any = judged.facts.get(BROKEN, ())
+        facts: Any = judged.facts
+        broken = facts.get(BROKEN, ())
         for check in self._violations.keys() & broken if broken else ():
             self._violations[check].add(call.case)
         if call.error and trial.is_unanswered:
@@ -62,7 +64,7 @@ class ChecksTally:
             undecided = [name for name in (*self._checks, ACCEPTED) if name not in broken]
         if lacks_steps or has_other_judge:
             self._counts.update({"no steps": lacks_steps, "other judge": has_other_judge})
-        groups, facts = [self._groups[WHOLE]], cast(Any, judged.facts)
+        groups = [self._groups[WHOLE]]
         for field in self._criteria.slices:
             groups.append(self._groups[field, str(facts["slices"][field])])
         self._figures.add(trial, undecided, groups)
