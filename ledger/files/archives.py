@@ -23,10 +23,11 @@ ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeErro
 def open_zip(path: Path) -> Iterator[ZipFile]:
     """The limits apply to declared sizes, and `zipfile` never reads a member past its own."""
     try:
-        archive = ZipFile(path)
+        # With no buffer, it does not matter where a forked copy leaves the file's position.
+        file = path.open("rb", buffering=0)
     except OSError as error:
         raise unreadable(path, error) from error
-    with archive:
+    with file, ZipFile(file) as archive:
         members = archive.infolist()
         expanded = sum(member.file_size for member in members)
         limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * path.stat().st_size)

@@ -11,12 +11,11 @@ Opening checks, in this order:
 7. The checkpoint extends the one that the reader kept, if they gave one.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache
-from io import BufferedReader
-from itertools import chain
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -26,12 +25,9 @@ from evalledger.domain import streams
 from evalledger.domain.authority import Authority
 from evalledger.domain.entries import (
     FORMAT,
-    MAX_CONTENT_BYTES,
-    MAX_EVENT_BYTES,
     Entry,
     Head,
     format_too_new,
-    new_entry,
     read_chain,
 )
 from evalledger.domain.errors import EvidenceError, InputError, UnavailableError
@@ -39,7 +35,6 @@ from evalledger.domain.evidence import RunKey
 from evalledger.domain.histories import History
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import (
-    MAX_NOTE_BYTES,
     Checkpoint,
     InclusionProof,
     parse_hashes,
@@ -51,6 +46,7 @@ from evalledger.files.unpacking import unreadable
 from evalledger.projections.keys import Scan
 from evalledger.sharing import layout
 from evalledger.sharing.disclosure import Withholding
+from evalledger.sharing.members import BUFFER_BYTES, Members, damaged
 from evalledger.sharing.memory import Recollection
 from evalledger.store.credentials import Credentials
 from evalledger.workspace.config import Settings
@@ -58,30 +54,23 @@ from evalledger.workspace.opened import FilePath, load_credentials
 from evalledger.workspace.plugins import load_checks
 
 _MAX_STATEMENT_BYTES = 2**28
-_BUFFER_BYTES = 2**16
-_name = lru_cache(bytes.decode)
-
-
-def _damaged(problem: str) -> EvidenceError:
-    return EvidenceError("BAD_BUNDLE", problem)
 
 
 class Bundle(Withholding):
     def __init__(self, archive: ZipFile, credentials: Credentials) -> None:
         super().__init__()
-        self._archive = archive
-        self._members = set(archive.namelist())
+        self._members = Members(archive)
         self._ends: dict[str, tuple[Entry, Entry]] = {}
         self._leaves: dict[str, bytearray] = {}
-        self._digests: dict[str, str] = {}
         self.events = 0
-        self.complete = layout.ORDER in self._members
+        self.complete = layout.ORDER in self._members.names
 
-        statement = Statement.parse(self._bytes(layout.STATEMENT, _MAX_STATEMENT_BYTES))
+        statement = Statement.parse(self._members.whole(layout.STATEMENT, _MAX_STATEMENT_BYTES))
         self._streams = self._check_members(statement)  # 1
-        self.checkpoint = Checkpoint.parse(self._bytes(layout.CHECKPOINT))
+        self.checkpoint = Checkpoint.parse(self._members.whole(layout.CHECKPOINT))
         self._shown = History(self.checkpoint, ())
-        self._check_stream(streams.LEDGER)
+        self._check_chain(streams.LEDGER, self._members.entries(streams.LEDGER))
+        self._check_end(streams.LEDGER)
         self._shown.ledger_events = list(self.read(streams.LEDGER))
         if self.authority.origin != self.checkpoint.origin:
             raise EvidenceError("WRONG_ORIGIN", "the checkpoint belongs to another ledger")
@@ -89,11 +78,9 @@ class Bundle(Withholding):
         signers = statement.signer(active), self.checkpoint.signer(active)  # 2
         self.trusted = all([trust.accepts(signer, self.authority) for signer in signers])  # noqa: C419
         try:
-            for stream in self._streams:  # 4
-                if stream not in self._ends:
-                    self._check_stream(stream)
+            self._check_streams([name for name in self._streams if name != streams.LEDGER])  # 4
         finally:
-            self._check_digests(statement)  # 3, with the hashes that 4 took as it read
+            self._members.check_digests(statement.subjects)  # 3, from the same reading
         if self.complete:  # 5
             self._check_root()
         self.seen_before: list[Seen] = []
@@ -106,53 +93,22 @@ class Bundle(Withholding):
             self.check_extends(credentials.kept_checkpoint)
             credentials.kept_checkpoint.signer(self.authority.keys)
 
-    def _bytes(self, name: str, limit: int = 2 * MAX_NOTE_BYTES) -> bytes:
-        if name not in self._members:
-            raise EvidenceError("MEMBER_MISSING", f"the bundle has no {name}")
-        if self._archive.getinfo(name).file_size > limit:
-            raise _damaged(f"{name} is over {limit:,} bytes")
-        with self._archive.open(name) as member:
-            return member.read(limit)
-
-    def _lines(self, name: str, limit: int) -> Iterator[bytes]:
-        """Without their ends."""
-        return chain.from_iterable(self._pages(name, limit) if name in self._members else ())
-
-    def _pages(self, name: str, limit: int) -> Iterator[list[bytes]]:
-        digest = hashlib.sha256()
-        with BufferedReader(self._archive.open(name), _BUFFER_BYTES) as member:  # type: ignore[type-var]
-            while text := member.read(_BUFFER_BYTES) + member.readline(limit + 1):
-                digest.update(text)
-                *lines, rest = text.split(b"\n")
-                if rest or max(map(len, lines)) > limit:
-                    raise _damaged(f"a line of {name} is cut short or too long")
-                yield lines
-        self._digests[name] = digest.hexdigest()
-
-    def _check_digests(self, statement: Statement) -> None:
-        for name, wanted in statement.subjects.items():
-            if name not in self._digests:
-                with self._archive.open(name) as member:
-                    self._digests[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
-            if self._digests[name] != wanted:
-                raise EvidenceError("MEMBER_CHANGED", f"{name} is not the member that was signed")
-
     def _check_members(self, statement: Statement) -> list[str]:
         predicate = statement.predicate
         if statement.predicate_type != layout.PREDICATE_TYPE or not isinstance(predicate, dict):
-            raise _damaged("the statement is not about an evalledger bundle")
+            raise damaged("the statement is not about an evalledger bundle")
         if (version := predicate.get("format")) not in range(1, FORMAT + 1):
             is_newer = isinstance(version, int) and version > FORMAT
             raise (
-                format_too_new("the bundle", version) if is_newer else _damaged("it has no format")
+                format_too_new("the bundle", version) if is_newer else damaged("it has no format")
             )
-        if len(self._members) != len(self._archive.namelist()):
+        if self._members.has_repeats:
             raise EvidenceError("MEMBER_REPEATED", "the bundle holds a member twice")
-        if missing := statement.subjects.keys() - self._members:
+        if missing := statement.subjects.keys() - self._members.names:
             raise EvidenceError("MEMBER_MISSING", f"the bundle has lost {min(missing)}")
         names = predicate.get("streams")
         if not isinstance(names, list) or not all(streams.NAME.fullmatch(str(n)) for n in names):
-            raise _damaged("the statement does not list the bundle's streams")
+            raise damaged("the statement does not list the bundle's streams")
         names = list(dict.fromkeys(map(str, names)))
         listed = predicate.get("history")
         runs = {streams.run_of(name) for name in names if name.startswith(streams.RUNS)}
@@ -160,65 +116,58 @@ class Bundle(Withholding):
             [r for r in map(str, listed) if r in runs] if isinstance(listed, list) else []
         )
         if runs and runs <= set(self.history):
-            raise _damaged("the statement calls every run the history of another")
+            raise damaged("the statement calls every run the history of another")
         known = {layout.CHECKPOINT, layout.ORDER, layout.REPORT}
         known.update(
             part(n) for n in names for part in (layout.events, layout.proof, layout.content)
         )
-        for name in sorted(self._members - {layout.STATEMENT}):
+        for name in sorted(self._members.names - {layout.STATEMENT}):
             fits = name in known or layout.CONSISTENCY.fullmatch(name)
             if name not in statement.subjects or not fits:
                 raise EvidenceError("MEMBER_ADDED", f"{name} does not belong in the bundle")
         return names
 
-    def _entries(self, stream: str) -> Iterator[Entry]:
-        lines = self._lines(layout.content(stream), MAX_CONTENT_BYTES + _BUFFER_BYTES)
-        contents = map(layout.parse_content_line, lines)
-        try:
-            disclosed = next(contents, None)
-            events = self._lines(layout.events(stream), MAX_EVENT_BYTES)
-            for position, line in enumerate(events, 1):
-                salted = None
-                if disclosed and disclosed[0] == position:
-                    salted, disclosed = disclosed[1], next(contents, None)
-                # The name is the sixth string of an event, and `check_link` confirms it.
-                name = _name(line.split(b'"', 12)[11])
-                yield new_entry((stream, position, name, line, salted))
-        except (ValueError, IndexError) as error:
-            raise _damaged(f"the lines of {stream} are malformed") from error
-        if disclosed:
-            raise _damaged(f"some content of {stream} belongs to no event")
+    def _check_streams(self, names: list[str]) -> None:
+        with self._members.all_entries(names) as entries:
+            for stream, own in groupby(entries, attrgetter("stream")):
+                self._check_chain(stream, own)
+        for stream in names:
+            self._check_end(stream)
 
-    def _check_stream(self, stream: str) -> None:
+    def _check_chain(self, stream: str, entries: Iterator[Entry]) -> None:
         head, first, last, leaves = Head()[:], None, None, bytearray()
-        for last in self._holding(stream, self._entries(stream)):
+        for last in self._holding(stream, entries):
             last.check_link(head)
             head, first = (last.position, merkle.leaf_hash(last.state)), first or last
             if self.complete:
                 leaves += head[1]
-        if first is None or last is None:
+        if first and last:
+            self._ends[stream], self._leaves[stream] = (first, last), leaves
+
+    def _check_end(self, stream: str) -> None:
+        if (last := self.last(stream)) is None:
             raise EvidenceError("MEMBER_MISSING", f"the bundle has no events of {stream}")
+        leaf = merkle.leaf_hash(last.state)
         proof, signed = self.prove_last(stream), self.checkpoint
         if proof.checkpoint.note != signed.note:
             raise EvidenceError("BAD_PROOF", f"the proof of {stream} is for another checkpoint")
         try:
-            merkle.check_inclusion(head[1], proof.index, signed.size, proof.hashes, signed.root)
+            merkle.check_inclusion(leaf, proof.index, signed.size, proof.hashes, signed.root)
         except EvidenceError as error:
             raise EvidenceError(error.code, f"{last.place}: {error}") from error
         if not self.complete:
             spans = merkle.inclusion_spans(proof.index, signed.size)
             path = dict(zip(spans, proof.hashes, strict=True))
-            self._shown.tree.learn({**path, (proof.index, proof.index + 1): head[1]})
+            self._shown.tree.learn({**path, (proof.index, proof.index + 1): leaf})
         self._shown.note_end(proof.index, last)
-        self._ends[stream], self._leaves[stream] = (first, last), leaves
         self.events += last.position
 
     def prove_last(self, stream: str) -> InclusionProof:
-        return InclusionProof.parse(self._bytes(layout.proof(stream)))
+        return InclusionProof.parse(self._members.whole(layout.proof(stream)))
 
     def _ordered_leaves(self) -> Iterator[bytearray]:
         taken = dict.fromkeys(self._leaves, 0)
-        for line in self._lines(layout.ORDER, _BUFFER_BYTES):
+        for line in self._members.lines(layout.ORDER, BUFFER_BYTES):
             try:
                 stream, count = orjson.loads(line)
                 start, leaves = taken[stream], self._leaves[stream]
@@ -227,7 +176,7 @@ class Bundle(Withholding):
                     raise ValueError("out of range")
                 turn = leaves[start:stop]
             except (ValueError, TypeError, KeyError) as error:
-                raise _damaged(f"{layout.ORDER} does not fit the streams") from error
+                raise damaged(f"{layout.ORDER} does not fit the streams") from error
             yield turn
 
     def _check_root(self) -> None:
@@ -248,11 +197,11 @@ class Bundle(Withholding):
     def _learn_extensions(self, earlier: Iterable[Checkpoint]) -> None:
         """A consistency proof shows more of the tree. One that shows nothing is passed over."""
         size, roots = self.checkpoint.size, {(0, each.size): each.root for each in earlier}
-        for name in [] if self.complete else self._members:
+        for name in [] if self.complete else self._members.names:
             if (match := layout.CONSISTENCY.fullmatch(name)) and (old_size := int(match[1])) < size:
                 with suppress(EvidenceError):
                     spans = merkle.consistency_spans(old_size, size)
-                    hashes = dict(zip(spans, parse_hashes(self._bytes(name)), strict=False))
+                    hashes = dict(zip(spans, parse_hashes(self._members.whole(name)), strict=False))
                     # The proof leaves out an old root that is itself a node of the new tree.
                     if old_size.bit_count() == 1 and (root := roots.get((0, old_size))):
                         hashes[0, old_size] = root
@@ -272,17 +221,17 @@ class Bundle(Withholding):
                 f"the bundle signs {signed.size} events, and you have seen {kept.size}",
             )
         name = layout.consistency(kept.size)
-        if name not in self._members and (root := self._shown.tree.hash_of((0, kept.size))):
+        if name not in self._members.names and (root := self._shown.tree.hash_of((0, kept.size))):
             if root != kept.root:
                 raise merkle.forked(kept.size, signed.size)
             return
-        if kept.size < signed.size and name not in self._members:
+        if kept.size < signed.size and name not in self._members.names:
             raise UnavailableError(
                 "NO_CONSISTENCY_PROOF",
                 f"the bundle holds no proof that it extends your checkpoint of {kept.size} events",
                 "Send your checkpoint to its author, and ask for `export --checkpoint FILE`.",
             )
-        proof = parse_hashes(self._bytes(name)) if kept.size < signed.size else []
+        proof = parse_hashes(self._members.whole(name)) if kept.size < signed.size else []
         merkle.check_consistency(kept.size, kept.root, signed.size, signed.root, proof)
 
     @cached_property
@@ -309,7 +258,7 @@ class Bundle(Withholding):
         if (last := self.last(stream)) is None:
             return iter(())
         head = Head(last.position, merkle.leaf_hash(last.state))
-        return read_chain(self._entries(stream), stream, head)
+        return read_chain(self._members.entries(stream), stream, head)
 
 
 @contextmanager
@@ -336,7 +285,7 @@ def open_bundle(
                     member.compress_type not in (ZIP_STORED, ZIP_DEFLATED)
                     or member.header_offset < 0
                 ):
-                    raise _damaged(f"{member.filename} is not stored as a bundle stores it")
+                    raise damaged(f"{member.filename} is not stored as a bundle stores it")
             bundle = Bundle(archive, credentials)
             try:
                 yield bundle
@@ -345,4 +294,4 @@ def open_bundle(
                 raise
             bundle.remember()
     except ZIP_FAULTS as error:
-        raise _damaged(f"the zip is damaged: {error}") from error
+        raise damaged(f"the zip is damaged: {error}") from error
