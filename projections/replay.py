@@ -10,6 +10,7 @@ from evalledger.domain.events import Event, GateEvaluated
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
 from evalledger.domain.pins import Row
+from evalledger.domain.trials import Trial
 from evalledger.projections.identity import Datasets, check_declaration, open_datasets
 from evalledger.projections.judges import absent_runs, recount
 from evalledger.projections.pages import Paired, pages_of
@@ -127,8 +128,9 @@ class CaseReader:
             )
 
 
-def replay(run: RecordedRun, aside: Aside = in_place) -> Replay:
-    return watch_replay(run, None, None, aside)[0]
+def replay(run: RecordedRun, aside: Aside = in_place, kept: list[Trial] | None = None) -> Replay:
+    """`kept` is given the run's trials, to spare a caller from folding it again."""
+    return watch_replay(run, None, None, aside, kept)[0]
 
 
 def watch_replay(
@@ -136,6 +138,7 @@ def watch_replay(
     watch: Callable[[Iterator[Examined]], T] | None,
     datasets: Datasets | None,
     aside: Aside,
+    kept: list[Trial] | None = None,
 ) -> tuple[Replay, T | None]:
     """With what `watch` makes of the trials. It may run in another process, beside the judging.
 
@@ -147,6 +150,8 @@ def watch_replay(
 
     def to_examine() -> Iterator[Paired]:
         for recorded in run.trials():
+            if kept is not None:
+                kept.append(recorded.trial)
             gap = _gap(run, recorded) or (None if can_run else CANNOT_RUN)
             row, base = source.take(recorded.trial.reply.case)
             if not row or row.body is None or (row.base_case and not (base and base.body)):

@@ -116,7 +116,7 @@ class Gate:
         if len(self._kept) == _MOST_KEPT:
             self._kept.pop(0).kept = []
         trials: list[Trial] = []
-        found = replay(attempt.run, lambda each, *_: trials.append(each.trial), aside=self._aside)
+        found = replay(attempt.run, self._aside, trials)
         attempt.kept = trials
         self._kept.append(attempt)
         return found
