@@ -1,7 +1,6 @@
 """One run against a real server. Set LLAMA_SERVER to its program and LLAMA_MODEL to a GGUF file."""
 
 import os
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ import httpx
 import pytest
 
 from support.cli import ask, ok
+from support.loopback import free_port
 from support.suites import edit
 
 SERVER, MODEL = os.environ.get("LLAMA_SERVER"), os.environ.get("LLAMA_MODEL")
@@ -19,8 +19,7 @@ KEY = "made-up-for-this-test"
 
 @contextmanager
 def llama_cpp():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     flags = ["--model", MODEL, "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
     with subprocess.Popen([SERVER, *flags, "--threads", "1", "--ctx-size", "2048"]) as server:
         try:

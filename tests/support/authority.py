@@ -1,12 +1,11 @@
 """An RFC 3161 authority on loopback, backed by `openssl ts`."""
 
 import ssl
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from support.certificates import FOR_LOOPBACK, certificate, openssl
+from support.loopback import Loopback
 
 CONFIG = """
 [tsa]
@@ -22,30 +21,24 @@ certs = root.pem
 """
 
 
-class Authority(BaseHTTPRequestHandler):
+class Authority(Loopback):
     """Answers honestly at `/`, and at `/stale` repeats its last answer.
 
     At `/unsorted` its certificates are out of DER's order, as most real authorities send them.
     """
 
-    def do_POST(self):
-        Path("query").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path in ("/", "/unsorted"):
+    def reply_to(self, path, headers, body):
+        Path("query").write_bytes(body)
+        if path in ("/", "/unsorted"):
             openssl("ts -reply -config tsa.cnf -queryfile query -out reply")
-        if self.path == "/unsorted":
+        if path == "/unsorted":
             pems = (Path(name).read_text() for name in ("root.pem", "tsa.pem"))
             low, high = sorted(map(ssl.PEM_cert_to_DER_cert, pems))
             reply = Path("reply").read_bytes().replace(low + high, high + low)
             assert high + low in reply
             Path("reply").write_bytes(reply)
-        self.send_response(503 if self.path == "/down" else 200)
-        self.end_headers()
-        self.wfile.write(
-            b"<html>" if self.path in ("/page", "/down") else Path("reply").read_bytes()
-        )
-
-    def log_message(self, *arguments):
-        pass
+        reply = b"<html>" if path in ("/page", "/down") else Path("reply").read_bytes()
+        return 503 if path == "/down" else 200, reply, {}
 
 
 @contextmanager
@@ -60,11 +53,10 @@ def timestamp_authority(scheme="http"):
     )
     Path("tsa.cnf").write_text(CONFIG)
     Path("serial").write_text("01\n")
-    with HTTPServer(("127.0.0.1", 0), Authority) as server:
-        if scheme == "https":
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate("server", FOR_LOOPBACK), "server.key")
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    server = Authority()
+    if scheme == "https":
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate("server", FOR_LOOPBACK), "server.key")
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    with server:
         yield f"{scheme}://127.0.0.1:{server.server_port}/"
-        server.shutdown()

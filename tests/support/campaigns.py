@@ -46,8 +46,8 @@ def append(ledger, name, stream="calls"):
         commit.add([Draft(stream, CallStarted(case=name), b'"text"')])
 
 
-def appended(stream="calls"):
+def appended():
     """How often each event of `append` is in the ledger, which must verify."""
     with Ledger() as ledger, ledger._app.snapshot() as snapshot:
         snapshot.audit()
-        return Counter(entry.event().case for entry in snapshot.read(stream))
+        return Counter(entry.event().case for entry in snapshot.read("calls"))

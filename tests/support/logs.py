@@ -6,16 +6,12 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from support.cli import ok
-from support.shared import shared, write_json
+from support.shared import write_json
 
 try:
     from compression import zstd
 except ImportError:
     from backports import zstd
-
-
-def generated(*parts):
-    return shared("eval-logs", "generated", *parts)
 
 
 def imported(*arguments, status=0):
@@ -80,10 +76,10 @@ def inspect_log(samples, *entries, **spec):
     }
 
 
-def write_quiz(path="quiz.json", accuracy=0.5, **members):
+def write_quiz(accuracy=0.5, **members):
     """An Inspect log of one right answer and one wrong."""
     log = inspect_log([sample(1, "C"), sample(2, "I")], entry(accuracy=accuracy))
-    return write_json(Path(path), log | members)
+    return write_json(Path("quiz.json"), log | members)
 
 
 def write_eval(path, log):

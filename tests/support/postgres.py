@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psycopg
 
+from support.loopback import free_port
 from support.shared import missing
 
 PASSWORD = "FAKE-PLACEHOLDER-db-password"
@@ -32,11 +33,6 @@ def _programs():
     return Path(next(filter(None, found), None) or missing("PostgreSQL's server")).parent
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Cluster:
     """`admin` is its superuser. `OWNER` owns the database `evals`, and has no other right."""
 
@@ -46,7 +42,7 @@ class Cluster:
         self._names = count(1)
         self.folder = Path(tempfile.mkdtemp(prefix="evalledger-cluster-", dir=parent))
         self.data = self.folder / "data"
-        self.port = _free_port()
+        self.port = free_port()
 
     def __enter__(self):
         self.give(self.folder)
@@ -113,7 +109,7 @@ class Cluster:
     def pooler(self, sessions):
         """The port of a PgBouncer in transaction mode, whose clients share that many sessions."""
         program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-        port, settings, users = _free_port(), self.folder / "pooler.ini", self.folder / "users"
+        port, settings, users = free_port(), self.folder / "pooler.ini", self.folder / "users"
         users.write_text(f'"{OWNER}" "{PASSWORD}"\n')
         settings.write_text(
             f"[databases]\nevals = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"

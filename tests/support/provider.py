@@ -2,8 +2,9 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+from support.loopback import Loopback
 
 
 class Reply(NamedTuple):
@@ -56,37 +57,11 @@ def message(*blocks, stop="end_turn"):
     return Reply(200, body | {"stop_reason": stop, "usage": usage})
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        seen = Seen(self.path, {name.lower(): v for name, v in self.headers.items()}, body)
-        self.server.seen.append(seen)
-        reply = self.server.answer(seen)
-        status, body, headers = completion(reply) if isinstance(reply, str) else reply
-        if status is None:
-            self.close_connection = True
-            return
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"content-length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Provider(ThreadingHTTPServer):
+class Provider(Loopback):
     """`answer` takes a `Seen` and gives a `Reply` or a text. `released` is set when it stops."""
 
-    request_queue_size = 128
-
     def __init__(self, answer=lambda seen: "yes"):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__()
         self.answer = answer
         self.seen = []
         self.released = threading.Event()
@@ -96,14 +71,12 @@ class Provider(ThreadingHTTPServer):
     def questions(self):
         return [seen.question for seen in self.seen]
 
-    def handle_error(self, request, address):
-        """A client that gave up is part of many tests."""
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
-        return self
+    def reply_to(self, path, headers, body):
+        self.seen.append(seen := Seen(path, headers, json.loads(body)))
+        reply = self.answer(seen)
+        status, body, headers = completion(reply) if isinstance(reply, str) else reply
+        return status, body if isinstance(body, bytes) else json.dumps(body).encode(), headers
 
     def __exit__(self, *exception):
         self.released.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()

@@ -48,9 +48,9 @@ def report(k=5, *, fails=False):
     return {"schema_version": 1, "ok": True, "target": "local", "data": data}
 
 
-def old_report(k=5):
+def old_report():
     """From before Skillmux kept the queries that want no skill."""
-    document = report(k)
+    document = report()
     data = document["data"]
     del data["judged_queries"], data["unjudged_queries"], data["cases"][-1]
     data["queries"] = QUERIES

@@ -39,9 +39,8 @@ class Intruder:
         return next(index for index, state in rows if holding in state)
 
     def state(self, index):
-        return self.sql("SELECT state FROM stored_events WHERE notification_id = ?", index + 1)[0][
-            0
-        ]
+        rows = self.sql("SELECT state FROM stored_events WHERE notification_id = ?", index + 1)
+        return rows[0][0]
 
     def set(self, index, **columns):
         for column, value in columns.items():
@@ -123,9 +122,9 @@ def key_of(ledger):
     return SigningKey.parse(ledger.keys.reveal())
 
 
-def forget_checkpoints(home="home"):
+def forget_checkpoints():
     """What a dishonest key holder does first."""
-    Path(home, "checkpoints.sqlite").unlink()
+    Path("home/checkpoints.sqlite").unlink()
 
 
 @contextmanager

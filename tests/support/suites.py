@@ -51,9 +51,9 @@ _LIBRARY_CASES = [
 ]
 
 
-def suite_folder(folder="own"):
+def suite_folder():
     """A suite file with its cases and responses, which a test may change. Returns the folder."""
-    (folder := Path(folder)).mkdir()
+    (folder := Path("own")).mkdir()
     (folder / "suite.toml").write_text(_LIBRARY_SUITE, encoding="utf-8")
     names = [f"t{number:02}" for number in range(1, len(_LIBRARY_CASES) + 1)]
     tickets, labels, outputs = zip(*_LIBRARY_CASES, strict=True)

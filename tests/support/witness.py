@@ -2,12 +2,9 @@
 
 import json
 import os
-import socket
 import subprocess
-import threading
 from base64 import b64decode, b64encode
 from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -16,6 +13,7 @@ from evalledger import EvidenceError
 from evalledger.domain.proofs import merkle
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import VerifierKey
+from support.loopback import Loopback, free_port
 from support.shared import ROOT, missing
 
 NAME = "witness.example/w1"
@@ -23,10 +21,12 @@ NAME = "witness.example/w1"
 PROGRAM = ROOT / ".venv-witness/bin/aics-witness"
 
 
-class Witness:
+class Witness(Loopback):
     """`answers` are given, one for each request, before it answers honestly again."""
 
     def __init__(self):
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.server_port}/w/"
         self._private = Ed25519PrivateKey.generate()
         material = b"\4" + self._private.public_key().public_bytes_raw()
         self._id = sha256(f"{NAME}\n".encode() + material).digest()[:4]
@@ -62,28 +62,8 @@ class Witness:
         self._seen = new.size, new.root
         return 200, self.cosign(new.text)
 
-    def __enter__(self):
-        witness = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                request = self.rfile.read(int(self.headers["Content-Length"]))
-                status, body = witness._answer(self.path, request)
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *arguments):
-                pass
-
-        self._server = HTTPServer(("127.0.0.1", 0), Handler)
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        self.url = f"http://127.0.0.1:{self._server.server_port}/w/"
-        return self
-
-    def __exit__(self, *exception):
-        self._server.shutdown()
-        self._server.server_close()
+    def reply_to(self, path, headers, body):
+        return *self._answer(path, body), {}
 
 
 class IndependentWitness:
@@ -106,11 +86,10 @@ class IndependentWitness:
         ).stdout
 
     def _start(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            host, port = free.getsockname()
-        self.url = f"http://{host}:{port}"
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
         self._process = subprocess.Popen(
-            [PROGRAM, "serve", "--listen", f"{host}:{port}"],
+            [PROGRAM, "serve", "--listen", address],
             env=self._environment,
             stderr=subprocess.PIPE,
         )
