@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import httpx2
 
+from evalledger.providers.attempts import milliseconds_since
 from evalledger.providers.dialects.base import Dialect
 from evalledger.providers.replies import parse_body, read_reply, server_sent_events
 from evalledger.recording.steps import Steps, current_steps
@@ -32,7 +33,7 @@ class _Exchange:
         self._began = time.perf_counter()
 
     def end(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
-        latency_ms = round((time.perf_counter() - self._began) * 1000, 1)
+        latency_ms = milliseconds_since(self._began)
         is_stream = "text/event-stream" in headers.get("content-type", "")
         reply = self._dialect.assemble(server_sent_events(body)) if is_stream else parse_body(body)
         reading = read_reply(self._dialect, status, reply)

@@ -1,5 +1,6 @@
 """What comes back from one attempt at an answer, whoever was asked."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,3 +19,8 @@ class Attempt(NamedTuple):
     refused_setting: str | None = None
     #: The keys that a target's own calls were made with.
     secrets: Sequence[str] = ()
+
+
+def milliseconds_since(began: float) -> float:
+    """A call's latency. `began` is a reading of `time.perf_counter`."""
+    return round((time.perf_counter() - began) * 1000, 1)

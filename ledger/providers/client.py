@@ -15,7 +15,7 @@ import httpx
 from evalledger.domain.documents import format_content
 from evalledger.domain.errors import InputError
 from evalledger.domain.suites.base import Request
-from evalledger.providers.attempts import Attempt
+from evalledger.providers.attempts import Attempt, milliseconds_since
 from evalledger.providers.dialects.base import Json, Reading
 from evalledger.providers.endpoints import Endpoint
 from evalledger.providers.replies import parse_body, read_reply, retry_after
@@ -93,7 +93,7 @@ class Client:
                 reading = Reading(error="NETWORK_ERROR", complaint=said)
             finally:
                 self._idle.append(transport)
-        answer = reading.answer(round((time.perf_counter() - began) * 1000, 1))
+        answer = reading.answer(milliseconds_since(began))
         return Attempt(answer, wait, reading.complaint, _refused_setting(reading, body))
 
     async def _exchange(
@@ -115,7 +115,8 @@ class Client:
 
 def _url(text: str, name: str) -> httpx.URL:
     try:
-        return httpx.URL(text.strip())
+        # Some faults in a host's name show only once a request is made for it.
+        return httpx.Request("POST", text.strip()).url
     except (httpx.InvalidURL, ValueError):
         raise InputError("BAD_ENDPOINT", f"the {name} is not a URL", "Correct it.") from None
 

@@ -25,16 +25,21 @@ _EXAMPLES = {
 }
 
 
-def _split(url: str, name: str = "endpoint") -> SplitResult:
+def is_http_url(url: str) -> bool:
+    """httpx lets more by, such as a port past 65535, which the system would take for another."""
     try:
         parts = urlsplit(url.strip())
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         (parts.hostname or "").encode("idna")
     except ValueError:
-        is_usable = False
-    if not is_usable or not url.strip().isprintable() or " " in parts.netloc:
+        return False
+    return bool(is_usable) and url.strip().isprintable() and " " not in parts.netloc
+
+
+def _split(url: str, name: str = "endpoint") -> SplitResult:
+    if not is_http_url(url):
         raise InputError("BAD_ENDPOINT", f"the {name} is not an http or https URL", _EXAMPLES[name])
-    return parts
+    return urlsplit(url.strip())
 
 
 def host_of(url: str) -> str:

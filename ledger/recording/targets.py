@@ -21,7 +21,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.trials import Answer
 from evalledger.inputs.responses import as_stored
-from evalledger.providers.attempts import Attempt
+from evalledger.providers.attempts import Attempt, milliseconds_since
 from evalledger.recording.steps import gather_steps
 from evalledger.recording.tasks import Target, Task, name_of
 
@@ -128,7 +128,7 @@ class TargetClient:
                     attempt = _attempt(await self._call(task))
             except TimeoutError:
                 attempt = Attempt(Answer(error="TIMEOUT"))
-        latency_ms = round((time.perf_counter() - began) * 1000, 1)
+        latency_ms = milliseconds_since(began)
         answer = attempt.answer._replace(latency_ms=latency_ms, steps=list(steps), watched=True)
         return attempt._replace(answer=answer, secrets=tuple(steps.secrets))
 

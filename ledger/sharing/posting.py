@@ -14,20 +14,26 @@ class NoAnswer(Exception):
     """Its text says why, and never repeats the URL, which can hold credentials."""
 
 
-class Answer(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     body: bytes
 
 
-def post(url: str, body: bytes, media_type: str, settings: Settings, *, below: str = "") -> Answer:
+def post(
+    url: str, body: bytes, media_type: str, settings: Settings, *, below: str = ""
+) -> HttpReply:
     """`below` is a path to add to that of `url`."""
     import httpx
 
+    from evalledger.providers.endpoints import is_http_url
     from evalledger.providers.tls import tls_context
 
+    bad_url = InputError("BAD_URL", "that is not an http or https URL", "Check --url.")
+    if not is_http_url(url):
+        raise bad_url
     reply = bytearray()
     try:
-        target = httpx.URL(url)
+        target = httpx.URL(url.strip())
         if below:
             target = target.copy_with(path=f"{target.path.rstrip('/')}/{below}")
         with httpx.stream(
@@ -45,8 +51,8 @@ def post(url: str, body: bytes, media_type: str, settings: Settings, *, below: s
                     raise NoAnswer(
                         f"HTTP {response.status_code}, with over {_MAX_REPLY_BYTES:,} bytes"
                     )
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise InputError("BAD_URL", "that is not an http or https URL", "Check --url.") from None
+    except (httpx.InvalidURL, UnicodeError):
+        raise bad_url from None
     except httpx.HTTPError as error:
         raise NoAnswer(type(error).__name__) from None
-    return Answer(response.status_code, bytes(reply))
+    return HttpReply(response.status_code, bytes(reply))

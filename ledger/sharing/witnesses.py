@@ -22,7 +22,7 @@ from evalledger.domain.proofs.encoding import parse_decimal
 from evalledger.domain.proofs.keys import VerifierKey
 from evalledger.projections.run import run_ids
 from evalledger.projections.witnesses import check_witness, cosigned_checkpoints, runs_under
-from evalledger.sharing.posting import URL_HINT, Answer, NoAnswer, post
+from evalledger.sharing.posting import URL_HINT, HttpReply, NoAnswer, post
 from evalledger.store.recorder import format_time
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
@@ -120,7 +120,7 @@ def _unavailable(problem: object) -> UnavailableError:
     )
 
 
-def _size_known_to_witness(answer: Answer, request: _Request) -> int:
+def _size_known_to_witness(answer: HttpReply, request: _Request) -> int:
     """The size to try again from. Raises for a refusal that another try would not mend."""
     origin, signer = request.checkpoint.origin, request.signer
     match answer.status:

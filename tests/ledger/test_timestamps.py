@@ -1,8 +1,10 @@
+import socket
 from pathlib import Path
 
 import certifi
 import pytest
 
+from evalledger import InputError
 from evalledger.sharing.timestamps import read_roots
 from evalledger.sharing.tokens import Token
 from support import migration
@@ -11,6 +13,7 @@ from support.certificates import openssl
 from support.cli import fails, ok
 from support.shared import shared
 from support.simulator import rewriting
+from support.suites import yes_suite
 
 
 @pytest.fixture
@@ -51,6 +54,15 @@ def test_a_token_does_not_vouch_for_rewritten_history(ledger, url, tmp_path):
     with rewriting(ledger) as intruder:
         intruder.edit(intruder.find("RunStarted"), b"honest", b"better")
     fails(3, "FORKED", "verify", "--tsa-roots", "root.pem")
+
+
+@pytest.mark.parametrize("host", ["a..test", "a" * 64 + ".test", "xn--a.test", "127.0.0.1:70000"])
+def test_a_mistyped_address_is_refused_before_any_lookup(ledger, monkeypatch, host):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("It was looked up."))
+    fails(2, "BAD_URL", "timestamp", "--url", f"http://{host}/")
+    with pytest.raises(InputError) as refusal:
+        ledger.run(yes_suite(), model="m", endpoint=f"http://{host}/v1")
+    assert (refusal.value.code, ledger.runs()) == ("BAD_ENDPOINT", [])
 
 
 def test_certificates_may_come_in_any_order(url):
