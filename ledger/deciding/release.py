@@ -1,5 +1,6 @@
 """Putting a question to the release gate, of a ledger or of a bundle."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -69,7 +70,7 @@ def _check_one(gate: Gate, config: Config, question: Question, terms: Terms) -> 
 
 def _beside(folder: Path, name: str) -> str:
     """A path in a release file is relative to it. What is no file there may be a name."""
-    is_file = len(name) < 256 and (folder / name).exists()
+    is_file = os.path.exists(folder / name)  # noqa: PTH110 - `Path` raises for a long name
     return str(folder / name) if is_file or name.endswith((".toml", ".vkey")) else name
 
 

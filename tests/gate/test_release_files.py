@@ -180,3 +180,8 @@ def test_a_baseline_that_cannot_be_compared_is_not_met(files, run, metric):
 def test_a_bad_file_is_refused(ledger, content, said):
     Path("release.toml").write_text(content, encoding="utf-8")
     assert said in fails(2, "BAD_RELEASE", "check", "--release", "release.toml")["message"]
+
+
+def test_a_name_too_long_for_a_file_is_a_name(files):
+    asked = release(files.run(quiz()), terms=f'signers = ["{"é" * 200}"]')
+    fails(2, "UNREADABLE_FILE", *asked)
