@@ -141,9 +141,7 @@ def _is_set(variable: str) -> str:
     return "set"
 
 
-def diagnose(
-    config: Config, keys: Sequence[str] = (), checkpoint: FilePath | None = None
-) -> Diagnosis:
+def diagnose(config: Config, keys: Sequence[str], checkpoint: FilePath | None) -> Diagnosis:
     """Contacts no provider, and adds no event. A failure's `result` is the `Diagnosis`."""
     checks = [*_ledger_probes(config, keys, checkpoint), *_setting_probes(config)]
     result = Diagnosis(**vars(show_config(config)), checks=checks)

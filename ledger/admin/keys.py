@@ -69,8 +69,7 @@ def _change(
 
 class Keyring:
     def __init__(self, workspace: Workspace) -> None:
-        self._app = workspace.app
-        self._redactor = workspace.redactor
+        self._workspace, self._app = workspace, workspace.app
 
     def _describe(self, authority: Authority) -> Keys:
         credentials = self._app.credentials
@@ -120,7 +119,7 @@ class Keyring:
                 raise InputError(
                     "BAD_KEY", "that key was added before", "A retired key stays retired."
                 )
-            _change(commit, KeyAdded, key, holder=self._redactor.redact(holder))
+            _change(commit, KeyAdded, key, holder=self._workspace.redactor.redact(holder))
             return self._describe(commit.authority)
 
     def rotate(self) -> Keys:

@@ -30,6 +30,10 @@ def show_presence(app: LedgerApplication, run_id: str, *, is_over: bool = False)
             tables.add_mark(Mark("writing", secrets.randbits(52), run_id))
 
 
+def in_use(run_id: str) -> UnavailableError:
+    return UnavailableError("RUN_IN_USE", f"run {run_id} is still being written", "Let it finish.")
+
+
 def require_no_writer(app: LedgerApplication, run_id: str) -> None:
     def signs() -> object:
         with app.snapshot() as snapshot:
@@ -41,6 +45,4 @@ def require_no_writer(app: LedgerApplication, run_id: str) -> None:
     for _ in range(4 * _RENEWALS_AWAITED):
         time.sleep(RENEWAL_SECONDS / 4)
         if signs() != before:
-            raise UnavailableError(
-                "RUN_IN_USE", f"run {run_id} is still being written", "Let it finish."
-            )
+            raise in_use(run_id)

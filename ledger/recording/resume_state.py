@@ -12,10 +12,11 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from evalledger.domain.documents import digest
-from evalledger.domain.errors import LedgerError, UnavailableError
+from evalledger.domain.errors import LedgerError
 from evalledger.domain.model import Model
 from evalledger.domain.suites.registry import BUILT_IN
 from evalledger.inputs.source import SuiteSource
+from evalledger.recording.presence import in_use
 from evalledger.store.files import write_file
 
 logger = logging.getLogger("evalledger")
@@ -69,9 +70,7 @@ class ResumeFiles:
                 lock.execute("BEGIN EXCLUSIVE")
             except (OSError, sqlite3.Error) as error:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                    raise UnavailableError(
-                        "RUN_IN_USE", f"run {self._run_id} is still being written", "Let it finish."
-                    ) from None
+                    raise in_use(self._run_id) from None
             yield
 
     def remove(self) -> None:

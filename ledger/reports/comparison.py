@@ -1,33 +1,27 @@
 """What a comparison of two runs says, in the same words for the terminal and the page."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 from evalledger import wording
 from evalledger.domain.errors import some_of
 from evalledger.projections.diff import Diff, MetricChange
+from evalledger.reports.tones import Standing
 from evalledger.wording import counted, sentence
 
 _MOST_REASONS = 3
 
 
-class Finding(NamedTuple):
-    tone: Literal["warn", "bad", "none"]
-    headline: str
-    meaning: str
-
-
-def lost_verdict(diff: Diff) -> Finding | None:
+def lost_verdict(diff: Diff) -> Standing | None:
     if not diff.verdict_lost:
         return None
     was, now = (wording.words(str(run.verdict)) for run in (diff.before, diff.after))
     reasons = diff.after.reasons()[:_MOST_REASONS]
-    return Finding("bad", "Verdict lost", " ".join([f"It was {was}, and is now {now}.", *reasons]))
+    return Standing("bad", "Verdict lost", " ".join([f"It was {was}, and is now {now}.", *reasons]))
 
 
-def finding(diff: Diff) -> Finding:
+def finding(diff: Diff) -> Standing:
     if diff.cannot_tell:
-        return Finding("warn", "Cannot tell", f"{sentence(diff.cannot_tell)}.")
+        return Standing("warn", "Cannot tell", f"{sentence(diff.cannot_tell)}.")
     metrics, runs = diff.metrics.items(), (diff.before, diff.after)
     told = []
     if worse := [name for name, change in metrics if change.regression]:
@@ -49,7 +43,7 @@ def finding(diff: Diff) -> Finding:
         told.append("The answers are the same, so any change is in how they were judged.")
         headline = headline if diff.regression else "Same answers, judged again"
     meaning = " ".join(told) or "No metric changed by more than chance could explain."
-    return Finding("bad" if diff.regression else "none", headline, meaning)
+    return Standing("bad" if diff.regression else "none", headline, meaning)
 
 
 def left_out(diff: Diff) -> Iterator[str]:

@@ -11,7 +11,7 @@ from evalledger.projections.changes import Change
 from evalledger.projections.diff import Diff
 from evalledger.reports.cases import TEXTS, CaseLine
 from evalledger.reports.dossier import ReportedRun
-from evalledger.reports.standing import Tone
+from evalledger.reports.tones import Tone
 from evalledger.wording import case_name, sentence, visible, words
 
 _CAUSES_OFFERED = 8

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalledger.reports import standing
 from evalledger.reports.dossier import Dossier, ReportedRun
 from evalledger.reports.measures import gated, ungated
+from evalledger.reports.tones import Standing
 from evalledger.wording import clipped, counted, matrix, moment, visible
 
 # A comment holds 65,536 characters. The rest is left for whatever a job adds.
@@ -31,7 +32,7 @@ def escape(text: str) -> str:
     return _LINKED.sub("\\g<0>\u2060", line)
 
 
-def _marked(shown: standing.Standing) -> str:
+def _marked(shown: Standing) -> str:
     return f"{MARKS[shown.tone]} {shown.headline}"
 
 

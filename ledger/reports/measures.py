@@ -9,7 +9,7 @@ from evalledger import wording
 from evalledger.domain.metrics import Metric
 from evalledger.domain.policy import ThresholdResult
 from evalledger.projections.outcome import Outcome
-from evalledger.reports.standing import Tone
+from evalledger.reports.tones import Tone
 
 
 def _rounded_out(value: float) -> float:

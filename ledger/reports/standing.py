@@ -1,16 +1,14 @@
 """What a run and the release gate say, in plain words. Every format takes its words from here."""
 
-from typing import Literal, NamedTuple
-
 from evalledger import wording
 from evalledger.domain.policy import QUALIFYING
 from evalledger.projections.gate.answer import Attempt, Check
 from evalledger.projections.summary import Summary
 from evalledger.reports.cases import CaseTally
 from evalledger.reports.dossier import Dossier, ReportedRun
+from evalledger.reports.tones import Standing, Tone
 from evalledger.wording import counted, moment, sentence, unchecked_reviews, words
 
-Tone = Literal["good", "warn", "bad", "none"]
 _MOST_GATE_REASONS = 8
 LEVELS = {
     "rederived": "That means it was judged again from the stored text.",
@@ -18,12 +16,6 @@ LEVELS = {
     "reported": "That means it is an imported file\u2019s word.",
 }
 PARTIAL = "This bundle holds part of the ledger, and cannot rule out other attempts."
-
-
-class Standing(NamedTuple):
-    tone: Tone
-    headline: str
-    meaning: str
 
 
 _VERDICTS: dict[str, tuple[Tone, str]] = {

@@ -162,16 +162,19 @@ class Checker:
                 self._large.clear()
         return state
 
+    def _results(self, job: Job[Any]) -> dict[Hashable, _Result]:
+        return self._large if job.is_large else self._small
+
     def result(self, job: Job[Any]) -> _Result | None:
         with self._changed:
             if job.key in self._large:
                 self._large.move_to_end(job.key)
-            return (self._large if job.is_large else self._small).get(job.key)
+            return self._results(job).get(job.key)
 
     def keep(self, job: Job[Any], result: _Result) -> None:
         with self._changed:
             if result.state.erasures == self._erasures:
-                (self._large if job.is_large else self._small)[job.key] = result
+                self._results(job)[job.key] = result
             if len(self._large) > _MOST_LARGE_RESULTS:
                 self._large.popitem(last=False)
             self._changed.notify_all()
@@ -200,7 +203,7 @@ class Checker:
             results = list(map(self.result, jobs))
             failed = [(job, e.error) for job, e in zip(jobs, results, strict=True) if e and e.error]
             for job, _ in failed:
-                del (self._large if job.is_large else self._small)[job.key]  # To try them again.
+                del self._results(job)[job.key]  # To try them again.
             if failed:
                 raise failed[0][1]
             return results

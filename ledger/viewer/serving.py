@@ -21,6 +21,7 @@ from werkzeug.exceptions import HTTPException
 
 from evalledger.domain.errors import EvidenceError, InputError, LedgerError, UnavailableError
 from evalledger.reports.page import security_policy
+from evalledger.reports.tones import Standing
 from evalledger.viewer import jobs
 from evalledger.viewer.checker import Checker, Visit
 from evalledger.viewer.pages import NotReady, pages, render, templates
@@ -72,14 +73,14 @@ def _application(checker: Checker) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> tuple[str, int]:
-        told = {"tone": "none", "headline": error.name.capitalize(), "meaning": error.description}
+        told = Standing("none", error.name.capitalize(), error.description or "")
         return render("problem.html", problem=told, hint=None), error.code or 500
 
     @app.errorhandler(LedgerError)
     def failed(error: LedgerError) -> tuple[str, int]:
         is_wrong = isinstance(error, EvidenceError)
         headline = "The evidence is wrong" if is_wrong else "Could not be checked"
-        told = {"tone": "bad" if is_wrong else "warn", "headline": headline, "meaning": str(error)}
+        told = Standing("bad" if is_wrong else "warn", headline, str(error))
         return render("problem.html", problem=told, hint=error.hint), 409 if is_wrong else 503
 
     return app
