@@ -1,5 +1,7 @@
 """The histories that a home folder keeps: of the bundles that it verified, and of retired keys."""
 
+from __future__ import annotations
+
 import logging
 from hashlib import sha256
 
@@ -7,8 +9,11 @@ from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, UnavailableError
 from evalledger.domain.histories import History, HistoryRecord
 from evalledger.store.home import Home, KeptHistory
-from evalledger.store.snapshot import Snapshot
 from evalledger.store.tables import PAGE_SIZE
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalledger.store.snapshot import Snapshot
 
 # Partial bundles that cannot be linked would otherwise pile up.
 _MOST_KEPT = 100

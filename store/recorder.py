@@ -5,12 +5,12 @@ That transaction also reads the log before it writes, so the application opens i
 `save` as `tip`.
 """
 
+from evalledger.store.clock import now
 import logging
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, datetime
 from io import BytesIO
 from typing import Any, NoReturn
 from uuid import UUID
@@ -42,14 +42,6 @@ LOCK_TIMEOUT_SECONDS = 600
 PURGE_PATIENCE_SECONDS = 10.0
 
 logger = logging.getLogger("evalledger")
-
-
-def format_time(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def now() -> str:
-    return format_time(datetime.now(UTC))
 
 
 def with_salt(content: bytes) -> bytes:

@@ -22,7 +22,7 @@ from evalledger.projections.reviews import ItemKey, Reviews, judged_items, key_o
 from evalledger.projections.run import RecordedRun, all_runs, find_run
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import generate_key
-from evalledger.store.recorder import now
+from evalledger.store.clock import now
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 

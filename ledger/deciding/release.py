@@ -22,7 +22,7 @@ from evalledger.projections.gate.release import SuiteCheck, Terms, decide_releas
 from evalledger.projections.replay import LEVELS, Level, Replay
 from evalledger.projections.witnesses import check_witness, is_covered
 from evalledger.recording.datasets import DatasetReference
-from evalledger.store.recorder import format_time
+from evalledger.store.clock import format_time
 from evalledger.workspace.config import Config
 from evalledger.workspace.opened import FilePath, verifier_key, witness_key
 

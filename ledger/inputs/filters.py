@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, get_args
 from evalledger.domain.errors import InputError
 from evalledger.domain.policy import Verdict
 from evalledger.projections.listing import RunFilter
-from evalledger.store.recorder import format_time
+from evalledger.store.clock import format_time
 from evalledger.workspace.config import Config
 
 _AGE = re.compile(r"([0-9]{1,4})([hdw])")

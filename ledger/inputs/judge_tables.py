@@ -6,7 +6,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.identity import Api
 from evalledger.domain.model import Model, Name, validated
 from evalledger.domain.suites.checks import grading
-from evalledger.domain.suites.checks.kinds import AnyCheck
+from evalledger.domain.suites.checks.kinds.base import Check
 from evalledger.domain.suites.checks.kinds.judged import Judged
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.providers.endpoints import host_of
@@ -52,7 +52,7 @@ def _asking(table: JudgeTable, scale: list[int] | None = None) -> dict[str, Any]
 
 
 def judge_document(
-    table: JudgeTable | None, rubrics: dict[str, Rubric], checks: list[AnyCheck]
+    table: JudgeTable | None, rubrics: dict[str, Rubric], checks: list[Check]
 ) -> dict[str, Any] | None:
     """Its `checks` hold what differs for one check, and are left out where nothing does."""
     if table is None or not rubrics:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, validated
-from evalledger.domain.suites.checks.kinds import AnyCheck
+from evalledger.domain.suites.checks.kinds.base import Check
 from evalledger.domain.suites.checks.kinds.agents import ToolCalls
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.files.text import read_json
@@ -55,7 +55,7 @@ def _tool(number: int, given: Any) -> _Tool:
     return tool
 
 
-def _tools(setting: Any, folder: Path, checks: list[AnyCheck]) -> list[dict[str, Any]]:
+def _tools(setting: Any, folder: Path, checks: list[Check]) -> list[dict[str, Any]]:
     """In the form of chat completions."""
     listed = read_json(folder / setting) if isinstance(setting, str) else setting
     if not isinstance(listed, list) or not listed:
@@ -76,7 +76,7 @@ def _tools(setting: Any, folder: Path, checks: list[AnyCheck]) -> list[dict[str,
 
 
 def prompt_document(
-    table: PromptTable | None, sampling: dict[str, Any], folder: Path, checks: list[AnyCheck]
+    table: PromptTable | None, sampling: dict[str, Any], folder: Path, checks: list[Check]
 ) -> dict[str, Any] | None:
     if table is None:
         if sampling:

@@ -1,5 +1,6 @@
 """Suite files. What one says becomes pinned documents, so that its runs never need the file."""
 
+from evalledger.domain.suites.checks.kinds.base import Check
 import math
 from collections import Counter
 from functools import partial
@@ -67,8 +68,8 @@ class _SuiteFile(Model):
     coverage: dict[Name, Count | list[Name]] = {}
 
 
-class _AnyCheck(RootModel[AnyCheck]):
-    pass
+class _AnyCheck(RootModel[Any]):
+    root: AnyCheck
 
 
 def _own_dataset(file: _SuiteFile, folder: Path) -> Dataset | None:
@@ -125,7 +126,7 @@ def _check(
     folder: Path,
     versions: dict[str, str],
     rubrics: dict[str, Rubric],
-) -> AnyCheck:
+) -> Check:
     """Take in what the check refers to: a schema's file, a plug-in's version, or the judge."""
     table, name = dict(table), str(table.get("name", "with no name"))
     try:

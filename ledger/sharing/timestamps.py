@@ -21,7 +21,7 @@ from evalledger.domain.proofs.encoding import format_base64, parse_base64
 from evalledger.files.text import read_text
 from evalledger.projections.witnesses import runs_under
 from evalledger.sharing.posting import URL_HINT, NoAnswer, post
-from evalledger.store.recorder import format_time
+from evalledger.store.clock import format_time
 from evalledger.workspace.config import Settings
 from evalledger.workspace.opened import Workspace
 

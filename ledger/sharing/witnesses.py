@@ -4,6 +4,8 @@ The request is the line `old SIZE`, the consistency proof from that size, an emp
 checkpoint. The witness learns the origin, the size and some hashes, and nothing of any event.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -23,9 +25,12 @@ from evalledger.domain.proofs.keys import VerifierKey
 from evalledger.projections.run import run_ids
 from evalledger.projections.witnesses import check_witness, cosigned_checkpoints, runs_under
 from evalledger.sharing.posting import URL_HINT, HttpReply, NoAnswer, post
-from evalledger.store.recorder import format_time
-from evalledger.store.snapshot import Snapshot
+from evalledger.store.clock import format_time
 from evalledger.workspace.opened import Workspace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalledger.store.snapshot import Snapshot
 
 # Each further try follows another writer who reached the witness first.
 _MAX_TRIES = 5

@@ -1,5 +1,6 @@
 """Settings: flags, then `EVALLEDGER_*`, then the nearest `evalledger.toml`, then defaults."""
 
+from functools import cache
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 import click
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import Retain, Source
@@ -63,6 +64,10 @@ Pairs = Annotated[
 ]
 # The names are checked later, by code that does not print one: a value may be in its place.
 Headers = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
+Words = Annotated[
+    list[str],
+    BeforeValidator(lambda text: re.findall(r"[^\s,]+", text) if isinstance(text, str) else text),
+]
 
 
 class Settings(Model, strict=False):
@@ -71,7 +76,7 @@ class Settings(Model, strict=False):
     ledger: str | None = Field(None, repr=False)
     home: Path = Field(default_factory=lambda: Path(click.get_app_dir("evalledger")))
     signing_key: str | None = Field(None, repr=False)
-    trusted_keys: list[str] = []
+    trusted_keys: Words = []
     signer: str | None = None
     retain: Retain = "all"
     test_data: bool = False
@@ -99,15 +104,10 @@ class Settings(Model, strict=False):
     temperature: float | None = Field(None, ge=0, le=100)
     max_tokens: int | None = Field(None, ge=1, le=MAX_SAFE_INTEGER)
     seed: int | None = Field(None, ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)
-    plugins: list[str] = []
+    plugins: Words = []
     subject: Pairs = {}
     artifacts: Pairs = {}
     tags: Pairs = {}
-
-    @field_validator("trusted_keys", "plugins", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
 
     @property
     def asked(self) -> Source | None:
@@ -170,7 +170,8 @@ class Config:
         return self.settings.repeat if self.layers.get("repeat") == "flag" else 1
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Config":
-        values, layers = dict(vars(self.settings)), dict(self.layers)
+        layers = dict(self.layers)
+        values = {name: getattr(self.settings, name) for name in layers}
         _override(values, layers, flags, "flag")
         return replace(self, settings=_settings(values, layers, self.file), layers=layers)
 
@@ -231,16 +232,26 @@ def _server(url: object) -> list[str]:
     return str(url).lower().split("/")[:3]
 
 
+@cache
+def _validator(name: str) -> TypeAdapter[dict[str, Any]]:
+    """One for each setting that is given, since one for them all would slow every command."""
+    return TypeAdapter(dict[str, Settings.model_fields[name].rebuild_annotation()])  # type: ignore[misc]
+
+
 def _settings(values: dict[str, Any], layers: dict[str, Layer], file: Path | None) -> Settings:
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
-        raise InputError(
-            "BAD_SETTING",
-            f"{describe(error)} (from {_source(name, layers.get(name, 'default'), file)})",
-            "`evalledger config show` lists the settings.",
-        ) from None
+    def refusal(name: str, problem: str) -> InputError:
+        source, hint = _source(name, layers[name], file), "`evalledger config show` lists the settings."
+        return InputError("BAD_SETTING", f"{problem} (from {source})", hint)
+
+    checked = {}
+    for name, value in values.items():
+        if name not in Settings.model_fields:
+            raise refusal(name, f"{name}: is not a known key here")
+        try:
+            checked |= _validator(name).validate_python({name: value})
+        except ValidationError as error:
+            raise refusal(name, describe(error)) from None
+    return Settings.model_construct(**checked)
 
 
 def nearest(name: str) -> Path | None:

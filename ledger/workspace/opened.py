@@ -16,15 +16,13 @@ from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES, Checkpoint, as_i
 from evalledger.domain.proofs.cosignature import WitnessKey
 from evalledger.domain.proofs.keys import SigningKey, VerifierKey
 from evalledger.files.text import read_text
-from evalledger.store.application import LedgerApplication
 from evalledger.store.credentials import Credentials
 from evalledger.store.home import Home
-from evalledger.store.locations import open_recorder
-from evalledger.workspace.catalog import INDEXING
 from evalledger.workspace.config import Config, Settings
 from evalledger.workspace.plugins import load_checks
 
 if TYPE_CHECKING:
+    from evalledger.store.application import LedgerApplication
     from evalledger.domain.redaction import Redactor
 
 FilePath = str | PathLike[str]
@@ -76,6 +74,11 @@ class Workspace:
 
     @classmethod
     def open(cls, config: Config, credentials: Credentials) -> Workspace:
+        # Only here, so that checking a bundle loads no store.
+        from evalledger.store.application import LedgerApplication
+        from evalledger.store.locations import open_recorder
+        from evalledger.workspace.catalog import INDEXING
+
         load_checks(config.settings.plugins)
         return cls(LedgerApplication(open_recorder(config.location), credentials, INDEXING), config)
 
@@ -88,7 +91,6 @@ class Workspace:
 
     @cached_property
     def redactor(self) -> Redactor:
-        # A home such as /root names nobody, and is common in honest text.
         from evalledger.domain.redaction import Redactor
 
         home = Path("~").expanduser()
@@ -96,6 +98,7 @@ class Workspace:
         keys = [os.environ.get(variable, "").strip() for variable in variables]
         # Ollama's own examples give its name as the key.
         keys = [key for key in keys if key != self.settings.provider]
+        # A home such as /root names nobody, and is common in honest text.
         return Redactor([*keys, *self.secrets], [str(home)] if len(home.parts) > 2 else [])
 
     def note(self, text: str) -> bytes:

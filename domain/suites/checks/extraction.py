@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from evalledger.domain.model import Model
-from evalledger.domain.suites.checks import numerals, patterns
+from evalledger.domain.suites.checks import patterns
 
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _AS_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}")
@@ -34,6 +34,8 @@ _WORD_FOLLOWS = re.compile(r" (?!(?:is|was|because|since|as|and|or|seems|would)\
 
 
 def last_number(text: str) -> str | None:
+    from evalledger.domain.suites.checks import numerals
+
     number = numerals.last_number(text)
     return None if number is None else numerals.format_number(number)
 

@@ -10,7 +10,8 @@ _SAME_MARKS = str.maketrans("\u2018\u2019\u02bc\u00b4\u2212", "''''-")
 # A sign, and a mark between digits, are part of a number: -5 is not 5, and 3.5 is not 35.
 _MARK = re.compile(r"((?<![\w-])[-.](?=\d)|(?<=\d)[.,:/](?=\d))|[^\w\s]|_")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+# Left for `re` to compile when it is first used, which is slow for so wide a range.
+_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
 
 
 def _without_mark(found: re.Match[str]) -> str:
@@ -31,7 +32,7 @@ def normalized(text: str) -> str:
 
 def tokens(text: str) -> Counter[str]:
     """Its normalized words. Chinese and Japanese have no spaces, so each character is one."""
-    return Counter(_UNSPACED.sub(r" \g<0> ", normalized(text)).split())
+    return Counter(re.sub(_UNSPACED, r" \g<0> ", normalized(text)).split())
 
 
 def token_f1(found: Counter[str], wanted: Counter[str]) -> Fraction:

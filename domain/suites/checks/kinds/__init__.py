@@ -1,36 +1,42 @@
-"""The kinds of check, one family to a module. A new kind is one more line of `AnyCheck`."""
+"""The kinds of check, one family to a module. A new kind is one more line of `_KINDS`."""
 
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import PlainValidator, SerializeAsAny
 
-from evalledger.domain.suites.checks.kinds import (
-    agents,
-    classes,
-    custom,
-    evidence,
-    judged,
-    numeric,
-    structure,
-    text,
-)
+from evalledger.domain.suites.checks.kinds.base import Check
 
-AnyCheck = Annotated[
-    text.Equals
-    | text.Contains
-    | text.Regex
-    | text.TokenF1
-    | numeric.Near
-    | classes.Classified
-    | structure.JsonSchema
-    | text.JsonField
-    | evidence.Grounded
-    | evidence.Actions
-    | structure.StructuralAction
-    | custom.Plugin
-    | custom.External
-    | judged.Judged
-    | agents.ToolCalls
-    | agents.StepLimit,
-    Field(discriminator="kind"),
-]
+# Loading a kind and building its validator take time, so a suite pays only for its own.
+_KINDS = {
+    "equals": "text.Equals",
+    "contains": "text.Contains",
+    "regex": "text.Regex",
+    "token_f1": "text.TokenF1",
+    "number": "numeric.Near",
+    "class": "classes.Classified",
+    "json_schema": "structure.JsonSchema",
+    "json_field": "text.JsonField",
+    "grounded": "evidence.Grounded",
+    "actions": "evidence.Actions",
+    "structural_action": "structure.StructuralAction",
+    "plugin": "custom.Plugin",
+    "external": "custom.External",
+    "judge": "judged.Judged",
+    "tool_calls": "agents.ToolCalls",
+    "steps": "agents.StepLimit",
+}
+
+
+def _of_its_kind(table: Any) -> Check:
+    if isinstance(table, Check):
+        return table
+    kind = table.get("kind") if isinstance(table, dict) else None
+    if not isinstance(kind, str) or kind not in _KINDS:
+        raise ValueError(f"'kind' should be one of {', '.join(map(repr, _KINDS))}")
+    module, name = _KINDS[kind].split(".")
+    model: type[Check] = getattr(import_module(f"{__name__}.{module}"), name)
+    return model.model_validate(table)
+
+
+AnyCheck = Annotated[Check, PlainValidator(_of_its_kind), SerializeAsAny()]
