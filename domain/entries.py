@@ -51,6 +51,9 @@ class Draft(NamedTuple):
     content: bytes | None = None
 
 
+new_draft = maker(Draft)
+
+
 class Formatted(NamedTuple):
     """An event as `format_data` gave it, which is all that storing it needs."""
 

@@ -80,10 +80,15 @@ def describe(error: ValidationError) -> str:
     return f"{'.'.join(path)}: {reason}" if path else reason
 
 
+def built(model: type[ModelT], members: Any) -> ModelT:
+    """As the constructor, which takes half as long again."""
+    checked: ModelT = model.__pydantic_validator__.validate_python(members)
+    return checked
+
+
 def validated(model: type[ModelT], value: Any, code: str, hint: str | None = None) -> ModelT:
     """Validate a user's value, raising `InputError` with the path of the first fault."""
     try:
-        checked: ModelT = model.__pydantic_validator__.validate_python(value)
+        return built(model, value)
     except ValidationError as error:
         raise InputError(code, describe(error), hint) from error
-    return checked

@@ -7,7 +7,7 @@ and the public digest is still the SHA-256 of the pieces put back together.
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -192,7 +192,8 @@ def _rows(cases: list[Any], *, has_base: bool) -> list[Row]:
     return list(rows.values())
 
 
-def digest_of_ids(ids: Iterable[str]) -> str:
+def digest_of_ids(ids: Collection[str]) -> str:
     """Stands for a set of case IDs that is too long for an event: the sorted IDs, as JSON."""
+    order = None if all(map(str.isascii, ids)) else utf16_order
     # For a list of strings orjson writes exactly the form of RFC 8785, many times faster.
-    return digest_bytes(orjson.dumps(sorted(ids, key=utf16_order)))
+    return digest_bytes(orjson.dumps(sorted(ids, key=order)))

@@ -112,10 +112,17 @@ class Redactor:
         return Redactor(self._secrets, self._folders, any_home=True)
 
     def may_change(self, document: bytes) -> bool:
-        """False only if `redact` would leave this canonical JSON as it is. It is much quicker."""
-        if self._any_home or _hints().Match(document):
+        """False only if `redact` would leave this JSON of ours as it is. It is much quicker."""
+        if (self._any_home and (b"/" in document or b"\\" in document)) or _hints().Match(document):
             return True
         return any(map(document.__contains__, self._held_as_json))
+
+    def content_of(self, value: Any) -> tuple[bytes, bool]:
+        """`value` as it may be stored, and whether anything in it was hidden."""
+        if not self.may_change(content := format_content(value)):
+            return content, False
+        kept = self.redact(value)
+        return (content, False) if kept == value else (format_content(kept), True)
 
     @cached_property
     def _held_as_json(self) -> list[bytes]:

@@ -24,6 +24,8 @@ from evalledger.domain.errors import UnavailableError
 FEWEST_TRIALS = 1000
 _PAGES_AHEAD = 32
 _PIPE_BYTES = 2**20
+# How long the sending thread may wait for its turn. With Python's own 5 ms it falls behind.
+_TURN_SECONDS = 0.0002
 _ITEM, _END, _ERROR = range(3)
 
 T = TypeVar("T")
@@ -88,6 +90,7 @@ def _serve(items: Iterable[Any], pipe: IO[bytes]) -> None:
             pipe.writelines(iter(waiting.get, b""))
         os._exit(0)
 
+    sys.setswitchinterval(_TURN_SECONDS)
     (sender := threading.Thread(target=send)).start()
     for message in _messages(items):
         waiting.put(message)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import logging
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from evalledger.domain import streams
 from evalledger.domain.errors import EvidenceError, UnavailableError
 from evalledger.domain.histories import History, HistoryRecord
 from evalledger.store.home import Home, KeptHistory
 from evalledger.store.tables import PAGE_SIZE
-from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalledger.store.snapshot import Snapshot

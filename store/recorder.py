@@ -5,7 +5,6 @@ That transaction also reads the log before it writes, so the application opens i
 `save` as `tip`.
 """
 
-from evalledger.store.clock import now
 import logging
 import os
 from abc import abstractmethod
@@ -34,6 +33,7 @@ from evalledger.domain.entries import (
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.domain.proofs.merkle import leaf_hash
+from evalledger.store.clock import now
 from evalledger.store.tables import LOWEST_STORED_LEVEL, EventRow, Mark, Tables
 from evalledger.store.tip import Extent, Tip, turns_in
 

@@ -54,6 +54,11 @@ from evalledger.store.tables import (
 
 _MAGIC = b"SQLite format 3\0"
 _ROWS_PER_INSERT = 125
+# Where they stand among an insertion's values. `sqlite3` binds a bytearray much faster than bytes.
+_BLOBS = {
+    table: [slice(at, None, len(types)) for at, kind in enumerate(types.values()) if kind is bytes]
+    for table, types in EVIDENCE.items()
+}
 _CORRUPTION = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _TABLE = f"(?:{'|'.join(EVIDENCE)})"
 _COLUMN = f"(?:{'|'.join(column for columns in EVIDENCE.values() for column in columns)})"
@@ -96,6 +101,8 @@ class _SQLiteTables(Tables):
         # Twice as fast as `executemany`. With OR FAIL, no page is copied to a temporary file.
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             into, values = insertion(table, rows[start : start + _ROWS_PER_INSERT])
+            for column in _BLOBS.get(table, ()):
+                values[column] = map(bytearray, values[column])
             self._cursor.execute(f"INSERT OR FAIL {into}", values)
 
     def as_bytes(self, column: str) -> str:

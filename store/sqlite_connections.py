@@ -22,6 +22,8 @@ _LOG_BYTES = 4 * 2**20
 _LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 # Where a database's header says that it is in WAL mode, and how.
 _WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
+# Larger pages would make a large commit quicker still, and a small one slower.
+_PAGE_BYTES = 8192
 _MOVE_BYTES = 8 * 2**20
 # The defaults of most of these depend on how SQLite was built.
 _PRAGMAS = (
@@ -112,6 +114,7 @@ def building(draft: Path, folder: Path) -> Iterator[sqlite3.Connection]:
         scratch = naming.enter_context(draft_folder(folder)) / "scratch"
         built = stack.enter_context(scratch.open("w+b", buffering=0))
         connection = stack.enter_context(closing(connect(scratch, "mode=rw")))
+        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
         if os.name != "nt":
             naming.close()

@@ -34,7 +34,7 @@ def __getattr__(name: str) -> Any:
 
 def program() -> None:
     """The command as a whole process, and so free to tune the interpreter."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     if not any(word.startswith("--target") for word in sys.argv):
         # Another package's plug-in would be slow to load, and would see all that is validated.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

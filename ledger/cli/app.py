@@ -1,5 +1,6 @@
 """What all commands share: options, output, and the one place where errors become messages."""
 
+import errno
 import logging
 import os
 import re
@@ -156,6 +157,8 @@ def _as_ledger_error(error: Exception) -> LedgerError:
         context = getattr(error, "ctx", None)
         hint = f"See `{context.command_path if context else 'evalledger'} --help`."
         converted = InputError("BAD_USAGE", error.format_message(), hint)
+    elif isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        converted = InputError("UNREADABLE_FILE", "a file's name is too long", "Check the path.")
     else:
         # Left to Python this would exit 1, which scripts read as a clean "no".
         converted = UnavailableError(

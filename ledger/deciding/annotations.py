@@ -20,9 +20,9 @@ from evalledger.projections.pins import list_pins
 from evalledger.projections.replay import replay, require_match
 from evalledger.projections.reviews import ItemKey, Reviews, judged_items, key_of, project_reviews
 from evalledger.projections.run import RecordedRun, all_runs, find_run
+from evalledger.store.clock import now
 from evalledger.store.commit import Commit
 from evalledger.store.credentials import generate_key
-from evalledger.store.clock import now
 from evalledger.store.snapshot import Snapshot
 from evalledger.workspace.opened import Workspace
 

@@ -12,7 +12,7 @@ from evalledger.domain.errors import InputError
 from evalledger.files.layout import Layout
 from evalledger.files.parquet import read_parquet
 from evalledger.files.tables import is_table, read_table
-from evalledger.files.text import json_in, json_lines_in, read_text, text_pieces
+from evalledger.files.text import json_in, json_lines_in, text_pieces
 from evalledger.files.unpacking import format_suffix
 
 Records = str | PathLike[str] | Iterable[Mapping[str, Any]]
@@ -35,7 +35,7 @@ def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
 
 def read_json_records(path: Path) -> Iterable[tuple[str, Any]]:
     """The members of a JSON array, or the values of JSON Lines, each with its place."""
-    pieces = text_pieces(path) if path.is_file() else iter([read_text(path)])
+    pieces = text_pieces(path)
     start = ""
     while not start.strip() and (piece := next(pieces, None)) is not None:
         start += piece

@@ -35,8 +35,8 @@ def _records(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[int, dict[
         raise _bad(
             header.number, f"two columns are named {name!r}", f"Rename one. {NAME_THE_COLUMNS}"
         )
-    for line in chain(sample, lines):
-        number, row = line.number, line.cells
+    width, are_all_named = len(names), all(names)
+    for number, row, _ in chain(sample, lines):
         if number <= header.number:
             continue
         if found and needed > 1 and row == header.cells:
@@ -44,10 +44,10 @@ def _records(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[int, dict[
             if layout.columns or known_names(header, layout):
                 continue
             raise _bad(number, f"it repeats line {header.number}", NAME_THE_COLUMNS)
-        if len(row) < needed or any(map(str.strip, row[len(names) :])):
+        if len(row) < needed or (len(row) > width and any(map(str.strip, row[width:]))):
             subject = "the header has" if found else "`columns` names"
-            raise _bad(number, f"{subject} {len(names)} cells, not {len(row)}")
-        if all(names):
+            raise _bad(number, f"{subject} {width} cells, not {len(row)}")
+        if are_all_named:
             yield number, dict(zip(names, row, strict=False))
             continue
         cells = list(zip(names, row, strict=False))
@@ -69,7 +69,8 @@ def read_table(
             raise _bad(1, "it holds NUL, as UTF-16 with no byte order mark does", encoding_hint)
         lines = delimited_lines(text, suffix, layout) if rows is None else iter(rows)
         del text
+        name = str(path)
         for number, record in _records(lines, layout):
-            yield f"{path}, line {number}", record
+            yield f"{name}, line {number}", record
     except InputError as error:
         raise InputError(error.code, f"{path}, {error.message}", error.hint) from error

@@ -68,13 +68,15 @@ def read_unpacked(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def unpacked_pieces(path: Path) -> Iterator[bytes]:
-    """As `read_unpacked`, a piece at a time. The file must be one that can be read twice."""
+    """As `read_unpacked`, a piece at a time."""
     try:
-        with path.open("rb") as raw:
+        # A pipe cannot be measured or read twice, so it is taken in whole.
+        with path.open("rb") if path.is_file() else io.BytesIO(read_bytes(path)) as raw:
             if (size := raw.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
                 raise _too_large(path, MAX_FILE_BYTES)
             raw.seek(0)
-            is_packed = raw.peek(len(_GZIP)).startswith(_GZIP)
+            is_packed = raw.read(len(_GZIP)) == _GZIP
+            raw.seek(0)
             plain = nullcontext((raw, size))
             with (
                 _gunzipped(raw, path, unpacked_limit(size)) if is_packed else plain as (file, size)

@@ -51,7 +51,9 @@ def _numbered(cases: list[Any], path: Path) -> Iterable[tuple[str, Any]]:
 
 
 def _trimmed(cells: dict[str, str], column: str) -> dict[str, str]:
-    return cells | {column: cells[column].strip()} if column in cells else cells
+    if column in cells:
+        cells[column] = cells[column].strip()
+    return cells
 
 
 def identified(placed: Iterable[tuple[str, Any]], field: str | None = None) -> Any:

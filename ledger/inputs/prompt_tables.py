@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from evalledger.domain.errors import InputError
 from evalledger.domain.model import Model, Name, validated
-from evalledger.domain.suites.checks.kinds.base import Check
 from evalledger.domain.suites.checks.kinds.agents import ToolCalls
+from evalledger.domain.suites.checks.kinds.base import Check
 from evalledger.domain.suites.checks.templates import check_syntax
 from evalledger.files.text import read_json
 

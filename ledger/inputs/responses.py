@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from itertools import chain
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from evalledger.cores import ahead
 from evalledger.domain.documents import format_content, parse_content
-from evalledger.domain.entries import check_content_size
+from evalledger.domain.entries import check_content_size, in_pages
 from evalledger.domain.errors import InputError, some_of
 from evalledger.domain.events import Result
 from evalledger.domain.identity import Runtime
@@ -21,7 +25,7 @@ from evalledger.domain.suites.base import Suite
 from evalledger.domain.transcripts import last_reply, steps_of
 from evalledger.domain.trials import ERROR_CODES, Answer
 from evalledger.files.records import Records, read_records
-from evalledger.inputs.answers import Answers, Attempts
+from evalledger.inputs.answers import Answers, Attempts, Packed, pack
 from evalledger.inputs.published import as_responses
 from evalledger.wording import case_name
 
@@ -31,7 +35,13 @@ _SHAPE = (
 )
 _MOST_IDS_COMPARED = 5000
 _SURELY_STORABLE = 2**20
+_RESPONSES_PER_PAGE = 1024
+# Parsing so many bytes is about as much work as judging one trial.
+_BYTES_LIKE_A_TRIAL = 250
 _COUNTER = re.compile(r"[A-Za-z_]{1,40}")
+
+# A record's place, its case, its repeat if it states one, and its attempts.
+Parsed = tuple[str, str, str | None, Packed]
 
 
 class _Response(Model, extra="ignore"):
@@ -120,8 +130,7 @@ def parse_attempts(record: Mapping[str, Any], runtime: Runtime, suite: Suite) ->
     return [*(parse_answer({"error": code}, runtime) for code in failed), answer]
 
 
-def _repeat_of(record: Mapping[str, Any], repeats: int) -> int:
-    stated = str(record.get("repeat", "")).strip()
+def _repeat_of(stated: str, repeats: int) -> int:
     if not (stated.isascii() and stated.isdecimal() and int(stated[:9]) < repeats):
         raise InputError(
             "BAD_RESPONSE",
@@ -131,21 +140,45 @@ def _repeat_of(record: Mapping[str, Any], repeats: int) -> int:
     return int(stated)
 
 
-def read_responses(
-    records: Records, live_cases: Collection[str], runtime: Runtime, suite: Suite, repeats: int
-) -> Answers:
-    """The attempts by case and repeat. If no line of a case names a repeat, they count in order."""
-    answers = Answers()
-    unnumbered: Counter[str] = Counter()
+def _parsed(records: Records, runtime: Runtime, suite: Suite) -> Iterator[Parsed]:
     for place, record in as_responses(read_records(records)):
         try:
             if "case" not in record:
                 raise InputError("BAD_RESPONSE", "it names no case", _SHAPE)
-            case, repeat = case_id(record["case"]), 0
+            case, attempts = case_id(record["case"]), parse_attempts(record, runtime, suite)
+        except InputError as error:
+            raise error.at(place) from error
+        repeat = str(record["repeat"]).strip() if "repeat" in record else None
+        yield place, case, repeat, pack(attempts)
+
+
+def _size(parsed: Parsed) -> int:
+    return len(parsed[-1])
+
+
+@contextmanager
+def parsing(records: Records, runtime: Runtime, suite: Suite) -> Iterator[Iterator[Parsed]]:
+    """A second core may parse a large file while this one does something else."""
+    size = 0
+    if isinstance(records, str | PathLike):
+        with suppress(OSError, ValueError):  # Reading it names the fault.
+            size = Path(records).stat().st_size
+    pages = in_pages(_parsed(records, runtime, suite), _size, _RESPONSES_PER_PAGE)
+    with ahead(pages, size // _BYTES_LIKE_A_TRIAL) as parsed:
+        yield chain.from_iterable(parsed)
+
+
+def gather_answers(parsed: Iterable[Parsed], live_cases: Collection[str], repeats: int) -> Answers:
+    """The attempts by case and repeat. If no line of a case names a repeat, they count in order."""
+    answers = Answers()
+    unnumbered: Counter[str] = Counter()
+    for place, case, stated, attempts in parsed:
+        try:
+            repeat = 0
             if case not in live_cases:
                 raise _unknown_case(case, live_cases)
-            if repeats > 1 and "repeat" in record:
-                repeat = _repeat_of(record, repeats)
+            if repeats > 1 and stated is not None:
+                repeat = _repeat_of(stated, repeats)
             elif repeats > 1:
                 repeat, unnumbered[case] = min(unnumbered[case], repeats - 1), unnumbered[case] + 1
             if (case, repeat) in answers:
@@ -154,7 +187,7 @@ def read_responses(
                     f"{case_name(case, repeat)!r} is answered twice",
                     "Keep one answer, or say with --repeat how many each case has.",
                 )
-            answers.add((case, repeat), parse_attempts(record, runtime, suite))
+            answers.add((case, repeat), attempts)
         except InputError as error:
             raise error.at(place) from error
     return answers

@@ -1,6 +1,5 @@
 """Suite files. What one says becomes pinned documents, so that its runs never need the file."""
 
-from evalledger.domain.suites.checks.kinds.base import Check
 import math
 from collections import Counter
 from functools import partial
@@ -23,7 +22,7 @@ from evalledger.domain.suites.checks.documents import (
 from evalledger.domain.suites.checks.extraction import extractor
 from evalledger.domain.suites.checks.figures import Catalogue
 from evalledger.domain.suites.checks.kinds import AnyCheck
-from evalledger.domain.suites.checks.kinds.base import CheckName
+from evalledger.domain.suites.checks.kinds.base import Check, CheckName
 from evalledger.domain.suites.checks.spending import Prices
 from evalledger.domain.suites.checks.suite import ChecksSuite
 from evalledger.files.layout import Layout

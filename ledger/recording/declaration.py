@@ -9,7 +9,6 @@ from evalledger.domain.entries import FORMAT
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
     Attestation,
-    Lineage,
     Plan,
     Purpose,
     RunStarted,
@@ -63,15 +62,22 @@ class Declaration:
     def identity(self) -> dict[str, Any]:
         return self.suite.identity(self.pins["dataset"], self.runtime)
 
-    def _lineage(self) -> Lineage | None:
+    def with_lineage(self, started: RunStarted) -> RunStarted:
         dataset = self.dataset
         if not isinstance(dataset, Dataset) or self.purpose == "rescore":
-            return None
-        return lineage_of(self.suite, self.runtime, case_digests(dataset.rows, dataset.base))
+            return started
+        lineage = lineage_of(self.suite, self.runtime, case_digests(dataset.rows, dataset.base))
+        return started.model_copy(update={"lineage": lineage})
 
     def event(
         self, config: Config, redactor: Redactor, by: Attestation, unpinned: list[str]
     ) -> RunStarted:
+        return self.with_lineage(self.to_judge_by(config, redactor, by, unpinned))
+
+    def to_judge_by(
+        self, config: Config, redactor: Redactor, by: Attestation, unpinned: list[str]
+    ) -> RunStarted:
+        """The event less its lineage, which takes a pass over the cases."""
         config = config.with_flags({"test_data": True}) if self.test_data else config
         label, settings = self.label, config.settings
         if label is not None and (label == "latest" or not label.isprintable()):
@@ -97,7 +103,6 @@ class Declaration:
             "settings": config.for_record(self.source, has_judge="judge" in self.pins),
             "classes": {check: list(names) for check, names in self.suite.classes.items()},
             "edition": FORMAT,
-            "lineage": self._lineage(),
             "tags": settings.tags,
             "by": by,
         }

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evalledger.domain.documents import check_depth, format_content, well_formed
-from evalledger.domain.entries import Draft, commitment
+from evalledger.domain.documents import check_depth, well_formed
+from evalledger.domain.entries import Draft, commitment, new_draft
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import (
     MAX_STEPS,
@@ -15,7 +15,7 @@ from evalledger.domain.events import (
     Retain,
     ToolCalled,
 )
-from evalledger.domain.model import MAX_NAME_LENGTH
+from evalledger.domain.model import MAX_NAME_LENGTH, built
 from evalledger.domain.reasoning import without_reasoning
 from evalledger.domain.redaction import Redactor, without_folders
 from evalledger.domain.suites.base import Case, Suite
@@ -93,7 +93,7 @@ class Drafter:
     def trial(self, job: Job) -> list[Draft]:
         """All the events of a trial that needs no call."""
         case, repeat, answer = job[:3]
-        drafts = [Draft(self._stream, *each) for each in job.copied]
+        drafts = [Draft(self._stream, *each) for each in job.copied] if job.copied else []
         for attempt in job.failed_attempts:
             drafts += self.reply(case, repeat, attempt)
         if job.judgement:
@@ -106,9 +106,10 @@ class Drafter:
         assert answer is not None
         answer = self.settled(case, answer)
         drafts += self.reply(case, repeat, answer)
-        gradings = {check: self.settled(case, each, check) for check, each in job.gradings.items()}
-        for check, grading in gradings.items():
-            drafts += self.reply(case, repeat, grading, check)
+        gradings = {}
+        for check, grading in job.gradings.items():
+            gradings[check] = self.settled(case, grading, check)
+            drafts += self.reply(case, repeat, gradings[check], check)
         return drafts + self.judged(case, repeat, answer, gradings)
 
     def reply(
@@ -124,25 +125,26 @@ class Drafter:
         if len(answer.steps) > MAX_STEPS:
             raise InputError("TOO_MANY_STEPS", f"case {case.id} has over {MAX_STEPS:,} steps")
         steps = answer.steps if judge is None else ()
-        drafts = [self._step(case.id, repeat, step) for step in steps]
+        drafts = [self._step(case.id, repeat, step) for step in steps] if steps else []
         content, redacted, discarded = None, False, None
         if answer.error is None:
             content, redacted, discarded = self._stored(case.id, answer.output)
-        event = (OutputRecorded if steps else ProviderCalled)(
-            case=case.id,
-            repeat=repeat,
-            judge=judge,
-            fixture=case.fixture is not None,
-            error=answer.error,
-            provider=self._public_name(answer.provider),
-            model=self._public_name(answer.model),
-            latency_ms=answer.latency_ms,
+        members = {
+            "case": case.id,
+            "repeat": repeat,
+            "judge": judge,
+            "fixture": case.fixture is not None,
+            "error": answer.error,
+            "provider": self._public_name(answer.provider),
+            "model": self._public_name(answer.model),
+            "latency_ms": answer.latency_ms,
             # A run's usage is the sum over its events, so a total goes only where no part does.
-            usage=None if steps and any(step.usage for step in steps) else answer.usage,
-            redacted=redacted or altered,
-            discarded=discarded,
-        )
-        drafts.append(Draft(self._stream, event, content))
+            "usage": None if steps and any(step.usage for step in steps) else answer.usage,
+            "redacted": redacted or altered,
+            "discarded": discarded,
+        }
+        event = built(OutputRecorded if steps else ProviderCalled, members)
+        drafts.append(new_draft((self._stream, event, content)))
         return drafts
 
     def unasked(self, case: Case, repeat: int, answer: Answer) -> Draft:
@@ -169,15 +171,14 @@ class Drafter:
         try:
             if type(value) is not str:
                 check_depth(value)
-            kept = self._redactor.redact(value)
-            content = format_content(kept)
+            content, redacted = self._redactor.content_of(value)
         except (ValueError, TypeError) as error:
             raise InputError(
                 "BAD_RESPONSE", f"the output of {case} is not a JSON value: {error}"
             ) from error
         if self._retain == "all":
-            return content, kept != value, None
-        return None, kept != value, commitment(with_salt(content))
+            return content, redacted, None
+        return None, redacted, commitment(with_salt(content))
 
     def _public_name(self, name: str | None) -> str | None:
         """A name that came back is somebody else's text, on its way into an event."""
@@ -198,6 +199,6 @@ class Drafter:
     def _ending(self, judgement: Judgement) -> list[Draft]:
         details = None
         if judgement.details and self._retain != "none":
-            details = format_content(self._details_redactor.redact(judgement.details))
-        judged = Draft(self._stream, judgement.judged, details)
+            details = self._details_redactor.content_of(judgement.details)[0]
+        judged = new_draft((self._stream, judgement.judged, details))
         return [Draft(self._stream, judgement.trust), judged] if judgement.trust else [judged]

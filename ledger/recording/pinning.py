@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from evalledger.domain.documents import canonical, format_content
-from evalledger.domain.entries import Draft
+from evalledger.domain.entries import Draft, new_draft
 from evalledger.domain.errors import InputError
 from evalledger.domain.events import CasePinned, Pinned
 from evalledger.domain.evidence import Evidence
+from evalledger.domain.model import built
 from evalledger.domain.pins import Dataset, Document, Kind, Pin
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.registry import suite_made_for
@@ -71,7 +72,8 @@ def _drafts(item: Document | Dataset) -> Iterator[Draft]:
     pinned = Pinned(pin=item.pin, cases=len(item.rows), base=item.base)
     yield Draft(stream, pinned, canonical(item.header))
     for row in item.rows:
-        yield Draft(stream, CasePinned(case=row.id, base_case=row.base_case), row.body)
+        event = built(CasePinned, {"case": row.id, "base_case": row.base_case})
+        yield new_draft((stream, event, row.body))
 
 
 def pin_file(

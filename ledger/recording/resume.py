@@ -12,7 +12,7 @@ from evalledger.domain.identity import changed_fields
 from evalledger.domain.pins import digest_of_ids
 from evalledger.files.records import Records
 from evalledger.inputs.answers import Attempts
-from evalledger.inputs.responses import read_responses, require_answers
+from evalledger.inputs.responses import gather_answers, parsing, require_answers
 from evalledger.inputs.source import SuiteSource
 from evalledger.inputs.suites import load_suite
 from evalledger.projections.notes import read_notes
@@ -198,7 +198,8 @@ def _remaining(stopped: Stopped, responses: Records | None) -> Iterator[Job]:
         hint = "Give them as --responses, or go on in Python with `Ledger.resume_recording`."
         raise _refusal(run.id, "its answers came from elsewhere", hint)
     elif responses is not None:
-        answers = read_responses(responses, setup.live_cases, started.runtime, setup.suite, repeats)
+        with parsing(responses, started.runtime, setup.suite) as parsed:
+            answers = gather_answers(parsed, setup.live_cases, repeats)
         if started.plan.partial:
             planned = {*run.fold.judged, *(case for case, _ in (*answers, *stopped.recorded))}
         trials = product((case for case in setup.live_cases if case in planned), range(repeats))

@@ -1,5 +1,6 @@
 """What a run is about, settled before anything is written: its suite, dataset and runtime."""
 
+from collections import deque
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,8 @@ from evalledger.recording.drafting import Job
 from evalledger.recording.tasks import name_of
 from evalledger.workspace.config import Settings
 
+_ROOM, _CASE_BYTES = 2**25, 1000
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -34,14 +37,15 @@ class Setup:
     base: Dataset | None
     live_cases: dict[str, None]
     erased: frozenset[str] = frozenset()
+    #: Only for a dataset that is small enough, since a large one made ready would fill the memory.
+    ready: Sequence[Case] = ()
 
     @property
     def suite(self) -> Suite:
         return self.suite_source.suite
 
     def cases(self) -> Iterator[Case]:
-        """Made afresh each time, because a large dataset made ready would fill the memory."""
-        return _cases(self.suite, self.dataset, self.base)
+        return iter(self.ready) if self.ready else _cases(self.suite, self.dataset, self.base)
 
     def jobs(
         self, planned: Container[str], repeats: int, answers: Mapping[tuple[str, int], Attempts]
@@ -118,17 +122,29 @@ def prepare(
         source = replace(source, suite=source.suite.for_dataset(dataset))
     except InputError as error:
         raise error.at(place) from error
-    return Setup(source, dataset, base, check_cases(source.suite, dataset, base, place), erased)
+    live: dict[str, None] = {}
+    ready: list[Case] = []
+    fits = base is None and sum(len(row.body or b"") + _CASE_BYTES for row in dataset.rows) < _ROOM
+    for case in _checked_cases(source.suite, dataset, base, place):
+        if case.fixture is None:
+            live[case.id] = None
+        if fits:
+            ready.append(case)
+    return Setup(source, dataset, base, live, erased, ready)
 
 
 def _without(dataset: Dataset, cases: Collection[str]) -> Dataset:
     return replace(dataset, rows=[row for row in dataset.rows if row.id not in cases])
 
 
-def check_cases(
+def check_cases(suite: Suite, dataset: Dataset, base: Dataset | None, place: object) -> None:
+    """Raise for anything that `suite` cannot use."""
+    deque(_checked_cases(suite, dataset, base, place), 0)
+
+
+def _checked_cases(
     suite: Suite, dataset: Dataset, base: Dataset | None, place: object
-) -> dict[str, None]:
-    """Raise for anything that `suite` cannot use. Returns the IDs of the live cases."""
+) -> Iterator[Case]:
     try:
         for each in filter(None, (dataset, base)):
             if erased := [row.id for row in each.rows if row.body is None]:
@@ -141,7 +157,7 @@ def check_cases(
         suite.check_dataset(dataset)
         if base and (maker := suite_made_for(base.header)):
             check_cases(maker, base, None, base.pin)
-        return {case.id: None for case in _cases(suite, dataset, base) if case.fixture is None}
+        yield from _cases(suite, dataset, base)
     except InputError as error:
         raise error.at(place) from error
 

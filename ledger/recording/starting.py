@@ -10,7 +10,7 @@ from evalledger.domain.suites.base import Case
 from evalledger.domain.trials import Answer
 from evalledger.files.records import Records
 from evalledger.inputs.answers import Attempts
-from evalledger.inputs.responses import read_responses, require_answers
+from evalledger.inputs.responses import gather_answers, parsing, require_answers
 from evalledger.inputs.suites import SuiteReference, load_suite
 from evalledger.projections.summary import Summary
 from evalledger.recording.datasets import DatasetReference
@@ -97,22 +97,29 @@ def start_run(
     loaded = load_suite(reference)
     require_rules(loaded.suite)
     ready = loaded.for_live_run(needs_prompt=source == "live") if asks else loaded
-    with workspace.app.snapshot() as snapshot:
-        setup = prepare(snapshot, ready, datasets)
-    if setup.suite.external_checks and responses is None:
-        raise InputError(
-            "CANNOT_JUDGE",
-            f"{setup.suite.name} has external checks, whose results come with each answer",
-            "Give them as `checks` in a responses file, or use `Ledger.record`.",
-        )
     repeats = settings.repeat if asks else workspace.config.stated_repeats
+
+    def set_up() -> Setup:
+        with workspace.app.snapshot() as snapshot:
+            setup = prepare(snapshot, ready, datasets)
+        if setup.suite.external_checks and responses is None:
+            raise InputError(
+                "CANNOT_JUDGE",
+                f"{setup.suite.name} has external checks, whose results come with each answer",
+                "Give them as `checks` in a responses file, or use `Ledger.record`.",
+            )
+        return setup
+
     answers: Mapping[tuple[str, int], Attempts] = {}
-    if fake:
-        runtime, answers = _fake_answers(setup)
-    else:
-        runtime = declared_runtime(settings, live=asks, repeats=repeats)
     if responses is not None:
-        answers = read_responses(responses, setup.live_cases, runtime, setup.suite, repeats)
+        runtime = declared_runtime(settings, repeats=repeats)
+        with parsing(responses, runtime, ready.suite) as parsed:
+            setup = set_up()
+            answers = gather_answers(parsed, setup.live_cases, repeats)
+    elif fake:
+        runtime, answers = _fake_answers(setup := set_up())
+    else:
+        setup, runtime = set_up(), declared_runtime(settings, live=True, repeats=repeats)
     chosen = {case for case, _ in answers} or set(islice(setup.live_cases, limit))
     if responses is not None:
         wanted = [case for case in setup.live_cases if case in chosen or not diagnostic]

@@ -93,7 +93,7 @@ class RunWriter:
             if pin not in coming and not is_pinned(commit, pin)
         ]
         by = attest(commit.key, *run_claim(run_id, digest(declared.identity)))
-        started = declared.event(workspace.config, workspace.redactor, by, unpinned)
+        started = declared.to_judge_by(workspace.config, workspace.redactor, by, unpinned)
         started = citing_reviews(commit, declared.suite, started)
         return cls(run_id, RunFold(started, declared.suite), redactor or workspace.redactor, 0)
 
@@ -105,7 +105,8 @@ class RunWriter:
             refuse_private_classes(declared.suite, guard)
         for item in _items(declared):
             add_pin(commit, item, guard)
-        self.append_unfolded(commit, [Draft(self.stream, self.fold.started)])
+        started = declared.with_lineage(self.fold.started)
+        self.append_unfolded(commit, [Draft(self.stream, started)])
 
     @classmethod
     def write_whole(

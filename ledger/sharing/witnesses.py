@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalledger.domain import streams
 from evalledger.domain.entries import Draft
@@ -27,7 +27,6 @@ from evalledger.projections.witnesses import check_witness, cosigned_checkpoints
 from evalledger.sharing.posting import URL_HINT, HttpReply, NoAnswer, post
 from evalledger.store.clock import format_time
 from evalledger.workspace.opened import Workspace
-from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalledger.store.snapshot import Snapshot
@@ -93,7 +92,7 @@ class _Request(NamedTuple):
     has_lost_events: bool
 
     @classmethod
-    def of(cls, snapshot: Snapshot, old_size: int) -> "_Request":
+    def of(cls, snapshot: Snapshot, old_size: int) -> _Request:
         has_lost_events = bool(snapshot.authority.losses)
         if old_size > snapshot.size:
             problem = f"the witness has seen {old_size:,} events, and there are {snapshot.size:,}"

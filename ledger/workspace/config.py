@@ -1,10 +1,10 @@
 """Settings: flags, then `EVALLEDGER_*`, then the nearest `evalledger.toml`, then defaults."""
 
-from functools import cache
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -235,15 +235,19 @@ def _server(url: object) -> list[str]:
 @cache
 def _validator(name: str) -> TypeAdapter[dict[str, Any]]:
     """One for each setting that is given, since one for them all would slow every command."""
-    return TypeAdapter(dict[str, Settings.model_fields[name].rebuild_annotation()])  # type: ignore[misc]
+    value: Any = Settings.model_fields[name].rebuild_annotation()
+    return TypeAdapter(dict[str, value])
 
 
 def _settings(values: dict[str, Any], layers: dict[str, Layer], file: Path | None) -> Settings:
     def refusal(name: str, problem: str) -> InputError:
-        source, hint = _source(name, layers[name], file), "`evalledger config show` lists the settings."
+        source, hint = (
+            _source(name, layers[name], file),
+            "`evalledger config show` lists the settings.",
+        )
         return InputError("BAD_SETTING", f"{problem} (from {source})", hint)
 
-    checked = {}
+    checked: dict[str, Any] = {}
     for name, value in values.items():
         if name not in Settings.model_fields:
             raise refusal(name, f"{name}: is not a known key here")

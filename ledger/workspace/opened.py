@@ -22,8 +22,8 @@ from evalledger.workspace.config import Config, Settings
 from evalledger.workspace.plugins import load_checks
 
 if TYPE_CHECKING:
-    from evalledger.store.application import LedgerApplication
     from evalledger.domain.redaction import Redactor
+    from evalledger.store.application import LedgerApplication
 
 FilePath = str | PathLike[str]
 # Called with the number of trials done, and the number planned.

@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalledger import InputError, Ledger, cores
-from evalledger.domain.documents import canonical
+from evalledger.domain.documents import canonical, format_content
 from evalledger.domain.pins import Row
 from evalledger.domain.redaction import Redactor
 from evalledger.domain.suites.checks.kinds.text import Equals
@@ -187,7 +187,7 @@ def test_long_answers_come_back_from_the_spool(monkeypatch):
     monkeypatch.setattr(answers, "_MOST_BYTES_IN_MEMORY", 3000)
     outputs, held = ["short", "é" * 2000, {"a": [1]}, "\ud800" * 5000], answers.Answers()
     for number, output in enumerate(outputs):
-        held.add(("case", number), [Answer(error="TIMEOUT"), Answer(output)])
+        held.add(("case", number), answers.pack([Answer(error="TIMEOUT"), Answer(output)]))
     assert [held["case", n][1].output for n in (3, 0, 2, 1)] == [outputs[n] for n in (3, 0, 2, 1)]
 
 
@@ -214,6 +214,8 @@ _PIECES = [
     "\\",
     "held\n",
     "/srv/é",
+    "/home/me",
+    "C:\\Users\\me",
 ]
 _TEXT = st.lists(st.sampled_from(_PIECES), max_size=4).map("".join)
 
@@ -222,6 +224,9 @@ _TEXT = st.lists(st.sampled_from(_PIECES), max_size=4).map("".join)
 def test_the_quick_look_for_secrets_misses_none(row):
     redactor = Redactor(['held\n"', "held\n\\"], ["/srv/é"])
     assert redactor.may_change(canonical(row)) or redactor.redact(row) == row
+    for each in (redactor, redactor.with_any_home()):
+        kept = each.redact(row)
+        assert each.content_of(row) == (format_content(kept), kept != row)
 
 
 @given(st.lists(st.text()), st.integers(1, 9), st.sampled_from(["\n", "\n\n", "\r\n", "\r"]))

@@ -16,7 +16,7 @@ from evalledger.domain.errors import InputError
 from evalledger.domain.events import ComparatorJudged, Result, RunStarted
 from evalledger.domain.identity import Identity, Runtime
 from evalledger.domain.metrics.reading import Reading
-from evalledger.domain.model import validated
+from evalledger.domain.model import built, validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import Measures
 from evalledger.domain.suites import outputs
@@ -304,8 +304,8 @@ class ChecksSuite(Suite):
         if self.has_trust_rules and answer.error is None:
             trust = outputs.trust_decision(case.id, repeat, rejection)
         facts = data.facts if answer.error is None else data.facts | self._broken(data, answer)
-        judged = ComparatorJudged(case=case.id, repeat=repeat, results=results, facts=facts)
-        return Judgement(trust, judged, details)
+        members = {"case": case.id, "repeat": repeat, "results": results, "facts": facts}
+        return Judgement(trust, built(ComparatorJudged, members), details)
 
     def _broken(self, data: _Prepared, answer: Answer) -> dict[str, Any]:
         """An agent that called a forbidden tool is not excused by failing afterwards."""

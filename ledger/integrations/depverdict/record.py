@@ -13,8 +13,8 @@ from evalledger.importing.base import moment
 from evalledger.projections.gate.decision import Gate
 from evalledger.projections.replay import Replay, replay, require_match
 from evalledger.projections.run import find_run
-from evalledger.store.files import write_file
 from evalledger.store.clock import format_time
+from evalledger.store.files import write_file
 from evalledger.workspace.opened import Workspace
 
 _ROLE_OF_SCOPE = {

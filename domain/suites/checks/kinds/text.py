@@ -65,6 +65,8 @@ class Equals(TextComparison):
         return self.result(is_same, "NO_MATCH")
 
     def _same(self, value: Any, wanted: Any) -> bool:
+        if type(value) is str and value == wanted:
+            return True
         if self.plain(value).strip() == self.plain(wanted).strip():
             return True
         if isinstance(value, str) and isinstance(wanted, str):
