@@ -1,8 +1,8 @@
 """A second core for long work, through a forked copy of this process.
 
-The copy only computes: it touches no database and no key, and all that it hands back is checked or
-written here. It ends when its pipe closes, so it never outlives this process for long. Where a fork
-is not safe, the same work is done in place, with the same result.
+The copy touches no database and no key. It computes, and writes at most to a file that is still a
+draft. It ends when its pipe closes, so it never outlives this process for long. Where a fork is not
+safe, the same work is done in place, with the same result.
 """
 
 import gc

@@ -200,3 +200,8 @@ def test_the_demo_fits_a_screen_and_touches_nothing_of_the_users(ledger, tmp_pat
     assert tour["bundle"]["origin"] != ledger.keys.show().origin
     ok("verify", "tour/evidence.zip", "--key", "tour/verifier.key", "--require", "rederived")
     fails(2, "FOLDER_IN_USE", "demo", "--out", "tour")
+
+
+@pytest.mark.parametrize("command", ["run", "import", "check", "verify"])
+def test_a_name_that_is_too_long_is_bad_input(ledger, command):
+    assert ask(command, "a" * 300 + ".toml").status == 2

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self
 
 from evalledger.domain.errors import InputError
@@ -23,6 +24,8 @@ from evalledger.domain.model import validated
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import Measures, Policy
 from evalledger.domain.trials import Answer, Judgement, Trial
+
+_passed = attrgetter("passed")
 
 
 class Case(NamedTuple):
@@ -199,7 +202,7 @@ class Suite(ABC):
 
     def passed(self, trial: Trial) -> bool:
         """Whether the trial went as it should. Diffs and reports use this; verdicts do not."""
-        return trial.is_usable and all(each.passed is not False for each in trial.judged.results)
+        return trial.is_usable and False not in map(_passed, trial.judged.results)
 
     def reading(self, metric: str) -> Reading:
         """How to judge a change in one of the tally's metrics."""

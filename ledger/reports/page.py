@@ -86,6 +86,7 @@ def environment() -> Environment:
         loader=PackageLoader("evalledger.reports"),
         autoescape=True,
         auto_reload=False,
+        optimized=False,  # Folding their few constants takes longer than it saves.
         finalize=_finalize,
         undefined=StrictUndefined,
         trim_blocks=True,

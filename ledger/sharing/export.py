@@ -3,12 +3,15 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from evalledger.cores import aside
 from evalledger.domain import streams
-from evalledger.domain.entries import FORMAT
+from evalledger.domain.entries import FORMAT, in_pages
 from evalledger.domain.model import Model
 from evalledger.domain.proofs.checkpoint import Checkpoint, format_hashes
 from evalledger.domain.proofs.dsse import sign_statement
@@ -29,8 +32,10 @@ _LEDGER_WIDE = (
     streams.TIMESTAMPS,
     streams.WITNESSES,
 )
-_CHUNK_BYTES = 2**18
+_PIECES_PER_CHUNK = 512
 
+# A name in the zip, and its bytes in pieces.
+_Member = tuple[str, Iterable[bytes]]
 # Renders the report, given the view, all its runs, the chosen ones and whether it is complete.
 Page = Callable[[Disclosed, list[str], list[str], bool], Iterable[str]]
 
@@ -49,57 +54,71 @@ class Export(Model):
     verifier_key: str
 
 
-class _Archive:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-        self.digests: dict[str, str] = {}
+def _chunks(members: Iterable[_Member]) -> Iterator[tuple[str, bytes]]:
+    for name, pieces in members:
+        yield name, b""
+        for page in in_pages(pieces, len, _PIECES_PER_CHUNK):
+            yield name, b"".join(page)
 
-    def add(self, name: str, pieces: Iterable[bytes]) -> None:
-        digest, chunk = hashlib.sha256(), bytearray()
-        with self._archive.open(name, "w", force_zip64=True) as member:
-            for piece in pieces:
-                chunk += piece
-                if len(chunk) > _CHUNK_BYTES:
+
+def _zip(path: Path, chunks: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+    """Returns each member's digest."""
+    digests = {}
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, own in groupby(chunks, itemgetter(0)):
+            digest = hashlib.sha256()
+            with archive.open(name, "w", force_zip64=True) as member:
+                for _, chunk in own:
                     digest.update(chunk)
                     member.write(chunk)
-                    chunk.clear()
-            digest.update(chunk)
-            member.write(chunk)
-        self.digests[name] = digest.hexdigest()
+            digests[name] = digest.hexdigest()
+    return digests
 
 
-class _Writer:
-    def __init__(self, snapshot: Snapshot, view: Disclosed, archive: _Archive) -> None:
+class _Members:
+    """Each member must be read to its end before the next is asked for."""
+
+    def __init__(self, snapshot: Snapshot, view: Disclosed) -> None:
         self._snapshot = snapshot
         self._view = view
-        self._archive = archive
         self.events = 0
         self.disclosed: Counter[str] = Counter()
         self.withheld: Counter[str] = Counter()
 
-    def add_stream(self, stream: str) -> None:
+    def of_stream(self, stream: str) -> Iterator[_Member]:
         shown_before = self.disclosed.total()
-        self._archive.add(layout.events(stream), self._event_lines(stream))
-        self._archive.add(layout.proof(stream), [self._snapshot.prove_last(stream).format()])
+        yield layout.events(stream), self._event_lines(stream)
+        yield layout.proof(stream), [self._snapshot.prove_last(stream).format()]
         if self.disclosed.total() > shown_before:
             lines = (
                 layout.format_content_line(entry.position, entry.salted)
                 for entry in self._view.read(stream)
                 if entry.salted is not None
             )
-            self._archive.add(layout.content(stream), lines)
+            yield layout.content(stream), lines
 
     def _event_lines(self, stream: str) -> Iterator[bytes]:
         for entry in self._view.read(stream):
             self.events += 1
-            if entry.commits_to_content:
-                (self.withheld if entry.salted is None else self.disclosed)[kind_of(entry)] += 1
+            if entry.salted is not None:
+                self.disclosed[kind_of(entry)] += 1
+            elif entry.commits_to_content:
+                self.withheld[kind_of(entry)] += 1
             yield entry.state + b"\n"
 
-    def add_order(self) -> None:
+    def order(self) -> _Member:
         turns = groupby(entry.stream for _, entry in self._snapshot.indexed(None))
         lines = (b'["%b",%d]\n' % (name.encode(), sum(1 for _ in turn)) for name, turn in turns)
-        self._archive.add(layout.ORDER, lines)
+        return layout.ORDER, lines
+
+    def extensions(self, since: Checkpoint | None) -> Iterator[_Member]:
+        snapshot = self._snapshot
+        stamped = [checkpoint for checkpoint, _ in stamped_checkpoints(snapshot)]
+        cosigned = cosigned_checkpoints(snapshot).values()
+        earlier = {each.size: each for each in filter(None, [since, *stamped, *cosigned])}
+        for size in sorted(earlier):
+            snapshot.check_extends(earlier[size])  # The proof is made of unaudited nodes.
+            yield layout.consistency(size), [format_hashes(snapshot.prove_extension(size))]
 
 
 def _streams_of(snapshot: Snapshot, runs: list[RecordedRun]) -> list[str]:
@@ -136,38 +155,37 @@ def export_bundle(
         view = Disclosed(snapshot, disclosure, (run.started.pins["dataset"] for run in told), quiet)
         view.only_runs = {run.id for run in runs}
         history = [run.id for run in runs if run.stream in quiet]
-        with staged(out) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
-            archive = _Archive(zipped)
-            writer = _Writer(snapshot, view, archive)
-            archive.add(layout.CHECKPOINT, [snapshot.checkpoint.note])
+        members = _Members(snapshot, view)
+
+        def in_order() -> Iterator[_Member]:
+            yield layout.CHECKPOINT, [snapshot.checkpoint.note]
             # From the bundle's own runs and view, so that the page shows no more than the bundle.
             ids, first = [run.id for run in runs], [run.id for run in chosen]
-            archive.add(layout.REPORT, map(str.encode, page(view, ids, first, references is None)))
+            yield layout.REPORT, map(str.encode, page(view, ids, first, references is None))
             for stream in names:
-                writer.add_stream(stream)
+                yield from members.of_stream(stream)
             if references is None:
-                writer.add_order()
-            stamped = [checkpoint for checkpoint, _ in stamped_checkpoints(snapshot)]
-            cosigned = cosigned_checkpoints(snapshot).values()
-            earlier = {each.size: each for each in filter(None, [since, *stamped, *cosigned])}
-            for size in sorted(earlier):
-                snapshot.check_extends(earlier[size])  # The proof is made of unaudited nodes.
-                proof = format_hashes(snapshot.prove_extension(size))
-                archive.add(layout.consistency(size), [proof])
+                yield members.order()
+            yield from members.extensions(since)
+
+        with staged(out) as draft:
+            trials = sum(run.started.plan.trials for run in runs)
+            digests = aside(partial(_zip, draft), _chunks(in_order()), trials)
             predicate = {
                 "format": FORMAT,
                 "origin": snapshot.checkpoint.origin,
                 "streams": names,
                 "history": history,
             }
-            statement = sign_statement(archive.digests, layout.PREDICATE_TYPE, predicate, key)
-            zipped.writestr(layout.STATEMENT, statement)
+            statement = sign_statement(digests, layout.PREDICATE_TYPE, predicate, key)
+            with ZipFile(draft, "a", ZIP_DEFLATED) as archive:
+                archive.writestr(layout.STATEMENT, statement)
         return Export(
             runs=[run.id for run in runs],
             history=history,
-            events=writer.events,
+            events=members.events,
             complete=references is None,
-            discloses=dict(writer.disclosed),
-            withholds=dict(writer.withheld),
+            discloses=dict(members.disclosed),
+            withholds=dict(members.withheld),
             verifier_key=str(next(iter(snapshot.authority.keys))),
         )

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import resource
 import shutil
 import signal
 import sqlite3
@@ -10,6 +11,7 @@ import time
 from contextlib import closing
 from multiprocessing.connection import wait
 from pathlib import Path
+from zipfile import ZipFile
 
 import orjson
 import pytest
@@ -159,6 +161,77 @@ def test_a_worker_audits_as_this_process_does(ledger):
         assert ask("verify") == found
 
     alone(shared)
+
+
+def _with_a_worker(test):
+    def shared():
+        cores.FEWEST_TRIALS = 0
+        test()
+
+    alone(shared)
+
+
+@two_cores
+@pytest.mark.parametrize(
+    ("folder", "change"),
+    [
+        ("events/run", lambda text: text.replace(b'"passed":false', b'"passed":true ', 1)),
+        ("events/pin", lambda text: text[:-1]),
+        ("content/run", lambda text: text.replace(b'"no"', b'"ok"', 1)),
+        ("content/run", lambda text: b""),
+        ("report", lambda text: text + b" "),
+    ],
+)
+def test_a_worker_finds_a_changed_member_of_a_bundle(ledger, folder, change):
+    ok(*long_run())
+    ledger.close()
+    _with_a_worker(lambda: ok("export", "latest", "--with-content", "--out", "good.zip"))
+    with ZipFile("good.zip") as good, ZipFile("bad.zip", "w") as bad:
+        for name in good.namelist():
+            bad.writestr(name, (change if name.startswith(folder) else bytes)(good.read(name)))
+
+    def verify():
+        assert ok("verify", "good.zip")["runs"][0]["level"] == "rederived"
+        assert folder in fails(3, "MEMBER_CHANGED", "verify", "bad.zip")["message"]
+
+    _with_a_worker(verify)
+
+
+@two_cores
+def test_a_worker_that_cannot_write_leaves_no_bundle(ledger):
+    ok(*long_run())
+    ledger.close()
+
+    def export():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        problem = fails(4, "WRITE_FAILED", "export", "latest", "--out", "b.zip")
+        assert "b.zip" in problem["message"]
+
+    alone(export)
+    assert not Path("b.zip").exists()
+
+
+@two_cores
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("{", "BAD_JSON"),
+        ('{"case": 5}', "BAD_RESPONSE"),
+        ('{"case": 5, "output": 1}', "DUPLICATE_CASE"),
+    ],
+)
+def test_a_worker_names_the_line_of_a_bad_response(ledger, line, code):
+    arguments = long_run()
+    with Path("long.jsonl").open("a") as file:
+        print(line, file=file)
+    ledger.close()
+
+    def run():
+        assert "line 1001" in fails(2, code, *arguments)["message"]
+
+    _with_a_worker(run)
+    assert ok("runs") == {"runs": []}
 
 
 @two_cores

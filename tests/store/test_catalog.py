@@ -14,7 +14,7 @@ from evalledger import Ledger
 from evalledger.projections.keys import Scan, keys_by_id
 from evalledger.projections.run import run_ids
 from evalledger.store.tables import Tables
-from evalledger.workspace import opened
+from evalledger.workspace import catalog as kept
 from support.cli import ask, fails, ok, text
 from support.simulator import Intruder
 from support.suites import answers, yes_suite
@@ -166,8 +166,8 @@ def test_no_page_can_be_taken_out_unnoticed(passed):
 
 
 def test_it_is_rebuilt_when_the_code_that_fills_it_changes(passed, monkeypatch):
-    changed = opened.INDEXING._replace(keys_of=lambda *_: [("new",)], version=lambda: "next")
-    monkeypatch.setattr(opened, "INDEXING", changed)
+    changed = kept.INDEXING._replace(keys_of=lambda *_: [("new",)], version=lambda: "next")
+    monkeypatch.setattr(kept, "INDEXING", changed)
     with Ledger() as ledger, ledger._app.snapshot() as snapshot:
         assert len(snapshot.find_runs(("new",))) == 4
 
