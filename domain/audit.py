@@ -1,7 +1,8 @@
 """The full check of a log: every event, link, piece of content and tree node, against the root.
 
 The audit does no I/O and keeps one head for each stream. It goes on past a fault, and builds chain
-and tree from the *stored* hashes, so that one edit is reported once and in its own place.
+and tree from the *stored* hashes, so that one edit is reported once and in its own place. Chains
+and tree are checked apart, so that each can have a core.
 """
 
 from collections import defaultdict
@@ -46,34 +47,51 @@ def erased_positions(erasures: Iterable[Entry]) -> dict[str, set[int]]:
     return dict(erased)
 
 
-class Audit:
-    def __init__(
-        self,
-        size: int,
-        root: bytes,
-        erased: dict[str, set[int]],
-        frontier: Frontier,
-    ) -> None:
-        """From a `frontier` that is not empty, a stream's head goes in `heads` before its rows."""
+class TreeAudit:
+    """That the stored hashes make the stored nodes, and the signed root."""
+
+    def __init__(self, size: int, root: bytes, frontier: Frontier) -> None:
+        self._size, self._root = size, root
+        self._frontier = frontier
+
+    def add(self, rows: Sequence[StoredRow], nodes: StoredNodes) -> Problem | None:
+        leaves = [row[5] for row in rows[: self._size - self._frontier.size]]
+        for level, first, computed in self._frontier.extend(leaves):
+            if (stored := nodes.get(level, computed)) != computed:
+                same = [left == right for left, right in zip(stored, computed, strict=False)]
+                start = (first + [*same, False].index(False)) << level
+                message = f"{_events(start, start + (1 << level))}: the stored tree disagrees"
+                return Problem(code="TREE_CHANGED", message=message, index=start)
+        return None
+
+    def finish(self) -> list[Problem]:
+        message = f"the {self._size} events do not hash to the signed root"
+        is_right = self._frontier.root() == self._root
+        return [] if is_right else [Problem(code="WRONG_ROOT", message=message)]
+
+
+class ChainAudit:
+    """That each event has its stored hash and its content, and follows the one before it."""
+
+    def __init__(self, start: int, size: int, erased: dict[str, set[int]]) -> None:
+        """From a `start` that is not 0, a stream's head goes in `heads` before its rows."""
         self.problems: list[Problem] = []
         self.heads: dict[str, tuple[int, bytes]] = {}
         self.firsts: dict[str, Entry] = {}
-        self.events = self._next_index = frontier.size
-        self._size, self._root = size, root
+        self.events = self._next_index = start
+        self._size = size
         self._erased = erased
-        self._frontier = frontier
 
-    def add(self, rows: Sequence[StoredRow], nodes: StoredNodes) -> None:
-        """Check the next rows, which come in the order of their indexes."""
+    def add(self, rows: Sequence[StoredRow], in_tree: Problem | None) -> None:
+        """Check the next rows, in the order of their indexes. `in_tree` is the tree's finding."""
         heads, empty = self.heads, Head()
         # One comparison passes a sound event; `_explain` sorts out all the others.
-        for expected_index, row in enumerate(rows, self._next_index):
-            index, stream, position, name, state, stored_hash, salted = row
+        for row in rows:
+            _, stream, position, name, state, stored_hash, salted = row
             last, previous = heads.get(stream, empty)
             content = None if salted is None else commitment(salted)
             if not (
                 last
-                and index == expected_index
                 and position == last + 1
                 and leaf_hash(state) == stored_hash
                 and has_header(state, stream, position, name, previous, content)
@@ -81,7 +99,8 @@ class Audit:
                 self._explain(row, Head(last, previous))
             heads[stream] = (position if type(position) is int else last + 1, stored_hash)
         self._check_indexes([row[0] for row in rows])
-        self._check_nodes([row[5] for row in rows[: max(0, self._size - self.events)]], nodes)
+        if in_tree and not self.problems:  # Else it is only a consequence of those.
+            self.problems.append(in_tree)
         self.events += len(rows)
 
     def _explain(self, row: StoredRow, previous: Head) -> None:
@@ -105,15 +124,6 @@ class Audit:
                 self._next_index = index + 1
         self._next_index = indexes[-1] + 1
 
-    def _check_nodes(self, leaves: list[bytes], nodes: StoredNodes) -> None:
-        for level, first, computed in self._frontier.extend(leaves):
-            stored = None if self.problems else nodes.get(level)
-            if stored is not None and stored != computed:
-                same = [left == right for left, right in zip(stored, computed, strict=False)]
-                start = (first + [*same, False].index(False)) << level
-                span = _events(start, start + (1 << level))
-                self._report("TREE_CHANGED", f"{span}: the stored tree disagrees", start)
-
     def finish(self) -> list[Problem]:
         size = self._size
         if self._next_index > size:
@@ -121,8 +131,6 @@ class Audit:
             self._report("UNSIGNED_EVENTS", f"{span}: added after the signed checkpoint", size)
         elif self._next_index < size:
             self._report_missing(self._next_index, size)
-        if not self.problems and self._frontier.root() != self._root:
-            self._report("WRONG_ROOT", f"the {size} events do not hash to the signed root", None)
         return self.problems
 
     def _report_missing(self, start: int, stop: int) -> None:
@@ -132,7 +140,7 @@ class Audit:
         self,
         code: str,
         message: str,
-        index: int | None,
+        index: int,
         stream: str | None = None,
         position: int | None = None,
     ) -> None:

@@ -5,20 +5,28 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from evalledger.domain.documents import digest_bytes
-from evalledger.domain.events import Reply, RunStarted
+from evalledger.domain.events import Reply, Result, RunStarted
 from evalledger.domain.model import Model
 from evalledger.domain.suites.actions import is_vague
-from evalledger.projections.cases import CaseItem, CaseResult, case_result
+from evalledger.domain.suites.base import Suite
+from evalledger.domain.suites.terms import Decided
+from evalledger.domain.trials import Trial
+from evalledger.projections.cases import CaseResult, case_result
 from evalledger.projections.run import RecordedRun, RecordedTrial
 
 Cause = Literal["output", "trust_policy", "comparator", "dataset", "unknown"]
 
 
 class Observed(NamedTuple):
-    """A trial's result, and a fingerprint of its answer where that is at hand."""
+    """A trial under its rules, and a fingerprint of its answer where that is at hand."""
 
-    result: CaseResult
+    suite: Suite
+    trial: Trial
     answer: str | None
+
+    @property
+    def result(self) -> CaseResult:
+        return case_result(self.suite, self.trial)
 
 
 Side = Mapping[tuple[str, int], Observed]
@@ -37,45 +45,44 @@ class Change(Model):
 
 def observe(run: RecordedRun, recorded: RecordedTrial) -> Observed:
     answer = fingerprint(recorded.call.event, recorded.call.entry.body)
-    return Observed(case_result(run.suite, recorded.trial), answer)
+    return Observed(run.suite, recorded.trial, answer)
 
 
 def fingerprint(call: Reply, output: bytes | None) -> str | None:
     return call.error or (None if output is None or call.redacted else digest_bytes(output))
 
 
-def _by_check(result: CaseResult) -> dict[str | None, list[CaseItem]]:
-    items = defaultdict(list)
-    for item in result.items:
-        items[item.check].append(item)
-    return items
-
-
-def _finding(item: CaseItem) -> tuple[object, ...]:
+def _finding(result: Result) -> tuple[object, ...]:
     """Comparators word their agreement differently, so only the reason for a fault counts."""
-    reason = None if item.passed else item.reason
-    return item.passed, item.undecided, reason, is_vague(item), item.score
+    reason = None if result.passed else result.reason
+    return result.passed, result.undecided, reason, is_vague(result), result.score
 
 
-def _judged_alike(before: CaseResult, after: CaseResult) -> bool:
-    old, new = _by_check(before), _by_check(after)
-    return before.passed == after.passed and all(
-        list(map(_finding, old[check])) == list(map(_finding, new[check]))
-        for check in old.keys() & new.keys()
+def _findings(trial: Trial) -> dict[str | None, list[tuple[object, ...]]]:
+    by_check = defaultdict(list)
+    for result in trial.judged.results:
+        by_check[result.check].append(_finding(result))
+    return by_check
+
+
+def _judged_alike(before: Observed, after: Observed) -> bool:
+    old, new = _findings(before.trial), _findings(after.trial)
+    return before.suite.passed(before.trial) == after.suite.passed(after.trial) and all(
+        old[check] == new[check] for check in old.keys() & new.keys()
     )
 
 
 def _cause(
     before: Observed, after: Observed, old: RunStarted, new: RunStarted, same_answers: bool
 ) -> Cause | None:
-    was, now = before.result, after.result
-    trusted_alike = (was.published, was.trust_code) == (now.published, now.trust_code)
-    if trusted_alike and _judged_alike(was, now):
+    was, now = Decided.of(before.trial), Decided.of(after.trial)
+    trusted_alike = (was.published, was.code) == (now.published, now.code)
+    if trusted_alike and _judged_alike(before, after):
         return None
     known = same_answers or (before.answer is not None and after.answer is not None)
     other_dataset = old.pins["dataset"].digest != new.pins["dataset"].digest
     if known and not same_answers and before.answer != after.answer:
-        return "dataset" if now.fixture and other_dataset else "output"
+        return "dataset" if after.trial.reply.fixture and other_dataset else "output"
     rules = ("comparator",) if trusted_alike else ("contract", "trust")
     other_rule = any(old.rule_versions.get(rule) != new.rule_versions.get(rule) for rule in rules)
     if not known:
@@ -90,9 +97,9 @@ def changes_between(
 ) -> list[Change]:
     changes = []
     for key in sorted(before.keys() & after.keys()):
-        was, now = before[key].result, after[key].result
-        shared = same_answers and not now.fixture
+        shared = same_answers and not after[key].trial.reply.fixture
         if cause := _cause(before[key], after[key], old, new, shared):
+            was, now = before[key].result, after[key].result
             flip: Literal["better", "worse"] = "better" if now.passed else "worse"
             changes.append(
                 Change(

@@ -9,7 +9,6 @@ from evalledger.domain.metrics.paired import difference_interval, mean_differenc
 from evalledger.domain.metrics.reading import Better
 from evalledger.domain.model import Model
 from evalledger.domain.policy import QUALIFYING
-from evalledger.domain.trials import Trial
 from evalledger.projections.changes import Change, Side, changes_between, observe
 from evalledger.projections.pairing import Pairing, has_same_answers
 from evalledger.projections.run import RecordedRun
@@ -76,13 +75,10 @@ class Diff(Model):
     only_after: list[str]
 
 
-def _read(run: RecordedRun) -> tuple[Side, list[Trial]]:
-    side, trials = {}, []
-    for recorded in run.trials():
-        reply = recorded.trial.reply
-        side[reply.case, reply.repeat] = observe(run, recorded)
-        trials.append(recorded.trial)
-    return side, trials
+def _read(run: RecordedRun) -> Side:
+    return {
+        (each.call.event.case, each.call.event.repeat): observe(run, each) for each in run.trials()
+    }
 
 
 class _Tests:
@@ -148,8 +144,9 @@ def _doubts(tests: _Tests, metrics: dict[str, MetricChange]) -> Iterator[str]:
 
 def diff(first: RecordedRun, second: RecordedRun, *, comparisons: int = 1) -> Diff:
     """The tests allow for there being so many `comparisons` in all."""
-    (before, old_trials), (after, new_trials) = _read(first), _read(second)
+    before, after = _read(first), _read(second)
     old, new = summarize(first), summarize(second)
+    old_trials, new_trials = ((each.trial for each in side.values()) for side in (before, after))
     pairing = Pairing(first, second, old_trials, new_trials)
     tests = _Tests(pairing, [name for name in old.metrics if name in new.metrics], comparisons)
     metrics = {

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from evalledger.cores import aside
-from evalledger.domain.audit import Audit, Problem, StoredNodes
+from evalledger.domain.audit import ChainAudit, Problem, TreeAudit
 from evalledger.domain.entries import Entry, Head
 from evalledger.domain.proofs.merkle import Frontier
 from evalledger.store.catalog import APPLICATION, Catalog, CatalogProjection
@@ -20,8 +20,8 @@ from evalledger.store.tip import Extent, Growth, Turn, turns_in
 from evalledger.store.tree import Tree
 
 Erased = dict[str, set[int]]
-# Rows, the nodes that they complete, and the earlier heads of the streams that they are first of.
-_Page = tuple[Rows, StoredNodes, dict[str, Head]]
+# Rows, any fault in the nodes that they complete, and the earlier heads of their new streams.
+_Page = tuple[Rows, Problem | None, dict[str, Head]]
 # Checking so many events is about as much work as judging one trial.
 _EVENTS_LIKE_A_TRIAL = 25
 
@@ -38,23 +38,23 @@ class Audited(NamedTuple):
     firsts: dict[str, Entry]
 
 
-def _pages(tree: Tree, catalog: Catalog, end: Extent | None) -> Iterator[_Page]:
+def _pages(tree: Tree, catalog: Catalog, end: Extent | None, audit: TreeAudit) -> Iterator[_Page]:
     position, known = catalog.max_tracking_id(APPLICATION), set[str]()
     taken, size = position or 0, (end or tree.extent).size
     for rows in tree.tables.pages(position, end and end.size):
         new = {row[1] for row in rows} - known if position else set()
         known |= new
         nodes = tree.stored_nodes(min(taken, size), min(taken := taken + len(rows), size))
-        yield rows, nodes, {stream: catalog.head(str(stream)) for stream in new}
+        yield rows, audit.add(rows, nodes), {stream: catalog.head(str(stream)) for stream in new}
 
 
-def _check(audit: Audit, pages: Iterable[_Page]) -> tuple[Audited, list[Turn]]:
+def _check(audit: ChainAudit, pages: Iterable[_Page]) -> tuple[Audited, list[Turn]]:
     """With each stream's first and last turn, which give its place and its head."""
     firsts: dict[str, Turn] = {}
     lasts: dict[str, Turn] = {}
-    for rows, nodes, heads in pages:
+    for rows, in_tree, heads in pages:
         audit.heads.update(heads)
-        audit.add(rows, nodes)
+        audit.add(rows, in_tree)
         for turn in () if audit.problems else turns_in(rows, rows[0][0] + 1):
             firsts.setdefault(turn.originator_id, turn)
             lasts[turn.originator_id] = turn
@@ -67,9 +67,14 @@ def audit_onward(
 ) -> Audited:
     """Audit up to `end`, or else every row that is left. With problems, the catalog is spoilt."""
     size, root = end or tree.extent
-    audit = Audit(size, root, erased, _frontier_at(tree, catalog.extent))
-    trials = (size - audit.events) // _EVENTS_LIKE_A_TRIAL
-    audited, turns = aside(partial(_check, audit), _pages(tree, catalog, end), trials)
+    start, nodes = catalog.extent.size, TreeAudit(size, root, _frontier_at(tree, catalog.extent))
+    check, pages = (
+        partial(_check, ChainAudit(start, size, erased)),
+        _pages(tree, catalog, end, nodes),
+    )
+    audited, turns = aside(check, pages, (size - start) // _EVENTS_LIKE_A_TRIAL)
+    if not audited.problems:
+        audited.problems.extend(nodes.finish())
     CatalogProjection(catalog).follow(turns)
     catalog.root = root
     return audited

@@ -18,7 +18,7 @@ from evalledger.domain.suites.registry import restore_suite
 from evalledger.domain.trials import Answer, Judgement, Trial
 from evalledger.inputs.policies import read_policy, require_metrics
 from evalledger.inputs.source import SuiteSource
-from evalledger.projections.cases import case_result, in_case_order
+from evalledger.projections.cases import in_case_order
 from evalledger.projections.changes import Change, Observed, changes_between, fingerprint, observe
 from evalledger.projections.fold import RunFold
 from evalledger.projections.judges import citing_reviews
@@ -180,7 +180,7 @@ class _Rescoring:
             answer = fingerprint(trial.reply, format_content(fixture.output))
         else:
             answer = self.before[key].answer
-        self.after[key] = Observed(case_result(self.suite, trial), answer)
+        self.after[key] = Observed(self.suite, trial, answer)
 
 
 def _as_judged(recorded: RecordedTrial) -> Job:
