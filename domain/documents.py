@@ -11,19 +11,23 @@ import rfc8785
 from evalledger.domain.errors import InputError
 
 MAX_DEPTH = 100
+_TEXT, _ATOMS = frozenset({str}), frozenset({str, bool, type(None)})
 
 
-def _is_row_of_text(document: Any) -> bool:
-    return (
-        type(document) is dict
-        and {str}.issuperset(map(type, (*document, *document.values())))
-        and "".join(document).isascii()
-    )
+def _is_plain(value: Any) -> bool:
+    """Whether it has no float, no large integer, and no key that UTF-16 might sort otherwise."""
+    if (kind := type(value)) is dict:
+        if not (_TEXT.issuperset(map(type, value)) and "".join(value).isascii()):
+            return False
+        value = value.values()
+    elif kind is not list:
+        return kind in _ATOMS or (kind is int and abs(value) < 2**53)
+    return _ATOMS.issuperset(map(type, value)) or all(map(_is_plain, value))
 
 
 def canonical(document: Any) -> bytes:
-    # For a table's row orjson writes exactly the form of RFC 8785, many times faster.
-    if _is_row_of_text(document):
+    # For most documents orjson writes exactly the form of RFC 8785, many times faster.
+    if _is_plain(document):
         try:
             # Copied, since orjson's own bytes hold on to kilobytes of spare room.
             return memoryview(orjson.dumps(document, option=orjson.OPT_SORT_KEYS)).tobytes()

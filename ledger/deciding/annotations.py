@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import count, takewhile
 from typing import Any
 
+from evalledger.cores import aside
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import format_content
@@ -193,7 +194,7 @@ def sign_off(workspace: Workspace, reference: str) -> notes.SignOff:
     home = workspace.app.credentials.home
     with workspace.app.commit() as commit:
         run = find_run(commit, reference)
-        if require_match(replay(run)).status != "concluded":
+        if require_match(replay(run, aside)).status != "concluded":
             raise InputError(
                 "RUN_UNFINISHED", f"run {run.id} has not concluded", "Resume it first."
             )

@@ -264,12 +264,25 @@ def test_long_answers_come_back_from_the_spool(monkeypatch):
     assert [held["case", n][1].output for n in (3, 0, 2, 1)] == [outputs[n] for n in (3, 0, 2, 1)]
 
 
+_KEYS = st.text(st.characters(max_codepoint=127)) | st.text("a\uffee\U0001f600")
+_ATOMS = st.none() | st.booleans() | st.text() | st.integers(1 - 2**53, 2**53 - 1)
+
+
 @given(
-    st.dictionaries(st.text(), st.text())
-    | st.dictionaries(st.text(st.characters(max_codepoint=127)), st.text())
+    st.recursive(
+        _ATOMS | st.sampled_from([1.0, 1e21, 1e-7]),
+        lambda inner: st.lists(inner) | st.dictionaries(_KEYS, inner),
+        max_leaves=8,
+    )
 )
-def test_a_row_of_text_has_the_canonical_form(row):
-    assert canonical(row) == rfc8785.dumps(row)
+def test_the_quick_way_to_the_canonical_form_gives_the_same_bytes(document):
+    assert canonical(document) == rfc8785.dumps(document)
+
+
+@pytest.mark.parametrize("document", [{"n": [2**53]}, [-(2**53)], {"a": {1: "b"}}])
+def test_the_quick_way_takes_nothing_that_has_no_canonical_form(document):
+    with pytest.raises(InputError, match="RFC 8785"):
+        canonical(document)
 
 
 def test_a_row_with_a_lone_surrogate_is_refused():

@@ -6,12 +6,13 @@ from collections import Counter
 from fractions import Fraction
 
 _ARTICLES = ("a", "an", "the")
-_SAME_MARKS = str.maketrans("\u2018\u2019\u02bc\u00b4\u2212", "''''-")
+_SAME_MARKS = {**dict.fromkeys("\u2018\u2019\u02bc\u00b4", "'"), "\u2212": "-"}
 # A sign, and a mark between digits, are part of a number: -5 is not 5, and 3.5 is not 35.
-_MARK = re.compile(r"((?<![\w-])[-.](?=\d)|(?<=\d)[.,:/](?=\d))|[^\w\s]|_")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_MARK = re.compile(r"(?![^\W_]|\s)(?:((?<![\w-])[-.](?=\d)|(?<=\d)[.,:/](?=\d))|.)")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Left for `re` to compile when it is first used, which is slow for so wide a range.
-_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
+_TOKEN = f"[{_UNSPACED}]|[^ {_UNSPACED}]+"
 
 
 def _without_mark(found: re.Match[str]) -> str:
@@ -24,7 +25,9 @@ def _without_mark(found: re.Match[str]) -> str:
 
 def normalized(text: str) -> str:
     """In one Unicode form and case, without punctuation, articles or runs of white space."""
-    text = unicodedata.normalize("NFKC", text.translate(_SAME_MARKS)).casefold()
+    for mark, same in _SAME_MARKS.items():
+        text = text.replace(mark, same)
+    text = unicodedata.normalize("NFKC", text).casefold()
     words = _MARK.sub(_without_mark, _THOUSANDS.sub("", text)).split() or text.split()
     # An article stands before a word, so the choice A and vitamin A keep their letter.
     return " ".join([word for word in words[:-1] if word not in _ARTICLES] + words[-1:])
@@ -32,7 +35,7 @@ def normalized(text: str) -> str:
 
 def tokens(text: str) -> Counter[str]:
     """Its normalized words. Chinese and Japanese have no spaces, so each character is one."""
-    return Counter(re.sub(_UNSPACED, r" \g<0> ", normalized(text)).split())
+    return Counter(re.findall(_TOKEN, normalized(text)))
 
 
 def token_f1(found: Counter[str], wanted: Counter[str]) -> Fraction:
