@@ -23,6 +23,7 @@ from evalledger.domain.events import EVENT_TYPES, Event
 from evalledger.domain.format1 import RETIRED_EVENTS
 from evalledger.domain.metrics import spelt
 from evalledger.domain.model import describe, maker
+from evalledger.domain.paging import in_pages
 from evalledger.domain.proofs.merkle import HASH_SIZE, leaf_hash
 
 FORMAT = 2
@@ -32,14 +33,11 @@ SALT_SIZE = 16
 NO_PREVIOUS = bytes(HASH_SIZE)
 VERIFY_HINT = "Run `evalledger verify` to list all the damage, then restore a backup."
 
-_BYTES_PER_PAGE = 2**20
 _DATA = b'","data":'
-_DATA_SIZE = len(_DATA)
 _OPENINGS = tuple(b'{"format":%d,' % number for number in range(FORMAT, 0, -1))
 _OPENING_SIZE = len(_OPENINGS[0])
 _READABLE = EVENT_TYPES | RETIRED_EVENTS
 
-T = TypeVar("T")
 EventT = TypeVar("EventT", bound=Event)
 
 
@@ -59,19 +57,6 @@ class Formatted(NamedTuple):
 
     topic: str
     data: bytes
-
-
-def in_pages(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
-    """A few items at a time, by their number and their size in bytes, so that memory is bounded."""
-    page, size = list[T](), 0
-    for item in items:
-        page.append(item)
-        size += size_of(item)
-        if len(page) == most or size > _BYTES_PER_PAGE:
-            yield page
-            page, size = [], 0
-    if page:
-        yield page
 
 
 class Head(NamedTuple):
@@ -184,7 +169,7 @@ class Entry(NamedTuple):
     @property
     def commits_to_content(self) -> bool:
         # The member after `prev`; no stream or event name can hold a quote.
-        return not self.state.startswith(b"null", self.state.find(b'"content":') + 10)
+        return self.state.partition(b'"content":')[2][:4] != b"null"
 
     def content(self) -> Any:
         """The content as a JSON value, or None where it is not at hand."""
@@ -201,11 +186,12 @@ class Entry(NamedTuple):
             raise EvidenceError("BAD_EVENT", f"{self.place} is malformed", VERIFY_HINT) from error
 
     def event(self) -> Event:
-        if (event_type := _READABLE.get(self.name)) is None:
+        _, _, name, state, _ = self
+        if (event_type := _READABLE.get(name)) is None:
             raise UnavailableError(
                 "NEWER_FORMAT", f"{self.place} is unknown to this evalledger", "Upgrade evalledger."
             )
-        data = self.state[self.state.find(_DATA) + _DATA_SIZE : -1]
+        data = state.partition(_DATA)[2][:-1]
         try:
             # Straight to the validator, which halves the cost of reading an event.
             event: Event = event_type.__pydantic_validator__.validate_json(data)
@@ -242,6 +228,16 @@ class Entry(NamedTuple):
 
 
 new_entry = maker(Entry)
+
+
+def content_size(item: tuple[Any, ...]) -> int:
+    """Of an entry or a draft, whose last member is its content."""
+    return len(item[-1] or b"")
+
+
+def events_in(entries: Iterable[Entry]) -> Iterator[tuple[Event, Entry]]:
+    for page in in_pages(entries, content_size):
+        yield from zip(list(map(Entry.event, page)), page, strict=True)
 
 
 def read_chain(

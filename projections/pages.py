@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evalledger.domain.entries import format_data, in_pages, new_entry
+from evalledger.domain.entries import format_data, new_entry
 from evalledger.domain.events import ComparatorJudged, TrustDecided
+from evalledger.domain.paging import in_pages
 from evalledger.domain.pins import Row, new_row
 from evalledger.domain.trials import new_trial
-from evalledger.projections.run import Call, RecordedTrial, new_call, new_recorded_trial
+from evalledger.projections.run import Call, RecordedTrial, new_call, new_recorded_trial, size_of
 
 # A trial, its case and that case's base, and why it cannot be rederived, if it cannot.
 Paired = tuple[RecordedTrial, Row | None, Row | None, str | None]
 _Packed = tuple[Any, ...]
-_TRIALS_PER_PAGE = 128
 
 
 class Page(list[Paired]):
@@ -23,16 +23,12 @@ class Page(list[Paired]):
 
 
 def pages_of(trials: Iterable[Paired]) -> Iterator[Page]:
-    return map(Page, in_pages(trials, _size, _TRIALS_PER_PAGE))
+    return map(Page, in_pages(trials, _size))
 
 
 def _size(paired: Paired) -> int:
-    (_, call, gradings, _), row, _, _ = paired
-    size = len(call.entry.salted or b"") + len((row and row.body) or b"")
-    if call.steps or gradings:
-        size += sum(len(entry.state) + len(entry.salted or b"") for _, entry in call.steps)
-        size += sum(len(each.entry.salted or b"") for each in gradings.values())
-    return size
+    recorded, row, _, _ = paired
+    return size_of(recorded) + len((row and row.body) or b"")
 
 
 def _pack_call(call: Call) -> _Packed:

@@ -5,11 +5,12 @@ from typing import Any
 
 from evalledger.domain import streams
 from evalledger.domain.documents import digest
-from evalledger.domain.entries import Entry
+from evalledger.domain.entries import Entry, content_size
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import CasePinned, CaseRestored, Pinned
 from evalledger.domain.evidence import Evidence
 from evalledger.domain.model import Model
+from evalledger.domain.paging import buffered
 from evalledger.domain.pins import (
     PUBLIC_KINDS,
     Dataset,
@@ -97,7 +98,7 @@ class DatasetReader:
         self.header = self._checked_header(entry)
         self.absent = 0
         self.digest_recomputed = False
-        self.rows = self._read()
+        self.rows = buffered(self._read(), lambda row: len(row.body or b""))
 
     def _checked_header(self, entry: Entry) -> dict[str, Any] | None:
         if entry.body is None:
@@ -142,7 +143,7 @@ class DatasetReader:
     def _read(self) -> Iterator[Row]:
         hasher, count, cases = self._hasher, 0, self._event.cases
         restored = self._restored()
-        entries = self._evidence.read(self.pin.stream)
+        entries = buffered(self._evidence.read(self.pin.stream), content_size)
         next(entries)
         for entry in entries:
             if (body := entry.body) is None:

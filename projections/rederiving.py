@@ -63,30 +63,38 @@ class Rederiver:
 
     def examine(self, pages: Iterable[list[Paired]]) -> Iterator[Examined]:
         """`found` is whole once this is exhausted."""
-        found = self.found
         for page in pages:
-            for recorded, row, base, gap in page:
-                # The reader of the dataset has parsed every row that it gave.
-                fields = row.parse() if row and row.body else None
-                if not gap:
-                    assert row and fields
-                    try:
-                        case = self._suite.case(row.id, fields, base.parse() if base else None)
-                    except (InputError, ValueError) as error:
-                        problem = f"the pinned case {row.id}: {error}"
-                        raise EvidenceError("BAD_CONTENT", problem) from error
-                    if self._rescorer:
-                        judged = recorded.trial.judged
-                        again, is_whole = self._rescorer(case, answer_of(recorded.call), judged)
-                        self._note(compare(case.id, judged, again))
-                        gap = None if is_whole else CANNOT_RUN
-                    elif len(found.differences) < MAX_DIFFERENCES:
-                        self._rederive(case, recorded)
-                if gap:
-                    found.unchecked[gap] += 1
-                else:
-                    found.count += 1
-                yield recorded, fields, gap
+            # The reader of the dataset has parsed every row that it gave.
+            rows = [row.parse() if row and row.body else None for _, row, _, _ in page]
+            cases = list(map(self._case, page, rows))
+            gaps = list(map(self._examine, page, cases))
+            self.found.count += gaps.count(None)
+            self.found.unchecked.update(filter(None, gaps))
+            yield from zip([each[0] for each in page], rows, gaps, strict=True)
+
+    def _case(self, paired: Paired, fields: dict[str, Any] | None) -> Case | None:
+        _, row, base, gap = paired
+        if gap or row is None or fields is None:
+            return None
+        try:
+            return self._suite.case(row.id, fields, base.parse() if base else None)
+        except (InputError, ValueError) as error:
+            raise EvidenceError("BAD_CONTENT", f"the pinned case {row.id}: {error}") from error
+
+    def _examine(self, paired: Paired, case: Case | None) -> str | None:
+        """Returns why the trial was not rederived, if it was not."""
+        recorded, _, _, gap = paired
+        if gap:
+            return gap
+        assert case is not None
+        if self._rescorer:
+            judged = recorded.trial.judged
+            again, is_whole = self._rescorer(case, answer_of(recorded.call), judged)
+            self._note(compare(case.id, judged, again))
+            return None if is_whole else CANNOT_RUN
+        if len(self.found.differences) < MAX_DIFFERENCES:
+            self._rederive(case, recorded)
+        return None
 
     def _note(self, differences: list[Difference]) -> None:
         self.found.differences += differences[: MAX_DIFFERENCES - len(self.found.differences)]

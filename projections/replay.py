@@ -203,10 +203,11 @@ def watch_replay(
 
 
 def _gap(run: RecordedRun, recorded: RecordedTrial) -> str | None:
-    if recorded.judged_entry.salted is None and recorded.judged_entry.commits_to_content:
-        run.evidence.excuse(recorded.judged_entry)
-    gap = run.gap(recorded.call)
-    for grading in recorded.gradings.values():
+    _, call, gradings, judged = recorded
+    if judged.salted is None and judged.commits_to_content:
+        run.evidence.excuse(judged)
+    gap = run.gap(call)
+    for grading in gradings.values():
         gap = gap or run.gap(grading)
     return gap and f"output {gap}"
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import starmap
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from evalledger.domain import format1, streams
-from evalledger.domain.entries import Entry
+from evalledger.domain.entries import Entry, events_in
 from evalledger.domain.errors import EvidenceError, InputError
 from evalledger.domain.events import (
     ComparatorJudged,
@@ -25,6 +25,7 @@ from evalledger.domain.events import (
 )
 from evalledger.domain.evidence import Evidence, RunKey
 from evalledger.domain.model import maker
+from evalledger.domain.paging import buffered
 from evalledger.domain.pins import Document
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.suites.registry import restore_suite
@@ -54,6 +55,16 @@ class RecordedTrial(NamedTuple):
 
 
 new_call, new_recorded_trial = maker(Call), maker(RecordedTrial)
+
+
+def size_of(recorded: RecordedTrial) -> int:
+    """Roughly, in bytes."""
+    _, (_, entry, steps), gradings, _ = recorded
+    size = len(entry.salted or b"")
+    if steps or gradings:
+        size += sum(len(step.state) + len(step.salted or b"") for _, step in steps)
+        size += sum(len(each.entry.salted or b"") for each in gradings.values())
+    return size
 
 
 class RecordedRun:
@@ -122,21 +133,23 @@ class RecordedRun:
 
     def _events(self) -> Iterator[tuple[Event, Entry]]:
         upgrade = format1.Upgrade(has_trust_rules=self.suite.has_trust_rules)
-        entries = self.evidence.read(self.stream)
-        next(entries)
-        for entry in entries:
+        events = events_in(islice(self.evidence.read(self.stream), 1, None))
+        for pair in events:
+            event, entry = pair
             if entry.name in format1.RETIRED_EVENTS:
-                yield from ((event, entry) for event in upgrade(entry.event()))
-            elif entry.name == RunSuspended.topic:
-                yield from self._suspension(entry, entries)
+                yield from ((each, entry) for each in upgrade(event))
+            elif type(event) is RunSuspended:
+                yield from self._suspension(entry, events)
             else:
-                yield entry.event(), entry
+                yield pair
 
-    def _suspension(self, start: Entry, rest: Iterator[Entry]) -> Iterator[tuple[Event, Entry]]:
+    def _suspension(
+        self, start: Entry, rest: Iterator[tuple[Event, Entry]]
+    ) -> Iterator[tuple[Event, Entry]]:
         """Reads on to the run's resumption, since the events up to there then count for nothing."""
         provisional: list[tuple[Event, Entry]] = []
-        for entry in rest:
-            if type(event := entry.event()) is RunResumed:
+        for event, entry in rest:
+            if type(event) is RunResumed:
                 yield from ((start.event(), start), (event, entry))
                 return
             if not _may_lapse(event):
@@ -148,6 +161,9 @@ class RecordedRun:
 
     def trials(self) -> Iterator[RecordedTrial]:
         """Fold the run from its start. All that it yields is verified once it is exhausted."""
+        return buffered(self._trials(), size_of)
+
+    def _trials(self) -> Iterator[RecordedTrial]:
         fold, self.open_calls = RunFold(self.started, self.suite), {}
         steps: dict[tuple[str, int], list[tuple[StepEvent, Entry]]] = {}
         for event, entry in self._events():
@@ -171,7 +187,7 @@ class RecordedRun:
     @property
     def fold(self) -> RunFold:
         if self._fold is None:
-            for _ in self.trials():
+            for _ in self._trials():
                 pass
         assert self._fold is not None
         return self._fold

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from eventsourcing.application import Application
 
-from evalledger.domain.entries import FORMAT, Formatted, Head, in_pages
+from evalledger.domain.entries import FORMAT, Formatted, Head, content_size
 from evalledger.domain.events import Event
 from evalledger.domain.model import maker
+from evalledger.domain.paging import in_pages
 from evalledger.domain.proofs.checkpoint import Checkpoint
 from evalledger.domain.proofs.keys import SigningKey
 from evalledger.store.mapper import Placed
@@ -52,7 +53,7 @@ class Commit(Snapshot):
 
     def add(self, drafts: Iterable[Storable]) -> None:
         """Append, a page at a time, so that a generator of any length takes bounded memory."""
-        for page in in_pages(drafts, lambda draft: len(draft[2] or b""), _EVENTS_PER_SAVE):
+        for page in in_pages(drafts, content_size, _EVENTS_PER_SAVE):
             self._save(self._placed(page))
 
     def _placed(self, drafts: list[Storable]) -> list[Placed]:

@@ -17,8 +17,14 @@ ReadNode = Callable[[int, int], bytes]
 Span = tuple[int, int]
 
 
+# Copying a hash that has begun is quicker than starting one.
+_begin_leaf = sha256(b"\0").copy
+
+
 def leaf_hash(entry: bytes) -> bytes:
-    return sha256(b"\0" + entry).digest()
+    digest = _begin_leaf()
+    digest.update(entry)
+    return digest.digest()
 
 
 def node_hash(left: bytes, right: bytes) -> bytes:

@@ -15,11 +15,12 @@ from pydantic import Field, field_validator
 
 from evalledger.cores import ahead
 from evalledger.domain.documents import format_content, parse_content
-from evalledger.domain.entries import check_content_size, in_pages
+from evalledger.domain.entries import check_content_size
 from evalledger.domain.errors import InputError, some_of
 from evalledger.domain.events import Result
 from evalledger.domain.identity import Runtime
 from evalledger.domain.model import MAX_SAFE_INTEGER, Count, Model, Name, validated, whole_number
+from evalledger.domain.paging import in_pages
 from evalledger.domain.pins import case_id
 from evalledger.domain.suites.base import Suite
 from evalledger.domain.transcripts import last_reply, steps_of

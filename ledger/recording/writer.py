@@ -7,7 +7,7 @@ from evalledger.cores import ahead
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import digest
-from evalledger.domain.entries import Draft, Formatted, format_data, in_pages
+from evalledger.domain.entries import Draft, Formatted, content_size, format_data
 from evalledger.domain.errors import UnavailableError
 from evalledger.domain.events import (
     ComparatorJudged,
@@ -15,6 +15,7 @@ from evalledger.domain.events import (
     RunSuspended,
 )
 from evalledger.domain.model import maker
+from evalledger.domain.paging import buffered, in_pages
 from evalledger.domain.pins import Dataset, Document, Pin
 from evalledger.domain.policy import QUALIFYING
 from evalledger.domain.redaction import Redactor
@@ -135,7 +136,7 @@ class RunWriter:
 
     def _pages(self, jobs: Iterable[Job]) -> Iterator[list[_Line] | Outcome]:
         """The events of all the trials, and then the run's outcome."""
-        drafts = self.folded(self.drafts(jobs))
+        drafts = buffered(self.folded(buffered(self.drafts(jobs), content_size)), content_size)
         lines = ((event.topic, format_data(event), content) for _, event, content in drafts)
         yield from in_pages(lines, _size, _EVENTS_PER_PAGE)
         yield self._final(self.fold.outcome(final=True))
@@ -167,7 +168,7 @@ class RunWriter:
                 yield Draft(self.stream, each)
 
     def add(self, commit: Commit, work: Iterable[Job | Event]) -> None:
-        self.append(commit, self.drafts(work))
+        self.append(commit, buffered(self.drafts(work), content_size))
 
     def conclude(
         self, commit: Commit, *, cases: bool = False, unanswered: Sequence[Draft] = ()

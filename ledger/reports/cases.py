@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from io import SEEK_END
 from typing import IO, Any, NamedTuple
 
-from evalledger.domain.entries import in_pages
 from evalledger.domain.model import maker
+from evalledger.domain.paging import in_pages
 from evalledger.domain.suites.terms import Decided
 from evalledger.domain.trials import Trial
 from evalledger.projections.cases import findings

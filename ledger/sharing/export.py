@@ -11,8 +11,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from evalledger.cores import aside
 from evalledger.domain import streams
-from evalledger.domain.entries import FORMAT, in_pages
+from evalledger.domain.entries import FORMAT
 from evalledger.domain.model import Model
+from evalledger.domain.paging import in_pages
 from evalledger.domain.proofs.checkpoint import Checkpoint, format_hashes
 from evalledger.domain.proofs.dsse import sign_statement
 from evalledger.projections.gate.related import with_histories, with_sources

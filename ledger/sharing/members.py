@@ -9,8 +9,9 @@ from itertools import chain, starmap
 from zipfile import ZipFile
 
 from evalledger.cores import ahead
-from evalledger.domain.entries import MAX_CONTENT_BYTES, MAX_EVENT_BYTES, Entry, in_pages, new_entry
+from evalledger.domain.entries import MAX_CONTENT_BYTES, MAX_EVENT_BYTES, Entry, new_entry
 from evalledger.domain.errors import EvidenceError
+from evalledger.domain.paging import in_pages
 from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES
 from evalledger.sharing import layout
 
@@ -59,12 +60,15 @@ class Members:
                 yield lines
         self._digests[name] = digest.hexdigest()
 
+    def _digest_of(self, name: str) -> str:
+        if name not in self._digests:
+            with self._archive.open(name) as member:
+                self._digests[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
+        return self._digests[name]
+
     def check_digests(self, signed: Mapping[str, str]) -> None:
         for name, wanted in signed.items():
-            if name not in self._digests:
-                with self._archive.open(name) as member:
-                    self._digests[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
-            if self._digests[name] != wanted:
+            if self._digest_of(name) != wanted:
                 raise EvidenceError("MEMBER_CHANGED", f"{name} is not the member that was signed")
 
     def entries(self, stream: str) -> Iterator[Entry]:
@@ -95,7 +99,7 @@ class Members:
         def pages() -> Iterator[tuple[list[_Plain], dict[str, str]]]:
             plain = chain.from_iterable(map(self._plain, streams))
             yield from ((page, {}) for page in in_pages(plain, _size, _EVENTS_PER_PAGE))
-            yield [], self._digests
+            yield [], {name: self._digest_of(name) for name in self.names}
 
         def entries_in(page: list[_Plain], digests: dict[str, str]) -> Iterator[Entry]:
             self._digests |= digests
