@@ -221,10 +221,12 @@ def gather(
     *,
     complete: bool,
     weighed: Evidence,
+    replayed: Iterable[Replay] = (),
 ) -> Iterator[Dossier]:
     """Replay `runs`, by ID. A bundle's own page shows them all, and another only the `chosen`.
 
-    The gate answers from `weighed`, as `check` would, whatever the view withholds.
+    The gate answers from `weighed`, as `check` would, whatever the view withholds. `replayed`
+    are runs that were replayed from that already.
     """
     first = list(dict.fromkeys(chosen))
     rest = [each for each in reversed(runs) if each not in first]
@@ -243,6 +245,7 @@ def gather(
         # Replays of a view that withholds nothing are those that the gate would make itself.
         are_same = weighed is view or "prompts" in view.kinds
         replays = {name: file.replay for name, file in files.items() if file.replay and are_same}
+        replays |= {each.run_id: each for each in replayed}
         gate = Gate(
             weighed,
             is_bundle=origin != "ledger",

@@ -14,6 +14,7 @@ from evalledger.domain.recollection import caveats
 from evalledger.projections.comparison import Comparison, compare
 from evalledger.projections.diff import Diff, diff
 from evalledger.projections.gate.related import with_sources
+from evalledger.projections.replay import Replay
 from evalledger.projections.run import RecordedRun, all_runs, find_run, runs_with
 from evalledger.reports.dossier import Author, Dossier, gather
 from evalledger.sharing.bundles import examine_bundle
@@ -54,6 +55,7 @@ def _dossier(
     origin: Author = "ledger",
     *,
     complete: bool = True,
+    replayed: Iterable[Replay] = (),
 ) -> Iterator[Dossier]:
     """Of the `chosen` runs with their sources and rescores, or of every run if none is."""
     names = [run.id for run in chosen]
@@ -64,7 +66,13 @@ def _dossier(
         runs = list(all_runs(evidence))
     view = Disclosed(evidence, disclosure, (run.started.pins["dataset"] for run in chosen or runs))
     with gather(
-        view, [run.id for run in runs], names, origin, complete=complete, weighed=evidence
+        view,
+        [run.id for run in runs],
+        names,
+        origin,
+        complete=complete,
+        weighed=evidence,
+        replayed=replayed,
     ) as dossier:
         if isinstance(evidence, Snapshot) and any(run.is_wrong for run in dossier.runs):
             evidence.audit()  # A run that is validly signed and wrong is reported; damage is not.
@@ -178,12 +186,17 @@ def report_bundle(
     disclosure = Disclosure(with_failures, with_content, with_notes, frozenset(cases))
     kind = _format_of(Path(out), format)
     with open_bundle(path, load_config().settings, keys, checkpoint) as bundle:
-        conclude(examine_bundle(bundle), None)
+        replayed = conclude(examine_bundle(bundle), None).runs or ()
         for caveat in caveats(bundle.seen_before):
             logging.getLogger("evalledger").warning(caveat)
         chosen = [] if run is None else [find_run(bundle, run)]
         with _dossier(
-            bundle, chosen, disclosure, "verified bundle", complete=bundle.complete
+            bundle,
+            chosen,
+            disclosure,
+            "verified bundle",
+            complete=bundle.complete,
+            replayed=replayed,
         ) as dossier:
             return _write(dossier, Path(out), kind)
 

@@ -234,6 +234,7 @@ class ImportedSuite(Suite):
     can_judge = False
     instead_of_judging = "Run it again in the tool that made it."
     learns_model_name = True
+    is_self_contained = True
 
     def __init__(
         self,
