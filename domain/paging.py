@@ -4,19 +4,27 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TypeVar
 
+from evalledger.domain.errors import LedgerError
+
 _BYTES_PER_PAGE = 2**20
 
 T = TypeVar("T")
 
 
 def in_pages(items: Iterable[T], size_of: Callable[[T], int], most: int = 128) -> Iterator[list[T]]:
+    """If `items` raises, those before the fault come first, so faults are met in order."""
     page, size = list[T](), 0
-    for item in items:
-        page.append(item)
-        size += size_of(item)
-        if len(page) == most or size > _BYTES_PER_PAGE:
+    try:
+        for item in items:
+            page.append(item)
+            size += size_of(item)
+            if len(page) == most or size > _BYTES_PER_PAGE:
+                yield page
+                page, size = [], 0
+    except LedgerError:
+        if page:
             yield page
-            page, size = [], 0
+        raise
     if page:
         yield page
 

@@ -77,6 +77,8 @@ class Suite(ABC):
     instead_of_judging: str = "Name its plug-ins in the `plugins` setting."
     #: Whether judging runs nobody else's code, and so may be left to another process.
     is_self_contained: bool = False
+    #: False if `case` never gives a case a `fixture`.
+    may_have_fixtures: bool = True
     #: Whether it has a trust rule, which decides on every output that it is given.
     has_trust_rules: bool = False
     #: The checks whose results come with each answer, from the harness that made it.

@@ -1,8 +1,8 @@
 """What a run is about, settled before anything is written: its suite, dataset and runtime."""
 
-from collections import deque
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from evalledger.domain.errors import InputError
@@ -22,7 +22,7 @@ from evalledger.recording.drafting import Job
 from evalledger.recording.tasks import name_of
 from evalledger.workspace.config import Settings
 
-_ROOM, _CASE_BYTES = 2**25, 1000
+_FIRST_FEW = 500
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,20 @@ class Setup:
     dataset: Dataset
     base: Dataset | None
     live_cases: dict[str, None]
+    #: Names the dataset in a message.
+    place: object
     erased: frozenset[str] = frozenset()
-    #: Only for a dataset that is small enough, since a large one made ready would fill the memory.
-    ready: Sequence[Case] = ()
 
     @property
     def suite(self) -> Suite:
         return self.suite_source.suite
 
     def cases(self) -> Iterator[Case]:
-        return iter(self.ready) if self.ready else _cases(self.suite, self.dataset, self.base)
+        """Made afresh each time, because a large dataset made ready would fill the memory."""
+        try:
+            yield from _cases(self.suite, self.dataset, self.base)
+        except InputError as error:
+            raise error.at(self.place) from error
 
     def jobs(
         self, planned: Container[str], repeats: int, answers: Mapping[tuple[str, int], Attempts]
@@ -106,8 +110,12 @@ def prepare(
     references: Sequence[DatasetReference],
     *,
     allow_erased: bool = False,
+    is_one_commit: bool = False,
 ) -> Setup:
-    """Find the dataset and its base, and check every case."""
+    """Find the dataset and its base, and check every case.
+
+    A run that `is_one_commit` loses nothing by meeting a bad case late, so only its first few are.
+    """
     chosen, given = choose_dataset(evidence, source, references)
     dataset = chosen if isinstance(chosen, Dataset) else read_dataset(evidence, chosen)
     base = find_base(evidence, dataset, given)
@@ -122,29 +130,22 @@ def prepare(
         source = replace(source, suite=source.suite.for_dataset(dataset))
     except InputError as error:
         raise error.at(place) from error
-    live: dict[str, None] = {}
-    ready: list[Case] = []
-    fits = base is None and sum(len(row.body or b"") + _CASE_BYTES for row in dataset.rows) < _ROOM
-    for case in _checked_cases(source.suite, dataset, base, place):
-        if case.fixture is None:
-            live[case.id] = None
-        if fits:
-            ready.append(case)
-    return Setup(source, dataset, base, live, erased, ready)
+    if is_one_commit and not source.suite.may_have_fixtures:
+        check_cases(source.suite, dataset, base, place, _FIRST_FEW)
+        live = dict.fromkeys(row.id for row in dataset.rows)
+    else:
+        live = check_cases(source.suite, dataset, base, place)
+    return Setup(source, dataset, base, live, place, erased)
 
 
 def _without(dataset: Dataset, cases: Collection[str]) -> Dataset:
     return replace(dataset, rows=[row for row in dataset.rows if row.id not in cases])
 
 
-def check_cases(suite: Suite, dataset: Dataset, base: Dataset | None, place: object) -> None:
-    """Raise for anything that `suite` cannot use."""
-    deque(_checked_cases(suite, dataset, base, place), 0)
-
-
-def _checked_cases(
-    suite: Suite, dataset: Dataset, base: Dataset | None, place: object
-) -> Iterator[Case]:
+def check_cases(
+    suite: Suite, dataset: Dataset, base: Dataset | None, place: object, most: int | None = None
+) -> dict[str, None]:
+    """Raise for anything that `suite` cannot use. Returns the IDs of the live cases."""
     try:
         for each in filter(None, (dataset, base)):
             if erased := [row.id for row in each.rows if row.body is None]:
@@ -157,7 +158,8 @@ def _checked_cases(
         suite.check_dataset(dataset)
         if base and (maker := suite_made_for(base.header)):
             check_cases(maker, base, None, base.pin)
-        yield from _cases(suite, dataset, base)
+        cases = islice(_cases(suite, dataset, base), most)
+        return {case.id: None for case in cases if case.fixture is None}
     except InputError as error:
         raise error.at(place) from error
 

@@ -101,7 +101,8 @@ def start_run(
 
     def set_up() -> Setup:
         with workspace.app.snapshot() as snapshot:
-            setup = prepare(snapshot, ready, datasets)
+            is_one_commit = responses is not None and "judge" not in ready.suite.documents
+            setup = prepare(snapshot, ready, datasets, is_one_commit=is_one_commit)
         if setup.suite.external_checks and responses is None:
             raise InputError(
                 "CANNOT_JUDGE",

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -44,6 +44,8 @@ def _as_pairs(value: Any) -> Any:
         return {
             name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in value.items()
         }
+    if not isinstance(value, Iterable):
+        raise ValueError("should be a table, or a list of NAME=VALUE")
     pairs: dict[str, str] = {}
     for each in value.split(",") if isinstance(value, str) else value:
         name, is_pair, given = (part.strip() for part in str(each).partition("="))

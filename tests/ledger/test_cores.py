@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import resource
 import shutil
 import signal
@@ -224,7 +225,7 @@ def test_a_worker_that_cannot_write_leaves_no_bundle(ledger):
 def test_a_worker_names_the_line_of_a_bad_response(ledger, line, code):
     arguments = long_run()
     with Path("long.jsonl").open("a") as file:
-        print(line, file=file)
+        print(line, "a later fault", sep="\n", file=file)
     ledger.close()
 
     def run():
@@ -232,6 +233,22 @@ def test_a_worker_names_the_line_of_a_bad_response(ledger, line, code):
 
     _with_a_worker(run)
     assert ok("runs") == {"runs": []}
+
+
+@two_cores
+def test_a_bad_case_that_is_met_late_is_named_and_nothing_is_written(ledger):
+    arguments, before = long_run(), ok("checkpoint")
+    edit(Path("long.toml"), '"yes"', '"{{ question }}"')
+    edit(Path("long-cases.jsonl"), '"question": "q999"', '"other": "q999"')
+
+    def run():
+        message = fails(2, "MISSING_FIELD", *arguments)["message"]
+        assert re.match(r"long\S+: case 999: check correct", message)
+
+    run()
+    ledger.close()
+    alone(run)
+    assert ok("checkpoint") == before
 
 
 @two_cores

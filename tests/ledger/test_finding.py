@@ -96,3 +96,8 @@ def test_pandas_reads_the_csv_as_it_is(ledger):
     for column in ("correct", "check.model"):
         assert list(frame[column].dropna()) == [True, False]
     assert (frame["total_tokens"].count(), frame["error"][2]) == (1, "TIMEOUT")
+
+
+def test_a_setting_of_pairs_that_is_a_number_is_named(ledger):
+    Path("evalledger.toml").write_text("tags = 1\n")
+    assert "tags: should be a table" in fails(2, "BAD_SETTING", "runs")["message"]

@@ -73,6 +73,7 @@ class ChecksSuite(Suite):
         self.can_judge = all(each.function for each in checks.values() if isinstance(each, Plugin))
         self.is_self_contained = not any(isinstance(each, Plugin) for each in checks.values())
         self.has_trust_rules = any(check.trust for check in checks.values())
+        self.may_have_fixtures = self.criteria.roles
         self.strips_reasoning = self.criteria.strip_reasoning
         self.rule_versions = {"trust": self._version(True), "comparator": self._version(False)}
         bodies = {role: document.body for role, document in documents.items()}
