@@ -18,7 +18,7 @@ from evalledger.store.recorder import LOCK_TIMEOUT_SECONDS
 # SQLite cannot be interrupted while it waits, so a long wait is made of short ones.
 SHORT_WAIT_SECONDS = 0.2
 # A log that starts afresh is cut to this size, so a longer file means that a checkpoint is due.
-_LOG_BYTES = 8 * 2**20
+_LOG_BYTES = 4 * 2**20
 _LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 # Where a database's header says that it is in WAL mode, and how.
 _WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
