@@ -9,6 +9,7 @@ import orjson
 import rfc8785
 
 from evalledger.domain.errors import InputError
+from evalledger.domain.model import MAX_SAFE_INTEGER
 
 MAX_DEPTH = 100
 _TEXT, _ATOMS = frozenset({str}), frozenset({str, bool, type(None)})
@@ -21,7 +22,7 @@ def _is_plain(value: Any) -> bool:
             return False
         value = value.values()
     elif kind is not list:
-        return kind in _ATOMS or (kind is int and abs(value) < 2**53)
+        return kind in _ATOMS or (kind is int and abs(value) <= MAX_SAFE_INTEGER)
     return _ATOMS.issuperset(map(type, value)) or all(map(_is_plain, value))
 
 

@@ -235,6 +235,11 @@ def content_size(item: tuple[Any, ...]) -> int:
     return len(item[-1] or b"")
 
 
+def stored_size(item: tuple[Any, ...]) -> int:
+    """The same, with the event's own bytes, which come just before."""
+    return len(item[-2]) + len(item[-1] or b"")
+
+
 def events_in(entries: Iterable[Entry]) -> Iterator[tuple[Event, Entry]]:
     for page in in_pages(entries, content_size):
         yield from zip(list(map(Entry.event, page)), page, strict=True)

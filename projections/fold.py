@@ -150,9 +150,7 @@ class RunFold:
         if key[1] >= self._repeats:
             raise _impossible(f"{event.case} has more repeats than were planned")
         earlier = self._replies.get(key)
-        if (earlier and earlier[0].error is None) or (
-            key[0] in self.judged and self.is_judged(*key)
-        ):
+        if (earlier and earlier[0].error is None) or self.is_judged(*key):
             raise _impossible(f"{event.case} was asked again after it had been answered")
         return key
 

@@ -234,10 +234,8 @@ def step_of(event: StepEvent, entry: Entry) -> Step:
 
 def answer_of(call: Call) -> Answer:
     event, entry, recorded_steps = call
-    output, steps = (
-        entry.content(),
-        list(starmap(step_of, recorded_steps)) if recorded_steps else [],
-    )
+    steps = list(starmap(step_of, recorded_steps)) if recorded_steps else []
+    output = entry.content()
     return Answer(
         output, event.error, event.provider, event.model, event.latency_ms, event.usage, steps
     )

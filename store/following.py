@@ -68,10 +68,8 @@ def audit_onward(
     """Audit up to `end`, or else every row that is left. With problems, the catalog is spoilt."""
     size, root = end or tree.extent
     start, nodes = catalog.extent.size, TreeAudit(size, root, _frontier_at(tree, catalog.extent))
-    check, pages = (
-        partial(_check, ChainAudit(start, size, erased)),
-        _pages(tree, catalog, end, nodes),
-    )
+    check = partial(_check, ChainAudit(start, size, erased))
+    pages = _pages(tree, catalog, end, nodes)
     audited, turns = aside(check, pages, (size - start) // _EVENTS_LIKE_A_TRIAL)
     if not audited.problems:
         audited.problems.extend(nodes.finish())

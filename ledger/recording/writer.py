@@ -7,7 +7,7 @@ from evalledger.cores import ahead
 from evalledger.domain import streams
 from evalledger.domain.authority import attest
 from evalledger.domain.documents import digest
-from evalledger.domain.entries import Draft, Formatted, content_size, format_data
+from evalledger.domain.entries import Draft, Formatted, content_size, format_data, stored_size
 from evalledger.domain.errors import UnavailableError
 from evalledger.domain.events import (
     ComparatorJudged,
@@ -44,10 +44,6 @@ def _items(declared: Declaration) -> list[Dataset | Document]:
     """What the run brings to be pinned."""
     items = (declared.base, declared.dataset, *declared.suite.documents.values())
     return [item for item in items if item is not None and not isinstance(item, Pin)]
-
-
-def _size(line: _Line) -> int:
-    return len(line[1]) + len(line[2] or b"")
 
 
 class RunWriter:
@@ -138,7 +134,7 @@ class RunWriter:
         """The events of all the trials, and then the run's outcome."""
         drafts = buffered(self.folded(buffered(self.drafts(jobs), content_size)), content_size)
         lines = ((event.topic, format_data(event), content) for _, event, content in drafts)
-        yield from in_pages(lines, _size, _EVENTS_PER_PAGE)
+        yield from in_pages(lines, stored_size, _EVENTS_PER_PAGE)
         yield self._final(self.fold.outcome(final=True))
 
     def append_unfolded(self, commit: Commit, drafts: Iterable[Storable]) -> None:

@@ -9,7 +9,13 @@ from itertools import chain, starmap
 from zipfile import ZipFile
 
 from evalledger.cores import ahead
-from evalledger.domain.entries import MAX_CONTENT_BYTES, MAX_EVENT_BYTES, Entry, new_entry
+from evalledger.domain.entries import (
+    MAX_CONTENT_BYTES,
+    MAX_EVENT_BYTES,
+    Entry,
+    new_entry,
+    stored_size,
+)
 from evalledger.domain.errors import EvidenceError
 from evalledger.domain.paging import in_pages
 from evalledger.domain.proofs.checkpoint import MAX_NOTE_BYTES
@@ -98,7 +104,7 @@ class Members:
 
         def pages() -> Iterator[tuple[list[_Plain], dict[str, str]]]:
             plain = chain.from_iterable(map(self._plain, streams))
-            yield from ((page, {}) for page in in_pages(plain, _size, _EVENTS_PER_PAGE))
+            yield from ((page, {}) for page in in_pages(plain, stored_size, _EVENTS_PER_PAGE))
             yield [], {name: self._digest_of(name) for name in self.names}
 
         def entries_in(page: list[_Plain], digests: dict[str, str]) -> Iterator[Entry]:
@@ -108,7 +114,3 @@ class Members:
         size = sum(member.file_size for member in self._archive.infolist())
         with ahead(pages(), size // _BYTES_LIKE_A_TRIAL) as read:
             yield chain.from_iterable(starmap(entries_in, read))
-
-
-def _size(entry: _Plain) -> int:
-    return len(entry[3]) + len(entry[4] or b"")

@@ -243,10 +243,8 @@ def _validator(name: str) -> TypeAdapter[dict[str, Any]]:
 
 def _settings(values: dict[str, Any], layers: dict[str, Layer], file: Path | None) -> Settings:
     def refusal(name: str, problem: str) -> InputError:
-        source, hint = (
-            _source(name, layers[name], file),
-            "`evalledger config show` lists the settings.",
-        )
+        source = _source(name, layers[name], file)
+        hint = "`evalledger config show` lists the settings."
         return InputError("BAD_SETTING", f"{problem} (from {source})", hint)
 
     checked: dict[str, Any] = {}
